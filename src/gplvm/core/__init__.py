@@ -1,0 +1,1 @@
+"""Pure JAX functions: kernels, their expectations, priors, objectives and the posterior."""

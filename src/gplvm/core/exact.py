@@ -1,0 +1,81 @@
+"""The exact marginal likelihood of point latents (Lawrence, 2005)."""
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.linalg import solve_triangular
+
+from gplvm.core.arrays import Array
+from gplvm.core.kernels import Kernel, covariance
+from gplvm.core.parameters import Observations, Parameters
+
+_LEAF = 128  # below this size LAPACK is as quick as more recursion
+
+
+def exact_likelihood(kernel: Kernel, p: Parameters, data: Observations) -> Array:
+    """log p(Y | H): each column is N(0, K + noise I) over its observed rows."""
+    gram = p.signal * covariance(kernel, p.lengthscales, p.mean, p.mean)
+    return _both_terms(gram, p.noise, data) - data.counts.sum() * jnp.log(2 * jnp.pi) / 2
+
+
+def likelihood_terms(kernel: Kernel, p: Parameters, data: Observations) -> Array:
+    """The data-fit term -tr(Y' C^-1 Y) / 2, and the complexity term -(D / 2) log |C|."""
+    return _terms_and_gradient(p.signal * covariance(kernel, p.lengthscales, p.mean, p.mean), p.noise, data)[0]
+
+
+@jax.custom_vjp
+def _both_terms(gram: Array, noise: Array, data: Observations) -> Array:
+    return _terms_and_gradient(gram, noise, data)[0].sum()
+
+
+def _forward(gram: Array, noise: Array, data: Observations) -> tuple[Array, tuple]:
+    terms, gradient = _terms_and_gradient(gram, noise, data)
+    return terms.sum(), gradient
+
+
+_both_terms.defvjp(_forward, lambda gradient, weight: (*(weight * g for g in gradient), None))
+
+
+def _terms_and_gradient(gram: Array, noise: Array, data: Observations) -> tuple[Array, tuple]:
+    """The gradient in C is (C^-1 Y Y' C^-1 - D C^-1) / 2: far cheaper than autodiff through a Cholesky."""
+
+    def solve(values: Array, n_columns: Array, seen: Array, variance: Array) -> tuple[Array, Array]:
+        # A gap becomes an independent unit normal observed at zero, which adds nothing to either term.
+        both = seen[:, None] * seen
+        root = _inverse_cholesky(gram * both + jnp.diag(seen * variance + 1 - seen))
+        inverse = _own_product(root)
+        weights = inverse @ values
+        terms = jnp.array([-(weights * values).sum() / 2, n_columns * jnp.log(jnp.diag(root)).sum()])
+        return terms, both * (weights @ weights.T - n_columns * inverse) / 2
+
+    def add(total: Array, part: tuple) -> tuple[Array, tuple]:
+        members, seen, variance = part
+        terms, gradient = solve(data.values * members, members.sum(), seen, variance)
+        return total + gradient, (terms, jnp.trace(gradient))
+
+    # Columns share a factorisation if they have the same gaps and the same noise.
+    n_groups, n_columns = data.patterns.shape[1], len(data.group)
+    if len(noise) > 1:
+        parts = jnp.eye(n_columns), data.patterns.T[data.group], noise
+    else:
+        parts = jax.nn.one_hot(data.group, n_groups).T, data.patterns.T, jnp.broadcast_to(noise, n_groups)
+    by_gram, (terms, by_noise) = jax.lax.scan(add, jnp.zeros_like(gram), parts)
+    return terms.sum(0), (by_gram, by_noise.reshape(len(noise), -1).sum(1))
+
+
+def _inverse_cholesky(matrix: Array) -> Array:
+    """The inverse of the lower Cholesky factor, by halves, so that nearly all the work is matrix products."""
+    half = len(matrix) // 2
+    if len(matrix) <= _LEAF:
+        return solve_triangular(jnp.linalg.cholesky(matrix), jnp.eye(len(matrix)), lower=True)
+    top = _inverse_cholesky(matrix[:half, :half])
+    link = matrix[half:, :half] @ top.T
+    bottom = _inverse_cholesky(matrix[half:, half:] - link @ link.T)
+    return jnp.block([[top, jnp.zeros_like(link.T)], [-bottom @ link @ top, bottom]])
+
+
+def _own_product(lower: Array) -> Array:
+    """lower' lower, without multiplying by the block of zeros."""
+    half = len(lower) // 2
+    left, corner = lower[:, :half], lower[half:, half:]
+    link = corner.T @ left[half:]
+    return jnp.block([[left.T @ left, link.T], [link, corner.T @ corner]])

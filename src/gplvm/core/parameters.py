@@ -1,0 +1,57 @@
+"""What an objective is a function of: the parameters of a model, and the data."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gplvm.core.arrays import Array
+
+
+class Parameters(NamedTuple):
+    """Everything that a fit learns.
+
+    Point latents have no `var`, and the exact model has no `inducing`: both then have no rows.
+    """
+
+    mean: Array  # (N, Q)
+    var: Array  # (N, Q)
+    inducing: Array  # (M, Q)
+    lengthscales: Array  # (Q,)
+    signal: Array  # ()
+    noise: Array  # (1,) if shared, or (D,)
+
+    @property
+    def is_bayesian(self) -> bool:
+        return len(self.var) > 0
+
+    @property
+    def is_exact(self) -> bool:
+        return len(self.inducing) == 0
+
+    def take(self, dims: Array) -> "Parameters":
+        """The same parameters with only these latent dimensions, in this order."""
+        mean, var, inducing, lengthscales = (part[..., dims] for part in self[:4])
+        return Parameters(mean, var, inducing, lengthscales, self.signal, self.noise)
+
+
+class Observations(NamedTuple):
+    """Centred data, with its columns grouped by where their gaps are: a group shares its linear algebra."""
+
+    values: Array  # (N, D), zero in the gaps
+    patterns: Array  # (N, G), one where the group's columns are observed
+    group: Array  # (D,), the pattern of each column
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Observations":
+        """Group a table that has NaN in its gaps."""
+        seen = ~np.isnan(values)
+        keys = [column.tobytes() for column in seen.T]
+        numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+        group = np.array([numbers[key] for key in keys])
+        first = np.unique(group, return_index=True)[1]
+        return cls(np.where(seen, values, 0.0), seen[:, first].astype(float), group)
+
+    @property
+    def counts(self) -> Array:
+        """The number of observed entries in each column."""
+        return self.patterns.sum(0)[self.group]

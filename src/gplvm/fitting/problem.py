@@ -1,0 +1,120 @@
+"""An objective as the optimiser sees it: a function of one unconstrained vector."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from gplvm.core.arrays import Array
+from gplvm.core.expectations import SHORTEST_PERIODIC
+from gplvm.core.kernels import Kernel
+from gplvm.core.objective import objective
+from gplvm.core.parameters import Observations, Parameters
+from gplvm.core.priors import Prior
+from gplvm.fitting.lbfgs import Ascent
+from gplvm.fitting.precision import compiled
+
+NOISE_FLOOR = 1e-6  # as a share of the data's variance; noiseless data would otherwise have no optimum
+_TOLERANCE = 1e-5  # nats per observed entry
+
+
+class Problem(NamedTuple):
+    """A model and its data, which has NaN in the gaps, is centred and has a variance of about one."""
+
+    kernel: Kernel
+    values: np.ndarray
+    prior: Prior
+
+    def rows(self, index: np.ndarray) -> "Problem":
+        return Problem(self.kernel, self.values[index], self.prior.rows(index))
+
+
+class Run:
+    """The optimisation of one problem from one start. `report` hears of every evaluation."""
+
+    def __init__(self, problem: Problem, start: Parameters, report: Callable[[float], None]) -> None:
+        self.problem, self._report = problem, report
+        self._data = Observations.of(problem.values)
+        self._layout = _Layout(tuple(np.shape(part) for part in start))
+        variances = (self._data.values**2).sum(0) / np.maximum(self._data.counts, 1)
+        self._noise_floor = NOISE_FLOOR * (np.maximum(variances, 1e-6) if len(start.noise) > 1 else np.ones(1))
+        raw = _unconstrain(problem.kernel, start, self._noise_floor)
+        self._ascent = Ascent(self._evaluate, self._step_sizes, _flatten(raw), _TOLERANCE * self._data.counts.sum())
+
+    @property
+    def value(self) -> float:
+        """The objective, or minus infinity if it could not be evaluated."""
+        return self._ascent.value
+
+    @property
+    def parameters(self) -> Parameters:
+        return _constrain(np, self.problem.kernel, self._layout.split(self._ascent.x), self._noise_floor)
+
+    def advance(self, evaluations: int, *, hold_noise: bool = False) -> "Run":
+        size = len(self._ascent.x)
+        self._ascent.run(evaluations, np.arange(size) >= size - len(self._noise_floor) if hold_noise else None)
+        return self
+
+    def _evaluate(self, x: np.ndarray) -> tuple[float, np.ndarray]:
+        kernel, _, prior = self.problem
+        value, gradient = _value_and_gradient(x, self._layout, kernel, self._data, prior, self._noise_floor)
+        finite = float(value) if np.isfinite(value + gradient.sum()) else -np.inf
+        self._report(finite)
+        return finite, gradient
+
+    def _step_sizes(self, x: np.ndarray) -> np.ndarray:
+        """A latent mean moves in units of its posterior spread, and the rest by how much data bears on them."""
+        p = _constrain(np, self.problem.kernel, self._layout.split(x), self._noise_floor)
+        (n_rows, n_columns), size = self._data.values.shape, len(p.inducing) or len(p.mean)
+        reach = np.minimum(p.lengthscales, 30 * np.sqrt(p.mean.var(0) + self.problem.prior.var.mean(0)))
+        slope = np.sqrt((p.signal / p.noise).mean() * n_columns) / p.lengthscales
+        steps = Parameters(
+            mean=np.sqrt(p.var) if p.is_bayesian else (slope**2 + 1 / self.problem.prior.var) ** -0.5,
+            var=0.65,
+            inducing=0.1 * reach / np.sqrt(n_rows * n_columns / size),
+            lengthscales=n_rows**-0.5,
+            signal=(size * n_columns) ** -0.5,
+            noise=(n_rows * n_columns / len(p.noise) / 2) ** -0.5,
+        )
+        return _flatten(Parameters(*map(np.broadcast_to, steps, self._layout.shapes)))
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class _Layout:
+    shapes: tuple[tuple[int, ...], ...]
+
+    def split(self, x: Array) -> Parameters:
+        ends = np.cumsum([0, *(int(np.prod(shape)) for shape in self.shapes)])
+        return Parameters(*(x[a:b].reshape(shape) for a, b, shape in zip(ends, ends[1:], self.shapes, strict=False)))
+
+
+def _flatten(parameters: Parameters) -> np.ndarray:
+    return np.concatenate([np.ravel(part) for part in parameters])
+
+
+def _constrain(xp: Array, kernel: Kernel, raw: Parameters, noise_floor: Array) -> Parameters:
+    """Positive parameters are stored as the log of their distance from a floor. `xp` is NumPy or JAX."""
+    lengthscales = SHORTEST_PERIODIC * kernel.having("periodic") + xp.exp(raw.lengthscales)
+    noise = noise_floor + xp.exp(raw.noise)
+    return Parameters(raw.mean, xp.exp(raw.var), raw.inducing, lengthscales, xp.exp(raw.signal), noise)
+
+
+def _unconstrain(kernel: Kernel, p: Parameters, noise_floor: np.ndarray) -> Parameters:
+    lengthscales = np.maximum(p.lengthscales - SHORTEST_PERIODIC * kernel.having("periodic"), 1e-6 * p.lengthscales)
+    noise = np.maximum(p.noise - noise_floor, 1e-6 * noise_floor)
+    return Parameters(p.mean, np.log(p.var), p.inducing, np.log(lengthscales), np.log(p.signal), np.log(noise))
+
+
+@compiled
+def _value_and_gradient(
+    x: Array, layout: _Layout, kernel: Kernel, data: Observations, prior: Prior, noise_floor: Array
+) -> tuple[Array, Array]:
+    def of_raw(raw: Parameters) -> Array:
+        return objective(kernel, _constrain(jnp, kernel, raw, noise_floor), data, prior)
+
+    value, gradient = jax.value_and_grad(of_raw)(layout.split(x))
+    return value, jnp.concatenate([part.ravel() for part in gradient])

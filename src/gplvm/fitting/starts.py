@@ -1,0 +1,126 @@
+"""Starting points. The start decides which optimum a fit reaches, and no one recipe suits all data."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.cluster import kmeans_plusplus
+
+from gplvm.core.parameters import Parameters
+from gplvm.fitting import layouts
+from gplvm.fitting.problem import Problem
+
+_DENOISED_COLUMNS = 30  # neighbours are sought among this many principal components
+
+
+class Form(NamedTuple):
+    """Which parameters a model has. Without inducing points it is exact."""
+
+    bayesian: bool
+    n_inducing: int | None
+    noise_per_column: bool
+
+
+class Recipe(NamedTuple):
+    """The layout that gives the `n_leading` first free dimensions, and the first signal-to-noise ratio."""
+
+    layout: str
+    n_leading: int
+    snr: float
+
+
+def recipes(n_dims: int) -> list[Recipe]:
+    """Recipes in order of promise. t-SNE is slow, and pays only when there are too few dimensions for the data."""
+    third = Recipe("neighbourly", 2, 10) if n_dims <= 3 else Recipe("geodesic", 1, 30)
+    return [Recipe("geodesic", 2, 100), Recipe("principal", n_dims, 100), third, Recipe("geodesic", n_dims, 10)]
+
+
+def starts(problem: Problem, form: Form, rng: np.random.Generator) -> Iterator[Parameters]:
+    """An endless supply of starts: the recipes in turn, with new landmarks and inducing points each time."""
+    scores = layouts.principal(fill_gaps(problem.values), max(_DENOISED_COLUMNS, len(problem.kernel.families)))
+    book = recipes(len(problem.kernel.families))
+    for number in count():
+        yield _start(problem, form, scores, book[number % len(book)], int(rng.integers(2**31)))
+
+
+def _start(problem: Problem, form: Form, scores: np.ndarray, recipe: Recipe, seed: int) -> Parameters:
+    mean, lengthscales = _latents(problem, scores, recipe, seed)
+    periodic, anchored = problem.kernel.having("periodic"), problem.prior.anchored
+    spread = np.where(anchored, np.minimum(problem.prior.var, lengthscales**2), np.where(periodic, 0.3, 1.0))
+    variances = np.mean(np.nan_to_num(problem.values) ** 2, 0) if form.noise_per_column else np.ones(1)
+    return Parameters(
+        mean=mean,
+        var=np.broadcast_to(0.1 * spread, mean.shape) if form.bayesian else mean[:0],
+        inducing=spread_out(mean, lengthscales, form.n_inducing or 0, seed),
+        lengthscales=lengthscales,
+        signal=np.float64(1),
+        noise=variances / recipe.snr,
+    )
+
+
+def _latents(problem: Problem, scores: np.ndarray, recipe: Recipe, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Latent means and lengthscales: anchored dimensions at their prior, then the layout, then its residuals."""
+    kernel, _, prior = problem
+    mean, lengthscales = prior.mean.copy(), np.sqrt(prior.mean.var(0) + prior.var.mean(0))
+    lengthscales[kernel.having("periodic")] = 1
+    # A prior that is the same in every row says nothing about where a row lies.
+    placed = prior.anchored & (np.ptp(prior.mean, axis=0) > 0)
+    rings, lines = (np.flatnonzero(~placed & mask) for mask in (kernel.having("periodic"), ~kernel.having("periodic")))
+    needed = 2 * len(rings) + len(lines)
+    if not needed:
+        return mean, lengthscales
+
+    rest = layouts.residuals(scores, mean[:, placed], seed) if recipe.layout == "principal" else scores
+    n_known = 0 if recipe.layout == "principal" else placed.sum()
+    n_leading = min(needed, max(recipe.n_leading, 2 * len(rings)))
+    leading = _layout(recipe.layout, rest, n_leading + n_known, seed)
+    if n_known:
+        leading = layouts.principal(layouts.residuals(leading, mean[:, placed], seed), n_leading)
+    leading = leading * np.sqrt(rest.var(0).max() / (leading.var(0).max() + 1e-300))
+    trailing = layouts.principal(layouts.residuals(scores, np.hstack([mean[:, placed], leading]), seed), needed)
+    # Dimensions beyond the rank of the data start as faint noise.
+    faint = 1e-3 * scores.std(0).max() * np.random.default_rng(seed).standard_normal((len(mean), needed))
+    coordinates = np.hstack([leading, trailing, 0 * faint])[:, :needed] + faint
+
+    size = coordinates.std(0)
+    coordinates = (coordinates - coordinates.mean(0)) / size
+    n_ring = 2 * len(rings)
+    mean[:, rings] = np.arctan2(coordinates[:, 1:n_ring:2], coordinates[:, 0:n_ring:2])
+    mean[:, lines] += coordinates[:, n_ring:] * lengthscales[lines]
+    lengthscales[lines] *= size.max() / size[n_ring:]
+    return mean, lengthscales
+
+
+def _layout(name: str, values: np.ndarray, n_dims: int, seed: int) -> np.ndarray:
+    if name == "geodesic":
+        return layouts.geodesic(values, n_dims, seed)
+    if name == "neighbourly" and len(values) > 20 and values.shape[1] > 2:
+        return layouts.neighbourly(values, n_dims, seed)
+    return layouts.principal(values, n_dims)
+
+
+def spread_out(points: np.ndarray, lengthscales: np.ndarray, n_chosen: int, seed: int) -> np.ndarray:
+    """Some of the points, chosen by k-means++ to cover them all as the kernel measures distance."""
+    if n_chosen == 0 or n_chosen >= len(points):
+        return points[:n_chosen]
+    return points[kmeans_plusplus(points / lengthscales, n_chosen, random_state=seed)[1]]
+
+
+def fill_gaps(values: np.ndarray) -> np.ndarray:
+    """A rough completion, good enough to find neighbours in: each gap takes the mean of its nearest rows."""
+    gaps = np.isnan(values)
+    if not gaps.any():
+        return values
+    seen, filled = (~gaps).astype(float), np.nan_to_num(values)
+    for _ in range(3):
+        # Compare each row's observed entries with the other rows as completed so far.
+        distances = seen @ (filled**2).T - 2 * (filled * seen) @ filled.T
+        np.fill_diagonal(distances, np.inf)
+        k = min(_NEIGHBOURS, len(values) - 1)
+        near = distances <= np.partition(distances, k - 1, axis=1)[:, k - 1, None]
+        filled = np.where(gaps, near @ filled / near.sum(1, keepdims=True), values)
+    return filled
+
+
+_NEIGHBOURS = 5
