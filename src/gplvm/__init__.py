@@ -1,0 +1,36 @@
+"""Gaussian process latent variable models: maps with error bars that place new rows, fill gaps and generate data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gplvm.archive import load, save
+    from gplvm.models.bayesian import BayesianGPLVM
+    from gplvm.models.linear import PCA, PPCA
+    from gplvm.models.point import GPLVM
+
+__all__ = ["GPLVM", "PCA", "PPCA", "BayesianGPLVM", "load", "save"]
+
+# Names are imported on first use, so that `gplvm --help` does not wait for JAX.
+_HOMES = {
+    "BayesianGPLVM": "models.bayesian",
+    "GPLVM": "models.point",
+    "PCA": "models.linear",
+    "PPCA": "models.linear",
+    "load": "archive",
+    "save": "archive",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"gplvm.{_HOMES[name]}"), name)
+    if name in ("datasets", "plot"):
+        return import_module(f"gplvm.{name}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("gplvm")
+    raise AttributeError(f"module 'gplvm' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "datasets", "plot"]

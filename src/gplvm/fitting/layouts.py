@@ -7,7 +7,6 @@ from sklearn.cluster import kmeans_plusplus
 from sklearn.manifold import TSNE
 from sklearn.utils.extmath import randomized_svd, svd_flip
 
-_NEIGHBOURS = 10
 _LANDMARKS = 100
 
 
@@ -22,10 +21,10 @@ def principal(values: np.ndarray, n_dims: int) -> np.ndarray:
     return (u * s)[:, :n_dims]
 
 
-def geodesic(values: np.ndarray, n_dims: int, seed: int) -> np.ndarray:
+def geodesic(values: np.ndarray, n_dims: int, neighbours: int, seed: int) -> np.ndarray:
     """Landmark Isomap (de Silva and Tenenbaum, 2003), which unrolls what PCA would fold onto itself."""
     distances = cdist(values, values) + 1e-9  # a zero would mean no edge
-    k = min(_NEIGHBOURS, max(len(values) // 5, 1))
+    k = min(neighbours, max(len(values) // 5, 1))
     graph = distances * (distances <= np.partition(distances, k, axis=1)[:, k, None])
     _, island = connected_components(graph, directed=False)
     while (joined := island == island[0]).sum() < len(values):

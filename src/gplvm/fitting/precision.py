@@ -11,7 +11,8 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 # XLA stops at 256-bit vectors unless asked. With AVX-512 this nearly halves the time of exp.
-_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+# The lower optimisation level compiles a quarter sooner, and the code runs as fast.
+_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512, "xla_backend_optimization_level": 1}
 
 
 def compiled(function: Callable[P, R]) -> Callable[P, R]:

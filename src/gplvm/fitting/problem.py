@@ -1,7 +1,8 @@
 """An objective as the optimiser sees it: a function of one unconstrained vector."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple
 
 import jax
@@ -18,7 +19,7 @@ from gplvm.fitting.lbfgs import Ascent
 from gplvm.fitting.precision import compiled
 
 NOISE_FLOOR = 1e-6  # as a share of the data's variance; noiseless data would otherwise have no optimum
-_TOLERANCE = 1e-5  # nats per observed entry
+_TOLERANCE = 1e-4  # nats per observed entry
 
 
 class Problem(NamedTuple):
@@ -30,6 +31,11 @@ class Problem(NamedTuple):
 
     def rows(self, index: np.ndarray) -> "Problem":
         return Problem(self.kernel, self.values[index], self.prior.rows(index))
+
+    def take(self, dims: np.ndarray) -> "Problem":
+        """The same problem with only the latent dimensions in this mask."""
+        kernel = replace(self.kernel, families=tuple(compress(self.kernel.families, dims)))
+        return Problem(kernel, self.values, Prior(*(part[..., dims] for part in self.prior)))
 
 
 class Run:
@@ -48,6 +54,14 @@ class Run:
     def value(self) -> float:
         """The objective, or minus infinity if it could not be evaluated."""
         return self._ascent.value
+
+    @property
+    def evaluations(self) -> int:
+        return self._ascent.evaluations
+
+    @property
+    def converged(self) -> bool:
+        return bool(self._ascent.stopped)
 
     @property
     def parameters(self) -> Parameters:

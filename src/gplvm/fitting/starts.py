@@ -12,6 +12,7 @@ from gplvm.fitting import layouts
 from gplvm.fitting.problem import Problem
 
 _DENOISED_COLUMNS = 30  # neighbours are sought among this many principal components
+_NEIGHBOURS = 5
 
 
 class Form(NamedTuple):
@@ -23,17 +24,31 @@ class Form(NamedTuple):
 
 
 class Recipe(NamedTuple):
-    """The layout that gives the `n_leading` first free dimensions, and the first signal-to-noise ratio."""
+    """One way to start.
+
+    `layout` gives the first `n_leading` free dimensions, and principal components of its residuals give
+    the rest. A dimension that holds 1/k as much as the first gets a lengthscale of k ** `fade`.
+    """
 
     layout: str
     n_leading: int
-    snr: float
+    snr: float  # the signal variance over the noise variance
+    fade: float
+    neighbours: int = 10  # in the graph of the geodesic layout
 
 
 def recipes(n_dims: int) -> list[Recipe]:
     """Recipes in order of promise. t-SNE is slow, and pays only when there are too few dimensions for the data."""
-    third = Recipe("neighbourly", 2, 10) if n_dims <= 3 else Recipe("geodesic", 1, 30)
-    return [Recipe("geodesic", 2, 100), Recipe("principal", n_dims, 100), third, Recipe("geodesic", n_dims, 10)]
+    return [
+        Recipe("principal", n_dims, snr=100, fade=1),
+        Recipe("geodesic", 2, snr=100, fade=0.75),
+        Recipe("neighbourly", 2, snr=30, fade=1) if n_dims <= 3 else Recipe("principal", n_dims, snr=100, fade=0.5),
+        Recipe("geodesic", 2, snr=30, fade=1, neighbours=5),
+        Recipe("geodesic", 1, snr=30, fade=1),
+        Recipe("geodesic", n_dims, snr=100, fade=0.5),
+        Recipe("geodesic", 2, snr=10, fade=1.5, neighbours=20),
+        Recipe("geodesic", 1, snr=10, fade=1.5, neighbours=5),
+    ]
 
 
 def starts(problem: Problem, form: Form, rng: np.random.Generator) -> Iterator[Parameters]:
@@ -74,7 +89,7 @@ def _latents(problem: Problem, scores: np.ndarray, recipe: Recipe, seed: int) ->
     rest = layouts.residuals(scores, mean[:, placed], seed) if recipe.layout == "principal" else scores
     n_known = 0 if recipe.layout == "principal" else placed.sum()
     n_leading = min(needed, max(recipe.n_leading, 2 * len(rings)))
-    leading = _layout(recipe.layout, rest, n_leading + n_known, seed)
+    leading = _layout(recipe, rest, n_leading + n_known, seed)
     if n_known:
         leading = layouts.principal(layouts.residuals(leading, mean[:, placed], seed), n_leading)
     leading = leading * np.sqrt(rest.var(0).max() / (leading.var(0).max() + 1e-300))
@@ -88,14 +103,14 @@ def _latents(problem: Problem, scores: np.ndarray, recipe: Recipe, seed: int) ->
     n_ring = 2 * len(rings)
     mean[:, rings] = np.arctan2(coordinates[:, 1:n_ring:2], coordinates[:, 0:n_ring:2])
     mean[:, lines] += coordinates[:, n_ring:] * lengthscales[lines]
-    lengthscales[lines] *= size.max() / size[n_ring:]
+    lengthscales[lines] *= (size.max() / size[n_ring:]) ** recipe.fade
     return mean, lengthscales
 
 
-def _layout(name: str, values: np.ndarray, n_dims: int, seed: int) -> np.ndarray:
-    if name == "geodesic":
-        return layouts.geodesic(values, n_dims, seed)
-    if name == "neighbourly" and len(values) > 20 and values.shape[1] > 2:
+def _layout(recipe: Recipe, values: np.ndarray, n_dims: int, seed: int) -> np.ndarray:
+    if recipe.layout == "geodesic":
+        return layouts.geodesic(values, n_dims, recipe.neighbours, seed)
+    if recipe.layout == "neighbourly" and len(values) > 20 and values.shape[1] > 2:
         return layouts.neighbourly(values, n_dims, seed)
     return layouts.principal(values, n_dims)
 
@@ -121,6 +136,3 @@ def fill_gaps(values: np.ndarray) -> np.ndarray:
         near = distances <= np.partition(distances, k - 1, axis=1)[:, k - 1, None]
         filled = np.where(gaps, near @ filled / near.sum(1, keepdims=True), values)
     return filled
-
-
-_NEIGHBOURS = 5

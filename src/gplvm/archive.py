@@ -1,0 +1,69 @@
+"""Saving and loading fitted models. A file is a NumPy .npz archive with a JSON header, and holds no pickle."""
+
+import json
+import zlib
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.lib.npyio import NpzFile
+from sklearn.utils.validation import check_is_fitted
+
+from gplvm.atomic import replacing
+from gplvm.models.state import export, restore
+
+_VERSION = 1
+_MODULES = {
+    "BayesianGPLVM": "gplvm.models.bayesian",
+    "GPLVM": "gplvm.models.point",
+    "PCA": "gplvm.models.linear",
+    "PPCA": "gplvm.models.linear",
+}
+_DAMAGE = BadZipFile, EOFError, KeyError, TypeError, ValueError, NotImplementedError, zlib.error
+
+
+def save(model: Any, path: str | PathLike[str]) -> None:
+    """Write a fitted model to a file. If that fails or is interrupted, an earlier file is left intact.
+
+    Examples
+    --------
+    >>> import tempfile, gplvm
+    >>> model = gplvm.PPCA(1).fit([[i, 2 * i] for i in range(30)])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     gplvm.save(model, f"{folder}/line.gplvm")
+    ...     gplvm.load(f"{folder}/line.gplvm")
+    PPCA(n_components=1)
+    """
+    name = type(model).__name__
+    if _MODULES.get(name) != type(model).__module__:
+        raise TypeError(f"Cannot save a {name}. Call save(model, path) with one of {', '.join(_MODULES)}.")
+    check_is_fitted(model)
+    description, arrays = export(model)
+    header = json.dumps({"format": "gplvm", "version": _VERSION, "class": name, "model": description})
+    with replacing(Path(path)) as (draft,), draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, header=np.frombuffer(header.encode(), np.uint8), **arrays)
+
+
+def load(path: str | PathLike[str]) -> Any:
+    """Read a model that `save` wrote, in this or any earlier version. Loading never runs code from the file."""
+    with Path(path).open("rb") as file:
+        try:
+            with NpzFile(file, allow_pickle=False) as archive:
+                header = json.loads(archive["header"].tobytes())
+                if header["format"] != "gplvm":
+                    raise KeyError("format")
+                if header["version"] <= _VERSION:
+                    cls = getattr(import_module(_MODULES[header["class"]]), header["class"])
+                    return restore(cls, header["model"], dict(archive))
+        except _DAMAGE as error:
+            raise ValueError(
+                f"{path} is damaged, or is not a gplvm model file. Use a file that `gplvm fit` or gplvm.save "
+                "wrote: copy it again, or fit the model again."
+            ) from error
+    raise ValueError(
+        f"{path} was saved by a newer gplvm, in format {header['version']}; this one reads up to {_VERSION}. "
+        "Upgrade gplvm to open it."
+    )

@@ -1,0 +1,87 @@
+"""The one fit loop: race several starts, on a cheaper problem if there is one, and finish the winner."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from gplvm.core.kernels import Kernel
+from gplvm.core.parameters import Parameters
+from gplvm.fitting.monitor import Monitor
+from gplvm.fitting.problem import Problem, Run
+from gplvm.fitting.starts import Form, starts
+
+_RACE_ROWS = 2000
+_RACE_INDUCING = 50
+_EXACT_RACE_ROWS = 200  # up to here, the exact likelihood is as cheap as its stand-in
+
+# Evaluations in each leg of the race. The noise is held low in the first, or the model would
+# explain everything as noise before the latent points had a chance to move.
+_HELD, _OPENING, _PACED, _FINAL = 50, 40, 40, 60
+_FINALISTS = 2
+_OUTLOOK = 1.5  # the best start is often still behind, so count in this multiple of its latest gain
+
+
+def optimise(
+    problem: Problem, form: Form, n_starts: int, max_iter: int, rng: np.random.Generator, monitor: Monitor
+) -> Run:
+    """The best run, finished on the problem itself."""
+    rows = np.sort(rng.permutation(len(problem.values))[:_RACE_ROWS])
+    trial, trial_form = _stand_in(problem.rows(rows), form)
+    # The sparse bound lies below the exact likelihood, so it counts as progress on it.
+    comparable = len(rows) == len(problem.values) and trial.kernel == problem.kernel
+
+    # Idle BLAS threads spin, and would take the cores from XLA's.
+    with threadpool_limits(1, user_api="blas"):
+        monitor.stage("Racing starts", n_starts * (_HELD + _OPENING + _PACED) + _FINALISTS * _FINAL)
+        report = monitor.record if comparable else lambda _: monitor.record(-np.inf)
+        run = _race(trial, trial_form, n_starts, max_iter, rng, report)
+        monitor.stage("Finishing the best", max_iter)
+        if not comparable or trial_form != form:
+            run = Run(problem, _carry_over(run.parameters, problem, form, rows), monitor.record)
+        run.advance(max_iter)
+    if not np.isfinite(run.value):
+        raise ValueError("No start gave a finite objective. Try standardize=True, or fewer inducing points.")
+    return run
+
+
+def _race(
+    problem: Problem, form: Form, n_starts: int, cap: int, rng: np.random.Generator, report: Callable[[float], None]
+) -> Run:
+    def heat(start: Parameters) -> tuple[float, Run]:
+        run = Run(problem, start, report).advance(min(_HELD, cap), hold_noise=True)
+        before = run.advance(min(_OPENING, cap)).value
+        after = run.advance(min(_PACED, cap)).value
+        return (after + _OUTLOOK * (after - before) if np.isfinite(after) else -np.inf), run
+
+    # One worker runs the heats in turn, while this thread lays out the next starts.
+    with ThreadPoolExecutor(1) as worker:
+        try:
+            heats = list(worker.map(heat, islice(starts(problem, form, rng), n_starts)))
+        finally:
+            worker.shutdown(cancel_futures=True)
+    finalists = [run for _, run in sorted(heats, key=lambda pair: -pair[0])[:_FINALISTS]]
+    return max((run.advance(min(_FINAL, cap)) for run in finalists), key=lambda run: run.value)
+
+
+def _stand_in(problem: Problem, form: Form) -> tuple[Problem, Form]:
+    """A problem that ranks starts in the same way for less: sparse for exact, and RBF for a mixture of them."""
+    if form.bayesian:
+        families = tuple("rbf" if name.startswith("matern") else name for name in problem.kernel.families)
+        problem = problem._replace(kernel=Kernel(families, as_mixture=True))
+    if form.n_inducing is None and len(problem.values) > _EXACT_RACE_ROWS:
+        form = form._replace(n_inducing=_RACE_INDUCING)
+    return problem, form
+
+
+def _carry_over(p: Parameters, problem: Problem, form: Form, rows: np.ndarray) -> Parameters:
+    """Parameters for the whole problem. A row that sat out the race starts where its nearest racer ended."""
+    racers, source = np.nan_to_num(problem.values[rows]), []
+    for block in np.array_split(problem.values, len(problem.values) // 1000 + 1):
+        source.append((~np.isnan(block) @ racers.T**2 - 2 * np.nan_to_num(block) @ racers.T).argmin(1))
+    nearest = np.concatenate(source)
+    nearest[rows] = np.arange(len(rows))
+    var = p.var[nearest] if form.bayesian else p.var
+    return p._replace(mean=p.mean[nearest], var=var, inducing=p.inducing[: form.n_inducing or 0])

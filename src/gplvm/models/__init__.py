@@ -1,0 +1,1 @@
+"""The scikit-learn estimators. Each validates, starts, optimises and stores."""

@@ -1,0 +1,119 @@
+"""The GPLVM with point latents."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gplvm.core.exact import likelihood_terms
+from gplvm.core.parameters import Observations, Parameters
+from gplvm.fitting.placement import laplace_variance
+from gplvm.fitting.precision import compiled
+from gplvm.fitting.problem import Problem
+from gplvm.fitting.starts import Form
+from gplvm.models import inputs
+from gplvm.models.gaussian_process import GaussianProcessModel
+
+# The exact model factorises one N x N matrix for each class of columns with the same gaps and noise.
+# Each limit is the N of a single matrix that would take as long.
+_AUTO_EXACT_ROWS = 1500
+_MOST_EXACT_ROWS = 5000
+_AUTO_INDUCING = 100
+
+_likelihood_terms = compiled(likelihood_terms)
+
+
+class GPLVM(GaussianProcessModel):
+    """A nonlinear map with one best latent point for each row (Lawrence, 2005).
+
+    Parameters
+    ----------
+    n_components : int
+        The number of latent dimensions.
+    kernel : str or list of str
+        As in `BayesianGPLVM`. "linear" gives dual probabilistic PCA.
+    n_inducing : int, "auto" or None
+        None is the exact model, which takes at most 5000 rows. A number gives the sparse model.
+        "auto" is exact up to 1500 rows, and has 100 inducing points above that. Both limits are
+        lower when columns differ in their gaps or their noise.
+    noise, standardize, n_starts, max_iter, random_state, progress
+        As in `BayesianGPLVM`.
+
+    Attributes
+    ----------
+    embedding_, embedding_std_ : ndarray of shape (n_rows, n_components)
+        Each row's latent point, and its Laplace error bars with the mapping held fixed.
+    log_likelihood_ : float
+        log p(Y | embedding_) in the data's units, or for the sparse model a lower bound on it.
+    data_fit_, complexity_ : float
+        Exact model only: the terms -tr(Y' C^-1 Y) / 2 and -(D / 2) log |C| of the log likelihood.
+        What remains is -log(2 pi) / 2 for each observed entry.
+    inducing_points_ : ndarray or None
+        None for the exact model.
+    relevance_, history_, n_iter_, converged_, lengthscales_, signal_variance_, noise_variance_
+        As in `BayesianGPLVM`, as are `mean_`, `scale_` and `noise_std_`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> t = np.linspace(-2, 2, 40)
+    >>> Y = np.column_stack([np.sin(t), np.cos(t), t**2])
+    >>> model = GPLVM(1, random_state=0).fit(Y)
+    >>> np.allclose(model.inverse_transform(model.embedding_), Y, atol=0.01)
+    True
+    """
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        kernel: str | Sequence[str] = "rbf",
+        n_inducing: int | str | None = "auto",
+        noise: str = "shared",
+        standardize: bool = False,
+        n_starts: int | None = None,
+        max_iter: int = 250,
+        random_state: Any = None,
+        progress: bool = True,
+    ) -> None:
+        self.n_components = n_components
+        self.kernel = kernel
+        self.n_inducing = n_inducing
+        self.noise = noise
+        self.standardize = standardize
+        self.n_starts = n_starts
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.progress = progress
+
+    def _n_dimensions(self, values: np.ndarray, at_least: int) -> int:  # noqa: ARG002
+        inputs.whole_number("n_components", self.n_components)
+        return int(self.n_components)
+
+    def _form(self, values: np.ndarray) -> Form:
+        inputs.whole_number("n_inducing", self.n_inducing, "auto", None)
+        per_column = self.noise == "per_column"
+        if self.n_inducing not in ("auto", None):
+            return Form(False, min(int(self.n_inducing), len(values)), per_column)
+        n_classes = values.shape[1] if per_column else Observations.of(values).patterns.shape[1]
+        shrink = n_classes ** (-1 / 3)
+        if self.n_inducing == "auto" and len(values) > _AUTO_EXACT_ROWS * shrink:
+            return Form(False, min(_AUTO_INDUCING, len(values)), per_column)
+        if len(values) > _MOST_EXACT_ROWS * shrink:
+            why = f" when {n_classes} sets of columns differ in their gaps or noise" if n_classes > 1 else ""
+            raise ValueError(
+                f"The exact GPLVM takes at most {int(_MOST_EXACT_ROWS * shrink)} rows{why}, and this data has "
+                f'{len(values)}. Use n_inducing="auto" for the sparse model, or BayesianGPLVM.'
+            )
+        return Form(False, None, per_column)
+
+    def _choose_dimensions(self, problem: Problem, p: Parameters, n_pinned: int) -> np.ndarray:  # noqa: ARG002
+        return np.ones(p.mean.shape[1], bool)
+
+    def _store_own(self, problem: Problem, p: Parameters, log_likelihood: float, divergence: float) -> np.ndarray:  # noqa: ARG002
+        self.log_likelihood_ = log_likelihood
+        if p.is_exact:
+            data_fit, complexity = _likelihood_terms(problem.kernel, p, Observations.of(problem.values))
+            self.data_fit_ = float(data_fit)
+            self.complexity_ = float(complexity + self._columns.log_jacobian(problem.values).sum())
+        return laplace_variance(self._posterior, problem.values, p.mean, problem.prior.var)
