@@ -50,11 +50,14 @@ def optimise(
 def _race(
     problem: Problem, form: Form, n_starts: int, cap: int, rng: np.random.Generator, report: Callable[[float], None]
 ) -> Run:
+    def promise(run: Run, evaluations: int) -> float:
+        before = run.value
+        after = run.advance(min(evaluations, cap)).value
+        return after + _OUTLOOK * (after - before) if np.isfinite(after) else -np.inf
+
     def heat(start: Parameters) -> tuple[float, Run]:
         run = Run(problem, start, report).advance(min(_HELD, cap), hold_noise=True)
-        before = run.advance(min(_OPENING, cap)).value
-        after = run.advance(min(_PACED, cap)).value
-        return (after + _OUTLOOK * (after - before) if np.isfinite(after) else -np.inf), run
+        return promise(run.advance(min(_OPENING, cap)), _PACED), run
 
     # One worker runs the heats in turn, while this thread lays out the next starts.
     with ThreadPoolExecutor(1) as worker:
@@ -63,7 +66,7 @@ def _race(
         finally:
             worker.shutdown(cancel_futures=True)
     finalists = [run for _, run in sorted(heats, key=lambda pair: -pair[0])[:_FINALISTS]]
-    return max((run.advance(min(_FINAL, cap)) for run in finalists), key=lambda run: run.value)
+    return max(finalists, key=lambda run: promise(run.advance(min(_FINAL - _PACED, cap)), _PACED))
 
 
 def _stand_in(problem: Problem, form: Form) -> tuple[Problem, Form]:

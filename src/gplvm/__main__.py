@@ -1,0 +1,6 @@
+"""python -m gplvm."""
+
+from gplvm.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,35 @@
+"""The command line. Commands import the library only when they run, so that --help is quick."""
+
+import os
+import sys
+import warnings
+
+import typer
+
+from gplvm.cli.demo import demo
+from gplvm.cli.fit import fit
+from gplvm.cli.impute import impute
+from gplvm.cli.transform import transform
+
+app = typer.Typer(
+    help="Map a table into a few dimensions with error bars, place new rows on the map, and fill gaps.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (fit, transform, impute, demo):
+    app.command()(command)
+
+
+def main() -> None:
+    """Run a command. Bad input ends in one message, with no traceback."""
+    os.environ["MPLBACKEND"] = "agg"
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_: typer.echo(f"Warning: {message}", err=True)  # type: ignore[assignment]
+        try:
+            app()
+        except OSError as error:
+            cure = " Check the path, its permissions and the free space on the disk." if error.errno else ""
+            sys.exit(f"Error: {error}{cure}")
+        except ValueError as error:
+            sys.exit(f"Error: {error}")

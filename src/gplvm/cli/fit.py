@@ -1,0 +1,94 @@
+"""gplvm fit."""
+
+import json
+import warnings
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import gplvm
+from gplvm.atomic import replacing
+from gplvm.cli.options import Data, OutputFolder, protect_inputs
+
+_FILES = "embedding.csv", "model.gplvm", "summary.json", "latent.png"
+
+
+class Model(StrEnum):
+    bayesian = "bayesian"
+    gplvm = "gplvm"
+    ppca = "ppca"
+    pca = "pca"
+
+
+def fit(
+    data: Data,
+    output: OutputFolder,
+    model: Annotated[Model, typer.Option(help="The kind of model.")] = Model.bayesian,
+    components: Annotated[
+        int | None,
+        typer.Option("--components", "-q", min=1, help="Latent dimensions. The Bayesian model chooses; others take 2."),
+    ] = None,
+    label: Annotated[str | None, typer.Option(metavar="COL", help="A column to colour by. It is not fitted.")] = None,
+    drop: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Columns to leave out.")] = None,
+    standardize: Annotated[bool, typer.Option("--standardize", help="Scale each column to unit variance.")] = False,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same fit.")] = 0,
+) -> None:
+    """Fit a model to a table, and write embedding.csv, model.gplvm, summary.json and latent.png."""
+    from gplvm import tables
+    from gplvm.cli.rows import embedding_table
+
+    targets = [output / name for name in _FILES]
+    protect_inputs(targets, data)
+    cells = tables.read_cells(data)
+    dropped = [name.strip() for text in drop or [] for name in ([text] if text in cells else text.split(",")) if name]
+    labelled = [] if label is None else [label]
+    tables.require_columns(cells, dropped, "--drop")
+    tables.require_columns(cells, labelled, "--label")
+    used = tables.measurement_columns(cells.drop(columns=dropped + labelled))
+    if not used:
+        raise ValueError(f"{data} has no numeric columns left to fit. Give a table of measurements.")
+    numbers = tables.to_numbers(cells[used], cure=", or leave the column out with --drop")
+    carried = [name for name in cells if name == label or name not in {*used, *dropped}]
+    typer.echo(f"Fitting {len(numbers)} rows of {len(used)} columns: {tables.listed(used)}")
+    if carried:
+        typer.echo(f"Set aside as ids, text or labels: {tables.listed(carried)}")
+
+    # The drafts are opened first, so that a folder that cannot be written is found before the wait.
+    with replacing(*targets) as (embedding_file, model_file, summary_file, picture_file):
+        with warnings.catch_warnings(record=True) as caught:
+            fitted = _estimator(model, components, standardize, seed).fit(numbers)
+        for warning in caught:
+            warnings.warn(warning.message, stacklevel=1)
+        summary = {"model": model.value, "seed": seed, "standardize": standardize, **_summary(fitted)}
+        summary |= {"columns": used, "set_aside": carried, "dropped": dropped}
+        summary |= {"missing_entries": int(numbers.isna().sum().sum()), "warnings": [str(w.message) for w in caught]}
+
+        tables.write_csv(embedding_table(fitted.embedding_, fitted.embedding_std_, cells[carried]), embedding_file)
+        gplvm.save(fitted, model_file)
+        summary_file.write_text(json.dumps(summary, indent=2) + "\n")
+        labels = None if label is None else tables.to_labels(cells[label])
+        gplvm.plot.overview(fitted, labels).savefig(picture_file, dpi=130)
+
+    score = f"bound {summary['elbo']:.1f}" if "elbo" in summary else f"log likelihood {summary['log_likelihood']:.1f}"
+    typer.echo(f"Latent dimensions: {summary['n_dimensions']}, {score}, in {summary['seconds']:.1f} s")
+    typer.echo(f"Wrote {', '.join(_FILES)} in {output}")
+
+
+def _estimator(model: Model, components: int | None, standardize: bool, seed: int) -> Any:
+    options: dict[str, Any] = {"standardize": standardize} | ({"n_components": components} if components else {})
+    if model in (Model.pca, Model.ppca):
+        return (gplvm.PCA if model == Model.pca else gplvm.PPCA)(**options)
+    return (gplvm.GPLVM if model == Model.gplvm else gplvm.BayesianGPLVM)(**options, random_state=seed)
+
+
+def _summary(fitted: Any) -> dict[str, Any]:
+    scalars = "n_active", "elbo", "log_likelihood", "data_fit", "complexity", "noise_variance", "converged"
+    return {
+        "n_rows": len(fitted.embedding_),
+        "n_dimensions": fitted.embedding_.shape[1],
+        **{name: getattr(fitted, f"{name}_") for name in scalars if hasattr(fitted, f"{name}_")},
+        "relevance": fitted.relevance_.tolist(),
+        "seconds": round(float(fitted.history_[-1, 0]), 3),
+    }

@@ -1,0 +1,31 @@
+"""gplvm impute."""
+
+from typing import Annotated
+
+import typer
+
+import gplvm
+from gplvm.atomic import replacing
+from gplvm.cli.options import Data, ModelFile, OutputFile, protect_inputs
+
+
+def impute(
+    model: ModelFile,
+    data: Data,
+    output: OutputFile,
+    std: Annotated[bool, typer.Option("--std", help="Add a NAME_std column of error bars for each column.")] = False,
+) -> None:
+    """Fill the gaps in a table. Columns are matched by name, and every other cell is copied as it is."""
+    from gplvm import tables
+    from gplvm.cli.rows import beside, for_model
+
+    protect_inputs([output], model, data)
+    fitted = gplvm.load(model)
+    cells, numbers = for_model(fitted, data)
+    with replacing(output) as (draft,):
+        filled, spread = fitted.impute(numbers, return_std=True)
+        guesses = filled.map(str)
+        result = beside(cells, guesses.drop(columns=cells.columns, errors="ignore"))
+        result[numbers.columns] = result[numbers.columns].mask(numbers.isna(), guesses)
+        tables.write_csv(beside(result, spread.add_suffix("_std")) if std else result, draft)
+    typer.echo(f"Filled {numbers.isna().sum().sum()} gaps in {len(numbers)} rows, and wrote {output}")

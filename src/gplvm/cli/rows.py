@@ -1,0 +1,42 @@
+"""Between a file's columns and a model's."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import typer
+
+from gplvm import tables
+
+
+def for_model(model: Any, path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A file's cells, and the numbers in the model's columns, matched by name. An absent column is all gaps."""
+    cells = tables.read_cells(path)
+    if not hasattr(model, "feature_names_in_"):
+        names = tables.measurement_columns(cells)
+        if len(names) != model.n_features_in_:
+            raise ValueError(
+                f"The model has {model.n_features_in_} unnamed columns, and {path} has {len(names)} numeric ones. "
+                "Give just the model's columns in order, or fit it on a DataFrame so that they match by name."
+            )
+        model.feature_names_in_ = np.array(names, dtype=object)
+    names = list(model.feature_names_in_)
+    absent = [name for name in names if name not in cells]
+    if absent == names:
+        raise ValueError(f"{path} has none of the model's columns. Its header should name: {tables.listed(names)}.")
+    if absent:
+        typer.echo(f"These columns are absent from {path}, and are treated as gaps: {tables.listed(absent)}", err=True)
+    numbers = tables.to_numbers(cells[[name for name in names if name in cells]], cure="")
+    return cells, numbers.reindex(columns=names)
+
+
+def embedding_table(mean: np.ndarray, std: np.ndarray, carried: pd.DataFrame) -> pd.DataFrame:
+    """The latent coordinates and their standard deviations, and then the file's own ids and labels."""
+    names = [f"h{q + 1}" for q in range(mean.shape[1])]
+    return beside(pd.DataFrame(np.hstack([mean, std]), carried.index, names + [f"{n}_std" for n in names]), carried)
+
+
+def beside(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    """Two tables side by side. A name that is already taken gets a suffix."""
+    return first.join(second, rsuffix="_2")

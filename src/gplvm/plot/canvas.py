@@ -1,0 +1,58 @@
+"""What the plots share: axes to draw on, and colours for labels."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike
+
+ACCENT, MUTED = "#1f77b4", "#b8b8b8"
+_PALETTE = np.array([*colormaps["tab20"](range(0, 20, 2)), *colormaps["tab20"](range(1, 20, 2))])
+_BLANK = (0.6, 0.6, 0.6, 1.0)
+_LONGEST_LABEL = 30
+
+
+def axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
+    return plt.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
+
+
+def plain(text: Any) -> str:
+    """A user's text, which matplotlib must not read as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+class Colouring:
+    """A colour for each label: a scale for measurements, and a palette for classes."""
+
+    def __init__(self, labels: ArrayLike, n_rows: int) -> None:
+        if np.shape(labels) != (n_rows,):
+            raise ValueError(f"labels has shape {np.shape(labels)}. Give one for each of the {n_rows} training rows.")
+        series = pd.Series(labels)
+        self._title = "" if series.name is None else plain(series.name)
+        self._scale, self._entries = None, []
+        if pd.api.types.is_numeric_dtype(series) and series.nunique() > 12:
+            numbers = np.ma.masked_invalid(series.to_numpy(float, na_value=np.nan))
+            self._scale = ScalarMappable(Normalize(numbers.min(), numbers.max()), "viridis")
+            self.colours = np.where(series.isna().to_numpy()[:, None], _BLANK, self._scale.to_rgba(numbers))
+            return
+        commonest = set(series.value_counts().index[: len(_PALETTE)])
+        classes = [name for name in series.astype("category").cat.categories if name in commonest]
+        codes = pd.Index(classes).get_indexer(series)
+        self.colours = np.vstack([_PALETTE, _BLANK])[codes]
+        self._entries = list(zip(classes, _PALETTE, strict=False)) + [("other or missing", _BLANK)] * (-1 in codes)
+
+    def add_key(self, ax: Axes) -> None:
+        """A colour bar or a legend, to the right of the axes."""
+        if self._scale is not None:
+            ax.figure.colorbar(self._scale, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label=self._title)
+            return
+        handles = [Line2D([], [], marker="o", linestyle="", color=colour) for _, colour in self._entries]
+        names = [f"{name:g}" if isinstance(name, float) else str(name) for name, _ in self._entries]
+        names = [plain(name if len(name) <= _LONGEST_LABEL else name[:_LONGEST_LABEL] + "…") for name in names]
+        ax.legend(handles, names, title=self._title, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

@@ -1,0 +1,55 @@
+"""Plots for judging a fit."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from gplvm.plot.canvas import ACCENT, MUTED, axes
+from gplvm.plot.maps import latent
+
+
+def relevance(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw each dimension's share of the relevance as a bar. Those that were dropped are grey."""
+    check_is_fitted(model)
+    ax, shares = axes(ax, (5, 3)), model.relevance_
+    numbers = np.arange(1, len(shares) + 1)
+    bars = ax.bar(numbers, shares, color=np.where(numbers <= model.embedding_.shape[1], ACCENT, MUTED))
+    if len(shares) <= 12:
+        ax.set_xticks(numbers)
+        texts = [f"{share:.0%}" if share >= 0.01 else "<1%" for share in shares]
+        ax.bar_label(bars, texts[: model.embedding_.shape[1]] + ["off"] * len(texts[model.embedding_.shape[1] :]), size=8)
+    ax.set(xlabel="latent dimension", ylabel="share of relevance", ylim=(0, 1.15 * shares.max()))
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the best objective so far against time."""
+    check_is_fitted(model)
+    ax, (seconds, best) = axes(ax, (5, 3)), model.history_.T
+    ax.plot(seconds, best, color=ACCENT, marker="o", markevery=[-1], markersize=4)
+    # The first values are far below the rest, and would flatten the part that matters.
+    span = best[-1] - best[len(best) // 25]
+    if span > 0:
+        ax.set_ylim(best[-1] - 1.05 * span, best[-1] + 0.08 * span)
+    name = "evidence lower bound" if hasattr(model, "elbo_") else "log likelihood"
+    ax.set(xlabel="seconds", ylabel=name, xlim=(0, 1.05 * seconds[-1]))
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def overview(model: Any, labels: ArrayLike | None = None) -> Figure:
+    """Draw the map beside the relevance of its dimensions and the convergence of its fit."""
+    check_is_fitted(model)
+    layout: Any = [["map", "relevance"], ["map", "convergence"]] if len(model.history_) > 1 else [["map", "relevance"]]
+    figure, panels = plt.subplot_mosaic(layout, figsize=(11.5, 5.8), width_ratios=(1.6, 1), layout="constrained")
+    latent(model, labels, ax=panels["map"])
+    relevance(model, ax=panels["relevance"])
+    if "convergence" in panels:
+        convergence(model, ax=panels["convergence"])
+    return figure

@@ -1,0 +1,97 @@
+"""The latent map."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+from sklearn.utils.validation import check_is_fitted
+
+from gplvm.plot.canvas import ACCENT, Colouring, axes, plain
+
+_GRID = 70
+_FOG = LinearSegmentedColormap.from_list("fog", ["white", "#a9adb3"])
+
+
+def latent(
+    model: Any,
+    labels: ArrayLike | None = None,
+    *,
+    dims: tuple[int, int] = (0, 1),
+    legend: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the training rows on the map, with their error bars, over the model's uncertainty.
+
+    The background is darker where the model knows less about the data that it would generate. Crosses
+    span one standard deviation. A model with one dimension is drawn against each row's standard deviation.
+
+    Parameters
+    ----------
+    model : a fitted model
+    labels : array-like of shape (n_rows,), optional
+        Classes or measurements to colour by.
+    dims : (int, int)
+        The dimensions to show, counted from zero.
+    legend : bool
+        Add a key to the colours.
+    ax : matplotlib Axes, optional
+    """
+    check_is_fitted(model)
+    mean, std = model.embedding_, model.embedding_std_
+    n_rows, n_dims = mean.shape
+    if tuple(dims) != (0, 1) and (len(set(dims)) != 2 or not set(dims) <= set(range(n_dims))):
+        raise ValueError(f"dims is {dims}. Give two different dimensions, counted from 0, of the model's {n_dims}.")
+    colouring = None if labels is None else Colouring(labels, n_rows)
+    colours = ACCENT if colouring is None else colouring.colours
+    ax = axes(ax, (6.5, 5))
+
+    if n_dims == 1:
+        x, y = mean[:, 0], std[:, 0]
+        ax.set(xlabel="h1", ylabel="standard deviation of h1", ylim=(0, 1.15 * y.max()))
+    else:
+        x, y = mean[:, dims].T
+        _shade(ax, model, list(dims))
+        if n_rows <= 5000:
+            (dx, dy), faint = std[:, dims].T, 0.3 * min(1, np.sqrt(300 / n_rows))
+            ax.hlines(y, x - dx, x + dx, colours, linewidth=0.6, alpha=faint)
+            ax.vlines(x, y - dy, y + dy, colours, linewidth=0.6, alpha=faint)
+        ax.set(xlabel=f"h{dims[0] + 1}", ylabel=f"h{dims[1] + 1}")
+    ax.scatter(x, y, s=np.clip(10_000 / n_rows, 1, 28), color=colours, linewidths=0, zorder=3)
+    if legend and colouring is not None:
+        colouring.add_key(ax)
+    return ax
+
+
+def compare(models: Mapping[str, Any], labels: ArrayLike | None = None) -> Figure:
+    """Draw the maps of several models of the same rows side by side, each titled with its key."""
+    if not models:
+        raise ValueError('There are no models to compare. Give a dict such as {"PCA": model}.')
+    size = 3.7 * len(models) + 1.3, 3.9
+    figure, (panels,) = plt.subplots(1, len(models), figsize=size, layout="constrained", squeeze=False)
+    for ax, (title, model) in zip(panels, models.items(), strict=True):
+        latent(model, labels, legend=ax is panels[-1], ax=ax).set_title(plain(title))
+    return figure
+
+
+def _shade(ax: Axes, model: Any, dims: list[int]) -> None:
+    shown = model.embedding_[:, dims]
+    margin = 0.08 * np.ptp(shown, axis=0) + 1e-3 * model.embedding_std_[:, dims].mean(0)
+    low, high = shown.min(0) - margin, shown.max(0) + margin
+    grid = np.stack(np.meshgrid(*np.linspace(low, high, _GRID).T), -1).reshape(-1, 2)
+    # A flat slice would miss the data, so the hidden dimensions follow the rows nearby.
+    distances, near = KDTree(shown / (high - low)).query(grid / (high - low), k=min(20, len(shown)))
+    weights = 1 / (distances + 0.01) ** 2
+    points = np.einsum("gk,gkq->gq", weights / weights.sum(1, keepdims=True), model.embedding_[near])
+    points[:, dims] = grid
+    std = model.inverse_transform(points, return_std=True)[1] / model.scale_
+    fog = np.log((std**2).mean(1)).reshape(_GRID, _GRID)
+    extent = low[0], high[0], low[1], high[1]
+    darkest = max(fog.max(), fog.min() + 0.5)  # so that a nearly even uncertainty is not stretched into a pattern
+    ax.imshow(fog, _FOG, extent=extent, origin="lower", aspect="auto", interpolation="bilinear", vmax=darkest)
+    ax.set(xlim=extent[:2], ylim=extent[2:])
