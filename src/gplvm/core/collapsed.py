@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax.scipy.linalg import solve_triangular
 
 from gplvm.core.arrays import Array
-from gplvm.core.expectations import moments, unpack
+from gplvm.core.expectations import summed_moments, unpack
 from gplvm.core.kernels import Kernel, covariance, variance
 from gplvm.core.parameters import Observations, Parameters
 
@@ -30,8 +30,8 @@ def statistics(kernel: Kernel, p: Parameters, data: Observations) -> Statistics:
 
     def block(mean: Array, var: Array, values: Array, patterns: Array) -> Statistics:
         if p.is_bayesian:
-            psi0, psi1, pairs = moments(kernel, p.lengthscales, mean, var, p.inducing)
-            psi2 = unpack(patterns.T @ pairs, size)
+            psi0, psi1, pairs = summed_moments(kernel, p.lengthscales, mean, var, p.inducing, patterns)
+            psi2 = unpack(pairs, size)
         else:
             psi0, psi1 = variance(kernel, p.lengthscales, mean), covariance(kernel, p.lengthscales, mean, p.inducing)
             psi2 = jnp.einsum("ngi,nj->gij", patterns[:, :, None] * psi1[:, None], psi1)

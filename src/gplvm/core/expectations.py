@@ -33,12 +33,27 @@ def moments(kernel: Kernel, lengthscales: Array, mean: Array, var: Array, induci
     factors = []
     for family, dims in kernel.groups():
         if family == "periodic":
-            factors += [_periodic(lengthscales[q], mean[:, q], var[:, q], inducing[:, q]) for q in dims]
+            rings = np.flatnonzero(kernel.having(family))
+            factors += [_periodic(lengthscales[q], mean[:, q], var[:, q], inducing[:, q]) for q in rings]
             continue
         scale = lengthscales[dims]
         scaled = mean[:, dims] / scale, var[:, dims] / scale**2, inducing[:, dims] / scale
         factors.append(_linear(*scaled) if family == "linear" else _mixture(*MIXTURES[family], *scaled))
     return Moments(*(prod(parts[1:], start=parts[0]) for parts in zip(*factors, strict=True)))
+
+
+def summed_moments(
+    kernel: Kernel, lengthscales: Array, mean: Array, var: Array, inducing: Array, patterns: Array
+) -> Moments:
+    """`moments`, with psi2 summed over the rows in each of the (N, G) patterns."""
+    psi0, psi1, psi2 = moments(kernel, lengthscales, mean, var, inducing)
+    if set(kernel.families) != {"rbf"} or patterns.shape[1] > 1:
+        return Moments(psi0, psi1, patterns.T @ psi2)
+    # The default case has its own gradient, which passes over the N x M^2 / 2 terms half as often.
+    # The compiler drops the unused psi2 above.
+    centres, offset = _pair_centres(inducing / lengthscales, 1, 1)
+    rows, columns = _exponent(mean / lengthscales, var / lengthscales**2, centres, 2, offset)
+    return Moments(psi0, psi1, _sum_of_exp(rows, columns, patterns)[None])
 
 
 def unpack(pairs: Array, size: int) -> Array:
@@ -56,13 +71,9 @@ def _linear(mean: Array, var: Array, inducing: Array) -> Moments:
 
 
 def _mixture(weights: tuple, precisions: tuple, mean: Array, var: Array, inducing: Array) -> Moments:
-    i, j = np.triu_indices(len(inducing))
-    left, right = inducing[i], inducing[j]
-    gap = ((left - right) ** 2).sum(1)
-
     def pair(weight: Array, a: Array, b: Array) -> Array:
-        """The product of two RBFs is one RBF, about the weighted midpoint of their centres."""
-        return _rbf(mean, var, (a * left + b * right) / (a + b), a + b, jnp.log(weight) - a * b / (a + b) * gap / 2)
+        centres, offset = _pair_centres(inducing, a, b)
+        return _rbf(mean, var, centres, a + b, offset + jnp.log(weight))
 
     parts = list(zip(weights, precisions, strict=True))
     psi1 = sum(_rbf(mean, var, inducing, a, jnp.full(len(inducing), np.log(w))) for w, a in parts)
@@ -73,17 +84,47 @@ def _mixture(weights: tuple, precisions: tuple, mean: Array, var: Array, inducin
     return Moments(jnp.ones(len(mean)), psi1, psi2)
 
 
-def _rbf(mean: Array, var: Array, centres: Array, precision: Array, offset: Array) -> Array:
-    """E exp(offset - precision |h - centre|^2 / 2), for every row and centre.
+def _pair_centres(inducing: Array, a: Array, b: Array) -> tuple[Array, Array]:
+    """The product of RBFs of precisions a and b is one of precision a + b. Its centre and log height, for each pair."""
+    left, right = (inducing[index] for index in np.triu_indices(len(inducing)))
+    return (a * left + b * right) / (a + b), -a * b / (a + b) * ((left - right) ** 2).sum(1) / 2
 
-    Expanding the square makes the exponent a single matrix product of width 2 Q + 2, which is
-    where most of the engine's speed comes from. It cancels badly unless the latents are centred.
+
+def _rbf(mean: Array, var: Array, centres: Array, precision: Array, offset: Array) -> Array:
+    """E exp(offset - precision |h - centre|^2 / 2), for every row and centre."""
+    rows, columns = _exponent(mean, var, centres, precision, offset)
+    return jnp.exp(rows @ columns.T)
+
+
+def _exponent(mean: Array, var: Array, centres: Array, precision: Array, offset: Array) -> tuple[Array, Array]:
+    """The log of `_rbf` as a product of two matrices of width 2 Q + 2, whence most of the engine's speed.
+
+    It comes from expanding the square, which cancels badly unless the latents are centred.
     """
     w = precision / (1 + precision * var)
     row = -(jnp.log1p(precision * var) + w * mean**2).sum(1, keepdims=True) / 2
     rows = jnp.hstack([w * mean, -w / 2, row, jnp.ones_like(row)])
-    columns = jnp.column_stack([centres, centres**2, jnp.ones_like(offset), offset])
-    return jnp.exp(rows @ columns.T)
+    return rows, jnp.column_stack([centres, centres**2, jnp.ones_like(offset), offset])
+
+
+@jax.custom_vjp
+def _sum_of_exp(rows: Array, columns: Array, weights: Array) -> Array:
+    """The sum of exp(rows @ columns.T) over the rows, with (N, 1) weights. The last column of `rows` is ones."""
+    return _sum_forward(rows, columns, weights)[0]
+
+
+def _sum_forward(rows: Array, columns: Array, weights: Array) -> tuple[Array, tuple]:
+    terms = jnp.exp(columns @ rows.T)
+    by_columns = terms @ (weights * rows)
+    return by_columns[:, -1], (terms, columns, weights, by_columns)
+
+
+def _sum_backward(saved: tuple, gradient: Array) -> tuple:
+    terms, columns, weights, by_columns = saved
+    return weights * ((gradient[:, None] * columns).T @ terms).T, gradient[:, None] * by_columns, None
+
+
+_sum_of_exp.defvjp(_sum_forward, _sum_backward)
 
 
 def _periodic(lengthscale: Array, mean: Array, var: Array, inducing: Array) -> Moments:

@@ -36,15 +36,17 @@ class Kernel:
         """A mask of the dimensions of one family."""
         return np.array(self.families) == family
 
-    def groups(self) -> list[tuple[str, np.ndarray]]:
-        """Each family in use, with the indices of its dimensions."""
+    def groups(self) -> list[tuple[str, np.ndarray | slice]]:
+        """Each family in use, with an index of its dimensions."""
+        if len(set(self.families)) == 1:
+            return [(self.families[0], slice(None))]  # which, unlike an array, leaves nothing to compile
         return [(family, np.flatnonzero(self.having(family))) for family in dict.fromkeys(self.families)]
 
 
 def covariance(kernel: Kernel, lengthscales: Array, a: Array, b: Array) -> Array:
     """The kernel matrix between two sets of points, for a signal variance of one."""
 
-    def factor(family: str, dims: np.ndarray) -> Array:
+    def factor(family: str, dims: np.ndarray | slice) -> Array:
         left, right, scale = a[:, dims], b[:, dims], lengthscales[dims]
         if family == "linear":
             return (left / scale) @ (right / scale).T

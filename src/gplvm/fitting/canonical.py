@@ -13,8 +13,8 @@ def canonical(kernel: Kernel, prior: Prior, p: Parameters, n_pinned: int) -> Par
     """Free dimensions get unit variance and a positive skew, and all but the first `n_pinned` go by relevance."""
     free = prior.free(kernel)
     if not p.is_bayesian:
-        for _, dims in kernel.groups():
-            p = _principal_axes(p, dims[free[dims]], centre=kernel.families[dims[0]] != "linear")
+        for family, _ in kernel.groups():
+            p = _principal_axes(p, np.flatnonzero(free & kernel.having(family)), centre=family != "linear")
     shift, scale = best_frame(kernel, prior, p)
     mean = offset(kernel, (p.mean - shift) / scale, prior.mean) + prior.mean
     sign = np.where(~prior.anchored & ((mean**3).sum(0) < 0), -1.0, 1.0)

@@ -1,7 +1,7 @@
 """The boundary between NumPy and JAX."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
 import jax
@@ -10,18 +10,38 @@ import numpy as np
 P = ParamSpec("P")
 R = TypeVar("R")
 
-# XLA stops at 256-bit vectors unless asked. With AVX-512 this nearly halves the time of exp.
-# The lower optimisation level compiles a quarter sooner, and the code runs as fast.
-_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512, "xla_backend_optimization_level": 1}
+# XLA stops at 256-bit vectors unless asked, which on AVX-512 nearly doubles the time of exp.
+# The lower optimisation level compiles a quarter sooner, and its code runs as fast.
+_QUICK_TO_RUN = ("xla_cpu_prefer_vector_width", 512), ("xla_backend_optimization_level", 1)
+_QUICK_TO_COMPILE = *_QUICK_TO_RUN, ("xla_cpu_use_fusion_emitters", False)
 
 
 def compiled(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a JAX function to run in float64 and return NumPy, leaving the user's JAX settings alone."""
-    jitted = jax.jit(function, compiler_options=_OPTIONS)
+    return _compiled(function, _QUICK_TO_COMPILE)
+
+
+def compiled_for_loops(function: Callable[P, R]) -> Callable[P, R]:
+    """`compiled`, for a function that runs often enough to repay twice the time spent compiling."""
+    return _compiled(function, _QUICK_TO_RUN)
+
+
+def _compiled(function: Callable[P, R], options: tuple[tuple[str, Any], ...]) -> Callable[P, R]:
+    jitted = cache(lambda: jax.jit(function, compiler_options=_accepted(options)))
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
         with jax.enable_x64(True):
-            return jax.tree.map(np.array, jitted(*args, **kwargs))
+            return jax.tree.map(np.array, jitted()(*args, **kwargs))
 
     return call
+
+
+@cache
+def _accepted(options: tuple[tuple[str, Any], ...]) -> dict[str, Any]:
+    """XLA retires options without notice. These only save time, so do without them once it has."""
+    try:
+        jax.jit(lambda: None, compiler_options=dict(options)).lower().compile()
+    except jax.errors.JaxRuntimeError:
+        return {}
+    return dict(options)

@@ -16,7 +16,7 @@ from gplvm.core.objective import objective
 from gplvm.core.parameters import Observations, Parameters
 from gplvm.core.priors import Prior
 from gplvm.fitting.lbfgs import Ascent
-from gplvm.fitting.precision import compiled
+from gplvm.fitting.precision import compiled_for_loops
 
 NOISE_FLOOR = 1e-6  # as a share of the data's variance; noiseless data would otherwise have no optimum
 _TOLERANCE = 1e-4  # nats per observed entry
@@ -123,7 +123,7 @@ def _unconstrain(kernel: Kernel, p: Parameters, noise_floor: np.ndarray) -> Para
     return Parameters(p.mean, np.log(p.var), p.inducing, np.log(lengthscales), np.log(p.signal), np.log(noise))
 
 
-@compiled
+@compiled_for_loops
 def _value_and_gradient(
     x: Array, layout: _Layout, kernel: Kernel, data: Observations, prior: Prior, noise_floor: Array
 ) -> tuple[Array, Array]:
