@@ -39,7 +39,9 @@ def read_cells(path: Path) -> pd.DataFrame:
         raise ValueError(f"The first row of {path} looks like data. Add a header row that names the columns.")
     cells = pd.DataFrame(rows.values(), list(rows), header, dtype=str)
     cells = cells.loc[:, (cells.columns != "") | (cells != "").any().to_numpy()]
-    cells.columns = [name or ("id" if i == 0 and "id" not in header else f"Unnamed: {i}") for i, name in enumerate(cells)]
+    cells.columns = [
+        name or ("id" if i == 0 and "id" not in header else f"Unnamed: {i}") for i, name in enumerate(cells)
+    ]
     return cells
 
 

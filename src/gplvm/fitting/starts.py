@@ -42,7 +42,7 @@ def recipes(n_dims: int) -> list[Recipe]:
     return [
         Recipe("principal", n_dims, snr=100, fade=1),
         Recipe("geodesic", 2, snr=100, fade=0.75),
-        Recipe("neighbourly", 2, snr=30, fade=1) if n_dims <= 3 else Recipe("principal", n_dims, snr=300, fade=0.5),
+        Recipe("neighbourly", 2, snr=30, fade=1) if n_dims <= 3 else Recipe("principal", n_dims, snr=200, fade=0.5),
         Recipe("geodesic", 2, snr=30, fade=1, neighbours=5),
         Recipe("geodesic", 1, snr=30, fade=1),
         Recipe("geodesic", n_dims, snr=100, fade=0.5),

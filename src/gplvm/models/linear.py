@@ -77,7 +77,9 @@ class PPCA(LatentModel):
                 monitor.stage("EM", self.max_iter)
                 factors, converged = expectation_maximisation(occupied, factors, self.max_iter, monitor.record)
             else:
-                monitor.record(infer(factors, occupied, *_standard_prior(len(occupied), self.n_components)[:2])[2].sum())
+                monitor.record(
+                    infer(factors, occupied, *_standard_prior(len(occupied), self.n_components)[:2])[2].sum()
+                )
 
         self.history_ = monitor.history() + np.array([0, self._columns.log_jacobian(values).sum()])
         self.n_iter_, self.converged_, self.log_likelihood_ = len(self.history_), converged, float(self.history_[-1, 1])
@@ -93,7 +95,9 @@ class PPCA(LatentModel):
         self._factors = Factors(0 * factors.offset, lengths[:, None] * axes, factors.noise)
 
         self.components_ = np.zeros((len(axes), len(self.mean_)))
-        self.components_[:, self._columns.varying] = self._factors.loadings * self._columns.unit / self._stretch()[:, None]
+        self.components_[:, self._columns.varying] = (
+            self._factors.loadings * self._columns.unit / self._stretch()[:, None]
+        )
         total = (lengths**2).sum() + values.shape[1] * factors.noise
         self.explained_variance_ratio_ = (lengths**2 + factors.noise) / (total * (1 + 1e-14))  # never a sum above 1
         self.relevance_ = self.explained_variance_ratio_ / self.explained_variance_ratio_.sum()

@@ -22,7 +22,9 @@ def relevance(model: Any, *, ax: Axes | None = None) -> Axes:
     if len(shares) <= 12:
         ax.set_xticks(numbers)
         texts = [f"{share:.0%}" if share >= 0.01 else "<1%" for share in shares]
-        ax.bar_label(bars, texts[: model.embedding_.shape[1]] + ["off"] * len(texts[model.embedding_.shape[1] :]), size=8)
+        ax.bar_label(
+            bars, texts[: model.embedding_.shape[1]] + ["off"] * len(texts[model.embedding_.shape[1] :]), size=8
+        )
     ax.set(xlabel="latent dimension", ylabel="share of relevance", ylim=(0, 1.15 * shares.max()))
     ax.spines[["top", "right"]].set_visible(False)
     return ax

@@ -1,0 +1,41 @@
+"""One timed fit of the oil flow data, printed as JSON. `speed.py` runs this in each library's environment."""
+
+import json
+import os
+import resource
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from speed import GPY_BOUND
+
+
+def ours(job: str, Y: np.ndarray, seed: int) -> dict:
+    from gplvm import GPLVM, BayesianGPLVM
+
+    if job == "gaps":
+        Y[np.random.default_rng(seed).random(Y.shape) < 0.3] = np.nan
+    began = time.perf_counter()
+    model = (GPLVM if job == "exact" else BayesianGPLVM)(random_state=seed).fit(Y)
+    seconds, (times, best) = time.perf_counter() - began, model.history_.T
+    return {"seconds": seconds, "objective": best[-1], "to_gpy_bound": times[best >= GPY_BOUND].min(initial=np.inf)}
+
+
+def gpy(job: str, Y: np.ndarray, max_iters: int) -> dict:
+    from GPy.models import GPLVM, BayesianGPLVM
+
+    np.random.seed(0)  # noqa: NPY002 - GPy draws from the global generator
+    Y = Y - Y.mean(0)
+    began = time.perf_counter()
+    model = GPLVM(Y, 2) if job == "gpy_exact" else BayesianGPLVM(Y, 10, num_inducing=50)
+    model.optimize(max_iters=max_iters)
+    return {"seconds": time.perf_counter() - began, "objective": np.ravel(model.log_likelihood())[0]}
+
+
+if __name__ == "__main__":
+    job, number = sys.argv[1], int(sys.argv[2])
+    table = np.loadtxt(Path(os.environ["GPLVM_DATA"], "oil", "oil_train.csv"), delimiter=",", skiprows=1)
+    result = (gpy if job.startswith("gpy") else ours)(job, table[:, :12].copy(), number)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    print(json.dumps(result | {"megabytes": peak}))

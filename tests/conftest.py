@@ -1,0 +1,43 @@
+import os
+from pathlib import Path
+
+import jax
+import matplotlib
+import matplotlib.pyplot as plt
+import pandas as pd
+import pytest
+from support import MODELS, sheet
+
+matplotlib.use("agg")
+
+
+@pytest.fixture
+def x64():
+    with jax.enable_x64(True):
+        yield
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    folder = os.environ.get("GPLVM_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("GPLVM_DATA does not name a folder with the published data sets")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def oil(data_folder):
+    """The training and validation tables."""
+    return [pd.read_csv(data_folder / "oil" / f"oil_{name}.csv") for name in ("train", "validation")]
+
+
+@pytest.fixture(scope="session", params=MODELS)
+def fitted(request):
+    """Each kind of model, fitted to `sheet()`. Tests must not change it."""
+    return MODELS[request.param]().fit(sheet()[0])

@@ -1,0 +1,65 @@
+"""Data, and oracles written from the papers' formulas in plain NumPy."""
+
+import subprocess
+import sys
+from functools import partial
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from gplvm import GPLVM, PCA, PPCA, BayesianGPLVM
+
+KERNELS = ["linear", "rbf", "matern32", "matern52", "periodic"]
+GP_MODELS = {
+    "exact": partial(GPLVM, n_components=2, n_starts=2, random_state=0),
+    "sparse": partial(GPLVM, n_components=2, n_inducing=25, n_starts=2, random_state=0),
+    "bayesian": partial(BayesianGPLVM, n_components=2, n_inducing=25, n_starts=2, random_state=0),
+}
+MODELS = {"pca": PCA, "ppca": PPCA, **GP_MODELS}
+
+
+def sheet(n_rows=80, seed=0, noise=0.03):
+    """Noisy rows of eight columns from one fixed curved sheet, and their true coordinates."""
+    weights = np.random.default_rng(1).normal(size=(2, 8))
+    rng = np.random.default_rng(seed)
+    latent = rng.uniform(-1.3, 1.3, (n_rows, 2))
+    return np.sin(latent @ weights + np.arange(8)) + noise * rng.standard_normal((n_rows, 8)) + 5, latent
+
+
+def hide(values, share, seed=0):
+    return np.where(np.random.default_rng(seed).random(np.shape(values)) < share, np.nan, values)
+
+
+def rmse(a, b):
+    return np.sqrt(np.mean((np.asarray(a) - np.asarray(b)) ** 2))
+
+
+def neighbour_errors(points, labels):
+    distances = cdist(points, points) + np.diag(np.full(len(points), np.inf))
+    return int((np.asarray(labels)[distances.argmin(1)] != np.asarray(labels)).sum())
+
+
+def rbf_bound(Y, mean, var, inducing, lengthscales, signal, noise):
+    """The bound of Titsias and Lawrence (2010), a column at a time, before the latents' KL is taken off."""
+    a, size = lengthscales**-2.0, len(inducing)
+    gap = (a * (inducing[:, None] - inducing) ** 2).sum(-1)
+    kzz = signal * (np.exp(-gap / 2) + 1e-6 * np.eye(size))
+    one, two = (1 + a * var)[:, None], (1 + 2 * a * var)[:, None, None]
+    psi1 = signal * np.prod(one**-0.5 * np.exp(-a * (mean[:, None] - inducing) ** 2 / (2 * one)), -1)
+    to_mid = mean[:, None, None] - (inducing[:, None] + inducing) / 2
+    psi2 = signal**2 * np.exp(-gap / 4) * np.prod(two**-0.5 * np.exp(-a * to_mid**2 / two), -1)
+    total = 0
+    for column, s in zip(Y.T, np.broadcast_to(noise, Y.shape[1]), strict=True):
+        seen = ~np.isnan(column)
+        y, second = column[seen], psi2[seen].sum(0)
+        inner, projected = kzz + second / s, psi1[seen].T @ y
+        total += (np.linalg.slogdet(kzz)[1] - np.linalg.slogdet(inner)[1] - len(y) * np.log(2 * np.pi * s)) / 2
+        total -= (len(y) * signal - np.trace(np.linalg.solve(kzz, second)) + y @ y) / (2 * s)
+        total += projected @ np.linalg.solve(inner, projected) / (2 * s**2)
+    return total
+
+
+def python(code, *arguments):
+    """What a new interpreter prints."""
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout

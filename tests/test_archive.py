@@ -1,0 +1,116 @@
+"""Saving and loading."""
+
+import errno
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.exceptions import NotFittedError
+from support import GP_MODELS, MODELS, hide, python, sheet
+
+from gplvm import PPCA, load, save
+
+FIXTURES = Path(__file__).parent / "fixtures"
+Y = sheet()[0]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    save(PPCA().fit(Y), tmp_path / "model.gplvm")
+    return tmp_path / "model.gplvm"
+
+
+def test_a_new_process_gives_identical_output(fitted, tmp_path):
+    save(fitted, tmp_path / "model.gplvm")
+    rows = hide(Y[:5], 0.3)
+    np.save(tmp_path / "rows.npy", rows)
+    outputs = (
+        "[a.tolist() for a in (*m.transform(rows, True), *m.impute(rows, True), m.score_samples(rows), m.sample(3, 0))]"
+    )
+    code = f"import sys, gplvm, numpy; m, rows = gplvm.load(sys.argv[1]), numpy.load(sys.argv[2]); print({outputs})"
+    printed = python(code, tmp_path / "model.gplvm", tmp_path / "rows.npy")
+    assert json.loads(printed) == eval(outputs, {"m": fitted, "rows": rows})
+
+
+def test_every_attribute_survives(fitted, tmp_path):
+    save(fitted, tmp_path / "model.gplvm")
+    np.testing.assert_equal(vars(load(tmp_path / "model.gplvm")), vars(fitted))
+
+
+def test_names_options_and_output_format_survive(tmp_path):
+    frame = pd.DataFrame(Y, columns=list("αβγδεζηθ"))
+    options = {"kernel": ["rbf", "matern32"], "n_components": np.int64(2), "random_state": np.random.RandomState(0)}
+    model = GP_MODELS["sparse"](max_iter=5, **options).fit(frame).set_output(transform="pandas")
+    save(model, tmp_path / "model.gplvm")
+    loaded = load(tmp_path / "model.gplvm")
+    assert loaded.kernel == ["rbf", "matern32"]
+    pd.testing.assert_frame_equal(loaded.transform(frame), model.transform(frame))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_files_of_format_1_still_open(name):
+    model, expected = load(FIXTURES / "format-1" / f"{name}.gplvm"), np.load(FIXTURES / "format-1" / "expected.npz")
+    np.testing.assert_allclose(model.transform(expected["rows"]), expected[f"{name}_transform"], atol=1e-3)
+    np.testing.assert_allclose(model.impute(expected["rows"]), expected[f"{name}_impute"], atol=1e-3)
+    np.testing.assert_allclose(model.inverse_transform(model.embedding_, True), expected[f"{name}_inverse"], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data[: len(data) // 2],
+        lambda data: data[:-1],
+        lambda data: data[:400] + b"?" + data[401:],
+        lambda _: b"",
+        lambda _: b"a,b\n1,2\n",
+        lambda _: pickle.dumps(PPCA()),
+    ],
+)
+def test_a_damaged_or_foreign_file_is_refused(saved, damage):
+    saved.write_bytes(damage(saved.read_bytes()))
+    with pytest.raises(ValueError, match="is damaged, or is not a gplvm model"):
+        load(saved)
+
+
+def test_no_flipped_byte_gives_another_error_or_another_model(saved):
+    original, expected = saved.read_bytes(), vars(load(saved))
+    for position in np.random.default_rng(0).integers(len(original), size=300):
+        saved.write_bytes(original[:position] + bytes([original[position] ^ 0x41]) + original[position + 1 :])
+        try:
+            np.testing.assert_equal(vars(load(saved)), expected)
+        except ValueError as error:
+            assert "is damaged" in str(error)
+
+
+@pytest.mark.parametrize(("change", "message"), [({"version": 99}, "Upgrade gplvm"), ({"class": "Popen"}, "damaged")])
+def test_a_newer_file_or_an_unknown_class_is_refused(saved, change, message):
+    arrays = dict(np.load(saved))
+    header = json.dumps(json.loads(arrays["header"].tobytes()) | change)
+    with saved.open("wb") as file:
+        np.savez(file, **arrays | {"header": np.frombuffer(header.encode(), np.uint8)})
+    with pytest.raises(ValueError, match=message):
+        load(saved)
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
+def test_a_failed_save_leaves_the_earlier_file(saved, failure, monkeypatch):
+    def half_written(file, **_):
+        file.write(b"PK")
+        raise failure
+
+    before = saved.read_bytes()
+    monkeypatch.setattr(np, "savez", half_written)
+    with pytest.raises(type(failure)):
+        save(PPCA(3).fit(Y), saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_only_fitted_models_are_saved(tmp_path):
+    with pytest.raises(NotFittedError):
+        save(PPCA(), tmp_path / "model.gplvm")
+    with pytest.raises(TypeError, match=r"Call save\(model, path\)"):
+        save("model.gplvm", PPCA())

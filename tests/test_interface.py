@@ -1,0 +1,56 @@
+"""The public interface is a promise. Lines may be added to the snapshot, but none may change."""
+
+import inspect
+import re
+from pathlib import Path
+
+from support import python
+from typer.main import get_command
+
+import gplvm
+from gplvm.cli import app
+
+ROOT = Path(__file__).parents[1]
+
+
+def signature(function):
+    parameters = inspect.signature(function).parameters.values()
+    return str(inspect.Signature([p.replace(annotation=inspect.Parameter.empty) for p in parameters]))
+
+
+def interface():
+    for module in (gplvm, gplvm.plot, gplvm.datasets):
+        for name in module.__all__:
+            member = getattr(module, name)
+            yield f"{module.__name__}.{name}{signature(member)}"
+            for method, function in inspect.getmembers(member, inspect.isfunction):
+                if not method.startswith("_") and function.__module__.startswith("gplvm"):
+                    yield f"{module.__name__}.{name}.{method}{signature(function)}"
+    for name, command in get_command(app).commands.items():
+        yield f"gplvm {name} " + " ".join("/".join(parameter.opts) for parameter in command.params)
+
+
+def test_the_interface_matches_its_snapshot():
+    assert list(interface()) == (ROOT / "tests" / "fixtures" / "interface.txt").read_text().splitlines()
+
+
+def test_jax_stays_invisible():
+    code = """
+import gplvm, jax, jax._src.xla_bridge as bridge
+model = gplvm.BayesianGPLVM(n_starts=1, max_iter=5)
+print(bridge.backends_are_initialized())
+model.fit(gplvm.datasets.s_curve(40)[0])
+print(jax.numpy.ones(1).dtype, model.embedding_.dtype)
+print(any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(vars(model))))
+"""
+    assert python(code).split() == ["False", "float32", "float64", "False"]
+
+
+def test_the_python_in_the_docs_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pages = [ROOT / "README.md", ROOT / "docs" / "guide.md"]
+    blocks = [
+        block for page in pages for block in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    ]
+    exec("\n".join(blocks), {})
+    assert gplvm.load("model.gplvm").n_active_ == 2
