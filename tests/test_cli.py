@@ -200,7 +200,7 @@ def test_the_oil_demo_says_what_to_do_offline(run, monkeypatch):
 
 
 def test_help_does_not_import_jax():
-    code = "import sys; from gplvm.cli import app; app(['fit', '--help'], standalone_mode=False); print('jax' in sys.modules)"
-    printed = python(code)
+    code = "import sys; from gplvm.cli import app; app(['fit', '--help'], standalone_mode=False)"
+    printed = python(code + "; print('jax' in sys.modules)")
     assert "embedding.csv" in printed
     assert printed.endswith("False\n")

@@ -33,7 +33,7 @@ def example(form, gaps=0.0, per_column=False, n_rows=14):
 
 
 def log_likelihood(p, values):
-    return jax.jit(lambda *arguments: likelihood(*arguments))(RBF_KERNEL, p, Observations.of(values))
+    return float(jax.jit(lambda *arguments: likelihood(*arguments))(RBF_KERNEL, p, Observations.of(values)))
 
 
 @columns

@@ -25,7 +25,7 @@ def main() -> None:
     """Run a command. Bad input ends in one message, with no traceback."""
     os.environ["MPLBACKEND"] = "agg"
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_: typer.echo(f"Warning: {message}", err=True)  # type: ignore[assignment]
+        warnings.showwarning = lambda message, *_: typer.echo(f"Warning: {message}", err=True)
         try:
             app()
         except OSError as error:

@@ -45,6 +45,19 @@ def neighbourly(values: np.ndarray, n_dims: int, seed: int) -> np.ndarray:
     return principal(tsne.fit_transform(values).astype(float), n_dims)
 
 
+def predicted(values: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Each row's targets as the other rows would predict them, by kernel ridge regression."""
+    squared = cdist(values, values, "sqeuclidean")
+    eigenvalues, vectors = np.linalg.eigh(np.exp(-squared / (squared.mean() + 1e-300)))
+    centred = targets - targets.mean(0)
+
+    def misses(ridge: float) -> np.ndarray:
+        scaled = vectors / (eigenvalues + ridge)
+        return scaled @ (vectors.T @ centred) / (scaled * vectors).sum(1, keepdims=True)
+
+    return targets - min(map(misses, 10.0 ** np.arange(-2, 2)), key=np.linalg.norm)
+
+
 def residuals(values: np.ndarray, coordinates: np.ndarray, seed: int) -> np.ndarray:
     """What a smooth function of the coordinates leaves unexplained."""
     if not coordinates.shape[1]:

@@ -36,12 +36,15 @@ class Ascent:
         self.stopped = not np.isfinite(self.value)
         self._pairs: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=_MEMORY)
         self._values: deque[float] = deque(maxlen=_WINDOW)
-        self._correction = np.ones_like(start)
+        self._correction, self._moving = np.ones_like(start), np.ones(len(start), bool)
 
     def run(self, evaluations: int, hold: np.ndarray | None = None) -> None:
         """Go on for about this many evaluations. Coordinates in the mask `hold` stay where they are."""
         limit, iteration = self.evaluations + evaluations, 0
         moving = np.ones(len(self.x), bool) if hold is None else ~hold
+        if (moving != self._moving).any():
+            self._values.clear()
+            self._moving, self.stopped = moving, not np.isfinite(self.value)
         while self.evaluations < limit and not self.stopped:
             if iteration % _REFRESH == 0:
                 prior_guess = self._step_sizes(self.x) ** 2
@@ -51,9 +54,6 @@ class Ascent:
                 self._pairs.clear()
             self._values.append(self.value)
             self.stopped |= len(self._values) == _WINDOW and self.value - self._values[0] < self._tolerance
-        if hold is not None:
-            self._values.clear()
-            self.stopped = not np.isfinite(self.value)
 
     def _step(self, prior_guess: np.ndarray, moving: np.ndarray) -> bool:
         """One backtracking line search. False if it found nothing better."""

@@ -50,6 +50,11 @@ def refine(f: Posterior, rows: Array, start: Array, prior_mean: Array, prior_var
     return _in_batches(lambda *batch: _refine(f, *batch), rows, start, prior_mean, prior_var)
 
 
+def refine_point(f: Posterior, rows: Array, start: Array, prior_mean: Array, prior_precision: Array) -> Array:
+    """The point that each row would have had in a fit with point latents, with the mapping held fixed."""
+    return _in_batches(lambda *batch: _refine_point(f, *batch), rows, start, prior_mean, prior_precision)
+
+
 def predict(f: Posterior, points: Array) -> tuple[Array, Array]:
     """The mean and the variance, noise included, of each column at each latent point."""
     return _in_batches(lambda batch: _predict(f, batch), points, size=8 * _BATCH)
@@ -185,5 +190,23 @@ def _refine(f: Posterior, *batch: Array) -> tuple[Array, Array]:
         log_var = -jnp.log(jnp.diag(_information(f, start, precision)) + 1 / prior_var)
         x, _ = minimise(local, jnp.append(start, log_var), max_steps=30, tolerance=1e-5)
         return x[: len(start)], jnp.exp(x[len(start) :])
+
+    return jax.vmap(one)(*batch)
+
+
+@compiled
+def _refine_point(f: Posterior, *batch: Array) -> Array:
+    def one(row: Array, start: Array, prior_mean: Array, prior_precision: Array) -> Array:
+        precision, row = ~jnp.isnan(row) / f.noise, jnp.nan_to_num(row)
+
+        def loss(point: Array) -> Array:
+            error = (predict_mean(f, point[None])[0] - row) ** 2 + predict_variance(f, point[None])[0]
+            return (precision @ error + prior_precision @ offset(f.kernel, point, prior_mean) ** 2) / 2
+
+        def local(point: Array) -> Local:
+            curvature = _information(f, point, precision) + jnp.diag(prior_precision + 1e-6 / f.lengthscales**2)
+            return Local(*jax.value_and_grad(loss)(point), curvature)
+
+        return minimise(local, start, max_steps=30, tolerance=1e-6)[0]
 
     return jax.vmap(one)(*batch)

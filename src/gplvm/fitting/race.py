@@ -31,7 +31,7 @@ def optimise(
     rows = np.sort(rng.permutation(len(problem.values))[:_RACE_ROWS])
     trial, trial_form = _stand_in(problem.rows(rows), form)
     # The sparse bound lies below the exact likelihood, so it counts as progress on it.
-    comparable = len(rows) == len(problem.values) and trial.kernel == problem.kernel
+    comparable = len(rows) == len(problem.values) and trial.kernel == problem.kernel and not form.borrows_noise
 
     # Idle BLAS threads spin, and would take the cores from XLA's.
     with threadpool_limits(1, user_api="blas"):
@@ -39,9 +39,11 @@ def optimise(
         report = monitor.record if comparable else lambda _: monitor.record(-np.inf)
         run = _race(trial, trial_form, n_starts, max_iter, rng, report)
         monitor.stage("Finishing the best", max_iter)
+        if form.borrows_noise:
+            run.advance(max_iter)
         if not comparable or trial_form != form:
             run = Run(problem, _carry_over(run.parameters, problem, form, rows), monitor.record)
-        run.advance(max_iter)
+        run.advance(max_iter, hold_noise=form.borrows_noise)
     if not np.isfinite(run.value):
         raise ValueError("No start gave a finite objective. Try standardize=True, or fewer inducing points.")
     return run
@@ -71,6 +73,8 @@ def _race(
 
 def _stand_in(problem: Problem, form: Form) -> tuple[Problem, Form]:
     """A problem that ranks starts in the same way for less: sparse for exact, and RBF for a mixture of them."""
+    if form.borrows_noise:
+        form = Form(True, form.n_inducing or min(_RACE_INDUCING, len(problem.values)), True)
     if form.bayesian:
         families = tuple("rbf" if name.startswith("matern") else name for name in problem.kernel.families)
         problem = problem._replace(kernel=Kernel(families, as_mixture=True))
@@ -86,5 +90,5 @@ def _carry_over(p: Parameters, problem: Problem, form: Form, rows: np.ndarray) -
         source.append((~np.isnan(block) @ racers.T**2 - 2 * np.nan_to_num(block) @ racers.T).argmin(1))
     nearest = np.concatenate(source)
     nearest[rows] = np.arange(len(rows))
-    var = p.var[nearest] if form.bayesian else p.var
+    var = p.var[nearest] if form.bayesian else p.var[:0]
     return p._replace(mean=p.mean[nearest], var=var, inducing=p.inducing[: form.n_inducing or 0])

@@ -22,6 +22,11 @@ class Form(NamedTuple):
     n_inducing: int | None
     noise_per_column: bool
 
+    @property
+    def borrows_noise(self) -> bool:
+        """Point latents could copy one column and claim that it has no noise, so a Bayesian fit finds the noise."""
+        return self.noise_per_column and not self.bayesian
+
 
 class Recipe(NamedTuple):
     """One way to start.
@@ -81,6 +86,11 @@ def _latents(problem: Problem, scores: np.ndarray, recipe: Recipe, seed: int) ->
     lengthscales[kernel.having("periodic")] = 1
     # A prior that is the same in every row says nothing about where a row lies.
     placed = prior.anchored & (np.ptp(prior.mean, axis=0) > 0)
+    if placed.any():
+        # Rows that share a prior mean would start at one point, with no gradient to part them.
+        hint = layouts.predicted(scores, mean[:, placed]) - mean[:, placed]
+        reach = np.sqrt(prior.var[:, placed])
+        mean[:, placed] += reach * np.tanh(hint / reach)
     rings, lines = (np.flatnonzero(~placed & mask) for mask in (kernel.having("periodic"), ~kernel.having("periodic")))
     needed = 2 * len(rings) + len(lines)
     if not needed:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from gplvm.core.kernels import FAMILIES, Kernel
+from gplvm.core.kernels import FAMILIES
 from gplvm.core.priors import Prior
 
 _LARGEST = 1e100  # squares and their sums must not overflow

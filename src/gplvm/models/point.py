@@ -7,11 +7,12 @@ import numpy as np
 
 from gplvm.core.exact import likelihood_terms
 from gplvm.core.parameters import Observations, Parameters
-from gplvm.fitting.placement import laplace_variance
+from gplvm.fitting.placement import laplace_variance, refine_point
 from gplvm.fitting.precision import compiled
 from gplvm.fitting.problem import Problem
 from gplvm.fitting.starts import Form
 from gplvm.models import inputs
+from gplvm.models.base import RowPrior
 from gplvm.models.gaussian_process import GaussianProcessModel
 
 # The exact model factorises one N x N matrix for each class of columns with the same gaps and noise.
@@ -117,3 +118,9 @@ class GPLVM(GaussianProcessModel):
             self.data_fit_ = float(data_fit)
             self.complexity_ = float(complexity + self._columns.log_jacobian(problem.values).sum())
         return laplace_variance(self._posterior, problem.values, p.mean, problem.prior.var)
+
+    def _embed(self, values: np.ndarray, prior: RowPrior) -> tuple[np.ndarray, np.ndarray]:
+        """Finish as the fit would have, without the map's density. A row with gaps may need that to be pinned down."""
+        placed, (prior_mean, prior_var, anchored) = self._place(values, prior), self._new_prior(prior)
+        finished = refine_point(self._posterior, values, placed.latent, prior_mean, anchored / prior_var)
+        return np.where(np.isnan(values).any(1, keepdims=True), placed.latent, finished), placed.latent_var

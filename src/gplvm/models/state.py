@@ -29,7 +29,7 @@ def export(model: LatentModel) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     arrays: dict[str, np.ndarray] = {}
 
     def encode(value: Any, path: str) -> Any:
-        if isinstance(value, tuple(_RECORDS.values())):
+        if type(value) in _RECORDS.values():
             fields = asdict(value) if isinstance(value, Kernel) else value._asdict()
             return {"record": type(value).__name__, "fields": {k: encode(v, f"{path}.{k}") for k, v in fields.items()}}
         if isinstance(value, np.ndarray) and value.dtype == object:
@@ -67,7 +67,8 @@ def restore(cls: type[LatentModel], description: dict[str, Any], arrays: dict[st
         return value
 
     model = cls(**{name: decode(value) for name, value in description["parameters"].items()})
-    vars(model).update({name: decode(value) for name, value in description["fitted"].items() if _is_fitted_state(name)})
+    for name in filter(_is_fitted_state, description["fitted"]):
+        setattr(model, name, decode(description["fitted"][name]))
     return model.set_output(transform=description["output"])
 
 

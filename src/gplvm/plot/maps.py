@@ -48,7 +48,7 @@ def latent(
     if tuple(dims) != (0, 1) and (len(set(dims)) != 2 or not set(dims) <= set(range(n_dims))):
         raise ValueError(f"dims is {dims}. Give two different dimensions, counted from 0, of the model's {n_dims}.")
     colouring = None if labels is None else Colouring(labels, n_rows)
-    colours = ACCENT if colouring is None else colouring.colours
+    colours: Any = ACCENT if colouring is None else colouring.colours
     ax = axes(ax, (6.5, 5))
 
     if n_dims == 1:
