@@ -63,7 +63,7 @@ def test_collapsed_bound_matches_the_paper(form, gaps, per_column, blocked, monk
     if blocked:
         monkeypatch.setattr(collapsed, "_ONE_BLOCK", 0)
     p, values = example(form, gaps, per_column, n_rows=300)
-    expected = rbf_bound(values, p.mean, p.var if p.is_bayesian else 0 * p.mean, *p[2:])
+    expected = rbf_bound(values, p.mean, p.var if p.is_bayesian else 0 * p.mean, *p[2:6])
     assert log_likelihood(p, values) == pytest.approx(expected, rel=1e-9)
 
 
@@ -77,7 +77,9 @@ def test_collapsed_bound_matches_the_paper(form, gaps, per_column, blocked, monk
 )
 def test_gradients_match_finite_differences(form, family, gaps, per_column):
     p, values = example(form, gaps, per_column)
-    kernel, data = Kernel((family, family), as_mixture=p.is_bayesian), Observations.of(values)
+    design = np.random.default_rng(1).normal(size=(len(values), 2))
+    p = p._replace(effects=design[:4].T / 3)
+    kernel, data = Kernel((family, family), as_mixture=p.is_bayesian), Observations.of(values, design)
     prior = Prior.standard(kernel, len(values))._replace(anchored=np.array([True, False]))
     x, unravel = ravel_pytree(p)
     both = jax.jit(jax.value_and_grad(lambda x: objective(kernel, unravel(x), data, prior)))

@@ -14,7 +14,7 @@ _LEAF = 128  # below this size LAPACK is as quick as more recursion
 def exact_likelihood(kernel: Kernel, p: Parameters, data: Observations) -> Array:
     """log p(Y | H): each column is N(0, K + noise I) over its observed rows."""
     gram = p.signal * covariance(kernel, p.lengthscales, p.mean, p.mean)
-    return _both_terms(gram, p.noise, data) - data.counts.sum() * jnp.log(2 * jnp.pi) / 2
+    return _both_terms(gram, p.noise, data.values, data) - data.counts.sum() * jnp.log(2 * jnp.pi) / 2
 
 
 def likelihood_terms(kernel: Kernel, p: Parameters, data: Observations) -> Array:
@@ -23,12 +23,12 @@ def likelihood_terms(kernel: Kernel, p: Parameters, data: Observations) -> Array
 
 
 @jax.custom_vjp
-def _both_terms(gram: Array, noise: Array, data: Observations) -> Array:
-    return _terms_and_gradient(gram, noise, data)[0].sum()
+def _both_terms(gram: Array, noise: Array, values: Array, data: Observations) -> Array:
+    return _forward(gram, noise, values, data)[0]
 
 
-def _forward(gram: Array, noise: Array, data: Observations) -> tuple[Array, tuple]:
-    terms, gradient = _terms_and_gradient(gram, noise, data)
+def _forward(gram: Array, noise: Array, values: Array, data: Observations) -> tuple[Array, tuple]:
+    terms, gradient = _terms_and_gradient(gram, noise, data._replace(values=values))
     return terms.sum(), gradient
 
 
@@ -38,19 +38,19 @@ _both_terms.defvjp(_forward, lambda gradient, weight: (*(weight * g for g in gra
 def _terms_and_gradient(gram: Array, noise: Array, data: Observations) -> tuple[Array, tuple]:
     """The gradient in C is (C^-1 Y Y' C^-1 - D C^-1) / 2: far cheaper than autodiff through a Cholesky."""
 
-    def solve(values: Array, n_columns: Array, seen: Array, variance: Array) -> tuple[Array, Array]:
+    def solve(values: Array, n_columns: Array, seen: Array, variance: Array) -> tuple[Array, tuple]:
         # A gap becomes an independent unit normal observed at zero, which adds nothing to either term.
         both = seen[:, None] * seen
         root = _inverse_cholesky(gram * both + jnp.diag(seen * variance + 1 - seen))
         inverse = _own_product(root)
         weights = inverse @ values
         terms = jnp.array([-(weights * values).sum() / 2, n_columns * jnp.log(jnp.diag(root)).sum()])
-        return terms, both * (weights @ weights.T - n_columns * inverse) / 2
+        return terms, (both * (weights @ weights.T - n_columns * inverse) / 2, -weights)
 
-    def add(total: Array, part: tuple) -> tuple[Array, tuple]:
+    def add(total: tuple, part: tuple) -> tuple[tuple, tuple]:
         members, seen, variance = part
         terms, gradient = solve(data.values * members, members.sum(), seen, variance)
-        return total + gradient, (terms, jnp.trace(gradient))
+        return jax.tree.map(jnp.add, total, gradient), (terms, jnp.trace(gradient[0]))
 
     # Columns share a factorisation if they have the same gaps and the same noise.
     n_groups, n_columns = data.patterns.shape[1], len(data.group)
@@ -58,8 +58,9 @@ def _terms_and_gradient(gram: Array, noise: Array, data: Observations) -> tuple[
         parts = jnp.eye(n_columns), data.patterns.T[data.group], noise
     else:
         parts = jax.nn.one_hot(data.group, n_groups).T, data.patterns.T, jnp.broadcast_to(noise, n_groups)
-    by_gram, (terms, by_noise) = jax.lax.scan(add, jnp.zeros_like(gram), parts)
-    return terms.sum(0), (by_gram, by_noise.reshape(len(noise), -1).sum(1))
+    zero = jnp.zeros_like(gram), jnp.zeros_like(data.values)
+    (by_gram, by_values), (terms, by_noise) = jax.lax.scan(add, zero, parts)
+    return terms.sum(0), (by_gram, by_noise.reshape(len(noise), -1).sum(1), by_values)
 
 
 def _inverse_cholesky(matrix: Array) -> Array:

@@ -10,6 +10,8 @@ from gplvm.core.priors import Prior, penalty
 
 def likelihood(kernel: Kernel, parameters: Parameters, data: Observations) -> Array:
     """log p(Y | H), or its sparse lower bound if there are inducing points."""
+    if len(parameters.effects):
+        data = data._replace(values=data.values - data.design @ parameters.effects * data.patterns[:, data.group])
     return (exact_likelihood if parameters.is_exact else collapsed_bound)(kernel, parameters, data)
 
 

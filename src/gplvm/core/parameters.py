@@ -19,6 +19,7 @@ class Parameters(NamedTuple):
     lengthscales: Array  # (Q,)
     signal: Array  # ()
     noise: Array  # (1,) if shared, or (D,)
+    effects: Array = np.zeros((0, 0))  # (R, D), of the covariates on the columns
 
     @property
     def is_bayesian(self) -> bool:
@@ -31,7 +32,7 @@ class Parameters(NamedTuple):
     def take(self, dims: Array) -> "Parameters":
         """The same parameters with only these latent dimensions, in this order."""
         mean, var, inducing, lengthscales = (part[..., dims] for part in self[:4])
-        return Parameters(mean, var, inducing, lengthscales, self.signal, self.noise)
+        return Parameters(mean, var, inducing, lengthscales, *self[4:])
 
 
 class Observations(NamedTuple):
@@ -40,16 +41,17 @@ class Observations(NamedTuple):
     values: Array  # (N, D), zero in the gaps
     patterns: Array  # (N, G), one where the group's columns are observed
     group: Array  # (D,), the pattern of each column
+    design: Array = None  # (N, R), the covariates
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "Observations":
+    def of(cls, values: np.ndarray, design: np.ndarray | None = None) -> "Observations":
         """Group a table that has NaN in its gaps."""
         seen = ~np.isnan(values)
         keys = [column.tobytes() for column in seen.T]
         numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
         group = np.array([numbers[key] for key in keys])
         first = np.unique(group, return_index=True)[1]
-        return cls(np.where(seen, values, 0.0), seen[:, first].astype(float), group)
+        return cls(np.where(seen, values, 0.0), seen[:, first].astype(float), group, design)
 
     @property
     def counts(self) -> Array:

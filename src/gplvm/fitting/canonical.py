@@ -19,7 +19,7 @@ def canonical(kernel: Kernel, prior: Prior, p: Parameters, n_pinned: int) -> Par
     mean = offset(kernel, (p.mean - shift) / scale, prior.mean) + prior.mean
     sign = np.where(~prior.anchored & ((mean**3).sum(0) < 0), -1.0, 1.0)
     inducing = sign * (p.inducing - shift) / scale
-    p = Parameters(sign * mean, p.var / scale**2, inducing, p.lengthscales / scale, p.signal, p.noise)
+    p = Parameters(sign * mean, p.var / scale**2, inducing, p.lengthscales / scale, *p[4:])
     order = n_pinned + np.argsort(-relevance(prior, p)[n_pinned:], kind="stable")
     return p.take(np.concatenate([np.arange(n_pinned), order]))
 

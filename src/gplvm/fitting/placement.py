@@ -188,7 +188,7 @@ def _refine(f: Posterior, *batch: Array) -> tuple[Array, Array]:
             return Local(value, gradient, jax.scipy.linalg.block_diag(by_mean, by_log_var))
 
         log_var = -jnp.log(jnp.diag(_information(f, start, precision)) + 1 / prior_var)
-        x, _ = minimise(local, jnp.append(start, log_var), max_steps=30, tolerance=1e-5)
+        x, _ = minimise(local, jnp.append(start, log_var), max_steps=100, tolerance=1e-7)
         return x[: len(start)], jnp.exp(x[len(start) :])
 
     return jax.vmap(one)(*batch)

@@ -28,14 +28,15 @@ class Problem(NamedTuple):
     kernel: Kernel
     values: np.ndarray
     prior: Prior
+    design: np.ndarray  # (N, R), uncorrelated covariates of unit variance
 
     def rows(self, index: np.ndarray) -> "Problem":
-        return Problem(self.kernel, self.values[index], self.prior.rows(index))
+        return Problem(self.kernel, self.values[index], self.prior.rows(index), self.design[index])
 
     def take(self, dims: np.ndarray) -> "Problem":
         """The same problem with only the latent dimensions in this mask."""
         kernel = replace(self.kernel, families=tuple(compress(self.kernel.families, dims)))
-        return Problem(kernel, self.values, Prior(*(part[..., dims] for part in self.prior)))
+        return self._replace(kernel=kernel, prior=Prior(*(part[..., dims] for part in self.prior)))
 
 
 class Run:
@@ -43,7 +44,7 @@ class Run:
 
     def __init__(self, problem: Problem, start: Parameters, report: Callable[[float], None]) -> None:
         self.problem, self._report = problem, report
-        self._data = Observations.of(problem.values)
+        self._data = Observations.of(problem.values, problem.design)
         self._layout = _Layout(tuple(np.shape(part) for part in start))
         variances = (self._data.values**2).sum(0) / np.maximum(self._data.counts, 1)
         self._noise_floor = NOISE_FLOOR * (np.maximum(variances, 1e-6) if len(start.noise) > 1 else np.ones(1))
@@ -68,12 +69,13 @@ class Run:
         return _constrain(np, self.problem.kernel, self._layout.split(self._ascent.x), self._noise_floor)
 
     def advance(self, evaluations: int, *, hold_noise: bool = False) -> "Run":
-        size = len(self._ascent.x)
-        self._ascent.run(evaluations, np.arange(size) >= size - len(self._noise_floor) if hold_noise else None)
+        held = np.zeros(len(self._ascent.x), bool)
+        self._layout.split(held).noise[:] = hold_noise
+        self._ascent.run(evaluations, held)
         return self
 
     def _evaluate(self, x: np.ndarray) -> tuple[float, np.ndarray]:
-        kernel, _, prior = self.problem
+        kernel, prior = self.problem.kernel, self.problem.prior
         value, gradient = _value_and_gradient(x, self._layout, kernel, self._data, prior, self._noise_floor)
         finite = float(value) if np.isfinite(value + gradient.sum()) else -np.inf
         self._report(finite)
@@ -92,6 +94,7 @@ class Run:
             lengthscales=n_rows**-0.5,
             signal=(size * n_columns) ** -0.5,
             noise=(n_rows * n_columns / len(p.noise) / 2) ** -0.5,
+            effects=np.sqrt(p.noise / n_rows),
         )
         return _flatten(Parameters(*map(np.broadcast_to, steps, self._layout.shapes)))
 
@@ -114,13 +117,15 @@ def _constrain(xp: Array, kernel: Kernel, raw: Parameters, noise_floor: Array) -
     """Positive parameters are stored as the log of their distance from a floor. `xp` is NumPy or JAX."""
     lengthscales = SHORTEST_PERIODIC * kernel.having("periodic") + xp.exp(raw.lengthscales)
     noise = noise_floor + xp.exp(raw.noise)
-    return Parameters(raw.mean, xp.exp(raw.var), raw.inducing, lengthscales, xp.exp(raw.signal), noise)
+    return Parameters(raw.mean, xp.exp(raw.var), raw.inducing, lengthscales, xp.exp(raw.signal), noise, raw.effects)
 
 
 def _unconstrain(kernel: Kernel, p: Parameters, noise_floor: np.ndarray) -> Parameters:
     lengthscales = np.maximum(p.lengthscales - SHORTEST_PERIODIC * kernel.having("periodic"), 1e-6 * p.lengthscales)
     noise = np.maximum(p.noise - noise_floor, 1e-6 * noise_floor)
-    return Parameters(p.mean, np.log(p.var), p.inducing, np.log(lengthscales), np.log(p.signal), np.log(noise))
+    return p._replace(
+        var=np.log(p.var), lengthscales=np.log(lengthscales), signal=np.log(p.signal), noise=np.log(noise)
+    )
 
 
 @compiled_for_loops

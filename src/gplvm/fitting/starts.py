@@ -76,12 +76,13 @@ def _start(problem: Problem, form: Form, scores: np.ndarray, recipe: Recipe, see
         lengthscales=lengthscales,
         signal=np.float64(1),
         noise=variances / recipe.snr,
+        effects=np.zeros((problem.design.shape[1], problem.values.shape[1])),
     )
 
 
 def _latents(problem: Problem, scores: np.ndarray, recipe: Recipe, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Latent means and lengthscales: anchored dimensions at their prior, then the layout, then its residuals."""
-    kernel, _, prior = problem
+    kernel, prior = problem.kernel, problem.prior
     mean, lengthscales = prior.mean.copy(), np.sqrt(prior.mean.var(0) + prior.var.mean(0))
     lengthscales[kernel.having("periodic")] = 1
     # A prior that is the same in every row says nothing about where a row lies.

@@ -15,6 +15,7 @@ from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 from gplvm.fitting.placement import Placement
 from gplvm.models import inputs
 from gplvm.models.columns import Columns, look_independent, warn_if_dominated
+from gplvm.models.covariates import Covariates
 
 RowPrior = tuple[np.ndarray, np.ndarray]
 
@@ -56,6 +57,7 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
         *,
         prior_mean: ArrayLike | None = None,
         prior_std: ArrayLike | None = None,
+        covariates: Any = None,
     ) -> Any:
         """Place rows on the map, each on its own.
 
@@ -67,17 +69,19 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
             Also return standard deviations. They widen when a row could lie in several places.
         prior_mean, prior_std : array-like, optional
             A normal prior for each row on the first dimensions, as in `BayesianGPLVM.fit`.
+        covariates : array-like or DataFrame, optional
+            These rows' values of the covariates that the model was fitted with.
 
         Returns
         -------
         ndarray of shape (n_rows, n_dimensions), or two of them
         """
-        _, values, prior = self._new_rows(Y, prior_mean, prior_std)
+        *_, values, prior = self._new_rows(Y, prior_mean, prior_std, covariates)
         mean, var = self._embed(values, prior)
         return (mean, np.sqrt(var)) if return_std else mean
 
     def inverse_transform(self, H: ArrayLike, return_std: bool = False) -> Any:
-        """The data that the model expects at latent points, in its original units.
+        """The data that the model expects at latent points, in its original units and for average covariates.
 
         Parameters
         ----------
@@ -104,6 +108,7 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
         *,
         prior_mean: ArrayLike | None = None,
         prior_std: ArrayLike | None = None,
+        covariates: Any = None,
     ) -> Any:
         """Fill the gaps in rows. Takes the arguments of `transform`.
 
@@ -113,24 +118,29 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
             Observed entries come back untouched, with a standard deviation of zero. A DataFrame
             keeps its index and columns, and floating-point data keeps its type.
         """
-        given, values, prior = self._new_rows(Y, prior_mean, prior_std)
+        given, shift, values, prior = self._new_rows(Y, prior_mean, prior_std, covariates)
         placement, gaps = self._place(values, prior), np.isnan(given)
-        filled = _filled_like(Y, np.where(gaps, self._columns.mean_to_user(placement.filled), given), gaps)
+        filled = _filled_like(Y, np.where(gaps, self._columns.mean_to_user(placement.filled) + shift, given), gaps)
         std = gaps * self._columns.std_to_user(placement.filled_var)
         if isinstance(Y, pd.DataFrame):
             std = pd.DataFrame(std, Y.index, Y.columns)
         return (filled, std) if return_std else filled
 
     def score_samples(
-        self, Y: ArrayLike, *, prior_mean: ArrayLike | None = None, prior_std: ArrayLike | None = None
+        self,
+        Y: ArrayLike,
+        *,
+        prior_mean: ArrayLike | None = None,
+        prior_std: ArrayLike | None = None,
+        covariates: Any = None,
     ) -> np.ndarray:
         """The log density of each row's observed entries, in the data's units. Constant columns do not count."""
-        _, values, prior = self._new_rows(Y, prior_mean, prior_std)
+        *_, values, prior = self._new_rows(Y, prior_mean, prior_std, covariates)
         return self._place(values, prior).log_density + self._columns.log_jacobian(values)
 
-    def score(self, Y: ArrayLike, y: None = None) -> float:  # noqa: ARG002 - scikit-learn passes y
+    def score(self, Y: ArrayLike, y: None = None, *, covariates: Any = None) -> float:  # noqa: ARG002 - scikit-learn passes y
         """The mean of `score_samples`."""
-        return float(self.score_samples(Y).mean())
+        return float(self.score_samples(Y, covariates=covariates).mean())
 
     def sample(self, n: int = 1, random_state: Any = None) -> np.ndarray:
         """Generate `n` new rows, observation noise included, as an array of shape (n, n_columns)."""
@@ -154,11 +164,17 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _training_rows(self, Y: ArrayLike) -> np.ndarray:
-        """Forget any earlier fit, learn the columns' units, and return the data in the engine's."""
+    def _training_rows(
+        self, Y: ArrayLike, covariates: Any, prior_mean: ArrayLike | None = None, prior_std: ArrayLike | None = None
+    ) -> tuple[np.ndarray, np.ndarray, RowPrior]:
+        """Forget any earlier fit and learn the columns' units. Returns engine values, their design and their prior."""
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
         given = inputs.table(self, Y, fitting=True)
+        prior = inputs.row_prior(prior_mean, prior_std, len(given))
+        self._covariates = Covariates.of(covariates, given, prior[0])
+        design = self._covariates.design(covariates, len(given))
+        given = given - design @ self._covariates.effects
         self._columns = Columns.of(given, standardize=bool(self.standardize))
         self.mean_, self.scale_ = self._columns.mean, self._columns.scale
         values = self._columns.to_engine(given)
@@ -169,14 +185,16 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
                 "Check the data, or add rows.",
                 stacklevel=3,
             )
-        return values
+        return values, design, prior
 
     def _new_rows(
-        self, Y: ArrayLike, prior_mean: ArrayLike | None, prior_std: ArrayLike | None
-    ) -> tuple[np.ndarray, np.ndarray, RowPrior]:
+        self, Y: ArrayLike, prior_mean: ArrayLike | None, prior_std: ArrayLike | None, covariates: Any
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, RowPrior]:
+        """The rows as given, the effect of their covariates, their engine values and their prior."""
         check_is_fitted(self)
         given = inputs.table(self, Y, fitting=False)
-        return given, self._columns.to_engine(given), inputs.row_prior(prior_mean, prior_std, len(given))
+        shift = self._covariates.design(covariates, len(given)) @ self._covariates.effects
+        return given, shift, self._columns.to_engine(given - shift), inputs.row_prior(prior_mean, prior_std, len(given))
 
     def _store_noise(self, noise: np.ndarray) -> None:
         """From one engine variance, or one for each varying column."""

@@ -68,7 +68,7 @@ class BayesianGPLVM(GaussianProcessModel):
     >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> t = rng.uniform(-2, 2, 100)
-    >>> Y = np.column_stack([np.sin(t), np.cos(t), t**2]) + 0.05 * rng.standard_normal((100, 3))
+    >>> Y = np.column_stack([np.sin(t), np.cos(t), t**2]) + 0.02 * rng.standard_normal((100, 3))
     >>> model = BayesianGPLVM(random_state=0).fit(Y)
     >>> model.n_active_
     1
@@ -124,4 +124,4 @@ class BayesianGPLVM(GaussianProcessModel):
         placed, (prior_mean, prior_var, _) = self._place(values, prior), self._new_prior(prior)
         mean, var = refine(self._posterior, values, placed.latent, prior_mean, prior_var)
         # One diagonal normal is too sure of a row whose gaps leave it several places to be.
-        return mean, np.where(np.isnan(values).any(1, keepdims=True), np.maximum(var, placed.latent_var), var)
+        return mean, np.maximum(var, placed.latent_var * np.isnan(values).any(1, keepdims=True))

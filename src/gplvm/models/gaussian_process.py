@@ -61,6 +61,7 @@ class GaussianProcessModel(LatentModel):
         *,
         prior_mean: ArrayLike | None = None,
         prior_std: ArrayLike | None = None,
+        covariates: Any = None,
     ) -> Self:
         """Fit the model.
 
@@ -75,13 +76,16 @@ class GaussianProcessModel(LatentModel):
             Those dimensions keep their place, direction and units.
         prior_std : float or array-like, optional
             Its standard deviation: one number, or one per row, per dimension, or per both.
+        covariates : array-like or DataFrame of shape (n_rows,) or (n_rows, k), optional
+            Known causes to keep out of the map, such as a batch. Each adds a term to the mean of every column:
+            a slope if it holds numbers, and an offset for each class if it holds text or is categorical.
 
         Returns
         -------
         self
         """
         with Monitor(show=self.progress) as monitor:
-            whole, n_pinned = self._problem(Y, prior_mean, prior_std)
+            whole, n_pinned = self._problem(Y, prior_mean, prior_std, covariates)
             occupied = ~np.isnan(whole.values).all(1)
             problem = whole.rows(occupied)
             # The optimiser amplifies rounding errors. On a grid, a change of units gives it the same numbers.
@@ -93,27 +97,32 @@ class GaussianProcessModel(LatentModel):
 
         self.history_ = monitor.history() + np.array([0, self._columns.log_jacobian(problem.values).sum()])
         self.n_iter_, self.converged_ = run.evaluations, run.converged
-        self._store(whole, occupied, canonical(problem.kernel, problem.prior, run.parameters, n_pinned), n_pinned, seed)
+        p = canonical(problem.kernel, problem.prior, run.parameters, n_pinned)
+        # The fit corrects the least-squares effects, which take some of the map with them if batches differ in it.
+        self._covariates.effects[:, self._columns.varying] += p.effects * self._columns.factor
+        whole = whole._replace(values=whole.values - whole.design @ p.effects)
+        self._store(whole, occupied, p._replace(effects=p.effects[:0]), n_pinned, seed)
         return self
 
-    def _problem(self, Y: ArrayLike, prior_mean: ArrayLike | None, prior_std: ArrayLike | None) -> tuple[Problem, int]:
+    def _problem(
+        self, Y: ArrayLike, prior_mean: ArrayLike | None, prior_std: ArrayLike | None, covariates: Any
+    ) -> tuple[Problem, int]:
         """The validated problem, and how many of its first dimensions have a role that fixes their place."""
         names = inputs.kernel_names(self.kernel)
         inputs.one_of("noise", self.noise, ("shared", "per_column"))
         inputs.whole_number("n_starts", self.n_starts, None)
         inputs.whole_number("max_iter", self.max_iter)
-        values = self._training_rows(Y)
-        mean, var = inputs.row_prior(prior_mean, prior_std, len(values))
+        values, design, (mean, var) = self._training_rows(Y, covariates, prior_mean, prior_std)
         n_dims = self._n_dimensions(values, max(len(names), mean.shape[1]))
         kernel = Kernel(inputs.families(names, n_dims), as_mixture=self._form(values).bayesian)
         prior = inputs.with_row_prior(Prior.standard(kernel, len(values)), mean, var)
-        return Problem(kernel, values, prior), max(len(names) - 1, mean.shape[1])
+        return Problem(kernel, values, prior, design), max(len(names) - 1, mean.shape[1])
 
     def _store(self, whole: Problem, occupied: np.ndarray, p: Parameters, n_pinned: int, seed: int) -> None:
         self.relevance_ = relevance(whole.prior, p)
         kept = self._choose_dimensions(whole.rows(occupied), p, n_pinned)
         whole, p = whole.take(kept), p.take(kept)
-        kernel, values, prior = problem = whole.rows(occupied)
+        kernel, values, prior, _ = problem = whole.rows(occupied)
 
         self._posterior, log_likelihood, divergence = _conclude(kernel, p, Observations.of(values), prior)
         log_likelihood += self._columns.log_jacobian(values).sum()

@@ -45,7 +45,7 @@ def _numeric_frame(frame: pd.DataFrame) -> pd.DataFrame:
                 f"Column {name!r} is not numeric: row {row} holds {value!r}. "
                 "Drop the column, or correct the cell (NaN means missing)."
             )
-    return frame.fillna(np.nan).astype(float)
+    return frame.mask(frame.isna()).astype(float)
 
 
 def column_name(model: BaseEstimator, column: int) -> str:

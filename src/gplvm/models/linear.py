@@ -1,6 +1,6 @@
 """The linear models: probabilistic PCA, and PCA."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -60,12 +60,15 @@ class PPCA(LatentModel):
         self.max_iter = max_iter
         self.progress = progress
 
-    def fit(self, Y: ArrayLike, y: None = None) -> Self:  # noqa: ARG002 - scikit-learn passes y
-        """Fit the model to `Y`, of shape (n_rows, n_columns), in which NaN means missing."""
+    def fit(self, Y: ArrayLike, y: None = None, *, covariates: Any = None) -> Self:  # noqa: ARG002 - scikit-learn passes y
+        """Fit the model to `Y`, of shape (n_rows, n_columns), in which NaN means missing.
+
+        `covariates` are as in `BayesianGPLVM.fit`, with their effects found by least squares.
+        """
         inputs.whole_number("n_components", self.n_components)
         inputs.whole_number("max_iter", self.max_iter)
         with Monitor(show=self.progress) as monitor:
-            values = self._training_rows(Y)
+            values, *_ = self._training_rows(Y, covariates)
             occupied = values[~np.isnan(values).all(1)]
             if self.n_components > min(occupied.shape):
                 raise ValueError(

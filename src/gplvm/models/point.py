@@ -37,7 +37,10 @@ class GPLVM(GaussianProcessModel):
         None is the exact model, which takes at most 5000 rows. A number gives the sparse model.
         "auto" is exact up to 1500 rows, and has 100 inducing points above that. Both limits are
         lower when columns differ in their gaps or their noise.
-    noise, standardize, n_starts, max_iter, random_state, progress
+    noise : {"shared", "per_column"}
+        One noise variance, or one for each column. Those are taken from a Bayesian fit and then held,
+        since point latents could copy a column and claim that it has no noise.
+    standardize, n_starts, max_iter, random_state, progress
         As in `BayesianGPLVM`.
 
     Attributes
@@ -123,4 +126,6 @@ class GPLVM(GaussianProcessModel):
         """Finish as the fit would have, without the map's density. A row with gaps may need that to be pinned down."""
         placed, (prior_mean, prior_var, anchored) = self._place(values, prior), self._new_prior(prior)
         finished = refine_point(self._posterior, values, placed.latent, prior_mean, anchored / prior_var)
-        return np.where(np.isnan(values).any(1, keepdims=True), placed.latent, finished), placed.latent_var
+        complete = ~np.isnan(values).any(1)
+        placed.latent[complete] = finished[complete]
+        return placed[:2]

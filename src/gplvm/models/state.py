@@ -11,17 +11,19 @@ from gplvm.fitting.density import Density
 from gplvm.fitting.linear import Factors
 from gplvm.models.base import LatentModel
 from gplvm.models.columns import Columns
+from gplvm.models.covariates import Covariates
 
 # These names, their fields and the models' attribute names are the file format.
 # Changing one needs a new format version, and a migration from the old one.
 _RECORDS: dict[str, Any] = {
     "Columns": Columns,
+    "Covariates": Covariates,
     "Density": Density,
     "Factors": Factors,
     "Kernel": Kernel,
     "Posterior": Posterior,
 }
-_INTERNALS = ("_columns", "_density", "_factors", "_posterior", "_prior_mean", "_prior_var")
+_INTERNALS = ("_columns", "_covariates", "_density", "_factors", "_posterior", "_prior_mean", "_prior_var")
 
 
 def export(model: LatentModel) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
