@@ -11,8 +11,13 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 # XLA stops at 256-bit vectors unless asked, which on AVX-512 nearly doubles the time of exp.
-# The lower optimisation level compiles a quarter sooner, and its code runs as fast.
-_QUICK_TO_RUN = ("xla_cpu_prefer_vector_width", 512), ("xla_backend_optimization_level", 1)
+# The others each shorten compiling, and leave the code as fast. Float64 needs no pairwise sums.
+_QUICK_TO_RUN = (
+    ("xla_cpu_prefer_vector_width", 512),
+    ("xla_backend_optimization_level", 1),
+    ("xla_llvm_disable_expensive_passes", True),
+    ("xla_disable_hlo_passes", "tree_reduction_rewriter"),
+)
 _QUICK_TO_COMPILE = *_QUICK_TO_RUN, ("xla_cpu_use_fusion_emitters", False)
 
 

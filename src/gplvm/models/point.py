@@ -76,7 +76,7 @@ class GPLVM(GaussianProcessModel):
         noise: str = "shared",
         standardize: bool = False,
         n_starts: int | None = None,
-        max_iter: int = 250,
+        max_iter: int = 120,
         random_state: Any = None,
         progress: bool = True,
     ) -> None:
