@@ -97,12 +97,12 @@ def test_a_newer_file_or_an_unknown_class_is_refused(saved, change, message):
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
 def test_a_failed_save_leaves_the_earlier_file(saved, failure, monkeypatch):
-    def half_written(file, **_):
-        file.write(b"PK")
+    def half_written(path, _):
+        path.write_text("PK")
         raise failure
 
     before = saved.read_bytes()
-    monkeypatch.setattr(np, "savez", half_written)
+    monkeypatch.setattr(Path, "write_bytes", half_written)
     with pytest.raises(type(failure)):
         save(PPCA(3).fit(Y), saved)
     assert saved.read_bytes() == before

@@ -25,7 +25,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(f"gplvm.{_HOMES[name]}"), name)
-    if name in ("datasets", "plot"):
+    if name in ("datasets", "plot", "singlecell"):
         return import_module(f"gplvm.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("gplvm")

@@ -3,9 +3,10 @@
 import json
 import zlib
 from importlib import import_module
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from zipfile import BadZipFile
 
 import numpy as np
@@ -37,33 +38,45 @@ def save(model: Any, path: str | PathLike[str]) -> None:
     ...     gplvm.load(f"{folder}/line.gplvm")
     PPCA(n_components=1)
     """
+    data = to_bytes(model)
+    with replacing(Path(path)) as (draft,):
+        draft.write_bytes(data)
+
+
+def load(path: str | PathLike[str]) -> Any:
+    """Read a model that `save` wrote, in this or any earlier version. Loading never runs code from the file."""
+    with Path(path).open("rb") as file:
+        return read(file, str(path))
+
+
+def to_bytes(model: Any) -> bytes:
+    """The contents of a model file."""
     name = type(model).__name__
     if _MODULES.get(name) != type(model).__module__:
         raise TypeError(f"Cannot save a {name}. Call save(model, path) with one of {', '.join(_MODULES)}.")
     check_is_fitted(model)
     description, arrays = export(model)
     header = json.dumps({"format": "gplvm", "version": _VERSION, "class": name, "model": description})
-    with replacing(Path(path)) as (draft,), draft.open("wb") as file:
-        np.savez(file, allow_pickle=False, header=np.frombuffer(header.encode(), np.uint8), **arrays)
+    np.savez(file := BytesIO(), allow_pickle=False, header=np.frombuffer(header.encode(), np.uint8), **arrays)
+    return file.getvalue()
 
 
-def load(path: str | PathLike[str]) -> Any:
-    """Read a model that `save` wrote, in this or any earlier version. Loading never runs code from the file."""
-    with Path(path).open("rb") as file:
-        try:
-            with NpzFile(file, allow_pickle=False) as archive:
-                header = json.loads(archive["header"].tobytes())
-                if header["format"] != "gplvm":
-                    raise KeyError("format")
-                if header["version"] <= _VERSION:
-                    cls = getattr(import_module(_MODULES[header["class"]]), header["class"])
-                    return restore(cls, header["model"], dict(archive))
-        except _DAMAGE as error:
-            raise ValueError(
-                f"{path} is damaged, or is not a gplvm model file. Use a file that `gplvm fit` or gplvm.save "
-                "wrote: copy it again, or fit the model again."
-            ) from error
+def read(file: BinaryIO, name: str) -> Any:
+    """The model in an open file, which errors call `name`."""
+    try:
+        with NpzFile(file, allow_pickle=False) as archive:
+            header = json.loads(archive["header"].tobytes())
+            if header["format"] != "gplvm":
+                raise KeyError("format")
+            if header["version"] <= _VERSION:
+                cls = getattr(import_module(_MODULES[header["class"]]), header["class"])
+                return restore(cls, header["model"], dict(archive))
+    except _DAMAGE as error:
+        raise ValueError(
+            f"{name} is damaged, or is not a gplvm model file. Use a file that `gplvm fit` or gplvm.save "
+            "wrote: copy it again, or fit the model again."
+        ) from error
     raise ValueError(
-        f"{path} was saved by a newer gplvm, in format {header['version']}; this one reads up to {_VERSION}. "
+        f"{name} was saved by a newer gplvm, in format {header['version']}; this one reads up to {_VERSION}. "
         "Upgrade gplvm to open it."
     )

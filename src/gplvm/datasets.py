@@ -5,7 +5,7 @@ import pandas as pd
 import pooch
 from sklearn.datasets import make_s_curve
 
-__all__ = ["oil_flow", "s_curve"]
+__all__ = ["guo", "oil_flow", "s_curve"]
 
 _OIL_ADDRESS = (
     "https://raw.githubusercontent.com/lawrennd/datasets_mirror/"
@@ -15,6 +15,8 @@ _OIL_FILES = {
     "DataTrn.txt": "sha256:ff1aeeceb204de936990bc22cc9d0e4ca7094e993a6d723509c60be0b0f2a136",
     "DataTrnLbls.txt": "sha256:15e5ce14ca8054ca34b984b8da7d8ffeff682f86af2772911e9deccdd4d438c0",
 }
+_GUO_ADDRESS = "https://raw.githubusercontent.com/sods/ods/f62e5b8397d00eece211852e0b778d6d8f5c5e0f/datasets/"
+_GUO_FILES = {"guo_qpcr.csv": "sha256:80bb8dd8593c98b0b53b54fcc1afd191900cc3d8cfcff8cdb9a0f42f9340badc"}
 
 
 def s_curve(n_rows: int = 400, *, noise: float = 0.05, random_state: int | None = 0) -> tuple[pd.DataFrame, pd.Series]:
@@ -36,13 +38,28 @@ def oil_flow() -> tuple[pd.DataFrame, pd.Series]:
     From Bishop and James (1993). The files are downloaded once and checked. They are kept in
     your cache folder, or in the folder that the environment variable GPLVM_CACHE names.
     """
-    store = pooch.create(pooch.os_cache("gplvm"), _OIL_ADDRESS, registry=_OIL_FILES, env="GPLVM_CACHE")
-    try:
-        readings, one_hot = (np.loadtxt(store.fetch(name)) for name in _OIL_FILES)
-    except OSError as error:
-        raise OSError(
-            f"Could not fetch the oil flow data ({type(error).__name__}). Check your connection, or put "
-            f"{' and '.join(_OIL_FILES)} from {_OIL_ADDRESS} into {store.abspath}."
-        ) from error
+    readings, one_hot = map(np.loadtxt, _fetch("the oil flow data", _OIL_ADDRESS, _OIL_FILES))
     regimes = np.array(["homogeneous", "annular", "stratified"])[one_hot.argmax(1)]
     return pd.DataFrame(readings, columns=[f"x{d + 1}" for d in range(12)]), pd.Series(regimes, name="regime")
+
+
+def guo() -> tuple[pd.DataFrame, pd.Series]:
+    """The standardised expression of 48 genes in 437 cells of early mouse embryos, and each cell's stage.
+
+    From Guo et al. (2010). A stage is the number of cells in the embryo and, from 32 on, the cell's
+    lineage, as in "64 EPI". The file is downloaded and kept as that of `oil_flow` is.
+    """
+    table = pd.read_csv(*_fetch("the Guo data", _GUO_ADDRESS, _GUO_FILES))
+    stages = table.pop(table.columns[0]).rename("stage")
+    return table, stages.astype(pd.CategoricalDtype(stages.unique()))
+
+
+def _fetch(title: str, address: str, files: dict[str, str]) -> list[str]:
+    store = pooch.create(pooch.os_cache("gplvm"), address, registry=files, env="GPLVM_CACHE")
+    try:
+        return [store.fetch(name) for name in files]
+    except OSError as error:
+        raise OSError(
+            f"Could not fetch {title} ({type(error).__name__}). Check your connection, or put "
+            f"{' and '.join(files)} from {address} into {store.abspath}."
+        ) from error

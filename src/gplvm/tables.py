@@ -107,5 +107,7 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     def defuse(text: pd.Series) -> pd.Series:
         return text.mask(text.str.match(_FORMULA) & pd.to_numeric(text, errors="coerce").isna(), "'" + text)
 
-    safe = table.apply(lambda column: column if column.dtype.kind == "f" else defuse(column.astype(str)))
+    safe = table.apply(
+        lambda column: column if column.dtype.kind == "f" else defuse(column.astype(str).mask(column.isna(), ""))
+    )
     safe.to_csv(path, index=False, header=defuse(pd.Series(table.columns, dtype=str)).tolist())

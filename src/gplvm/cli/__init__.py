@@ -9,6 +9,7 @@ import typer
 from gplvm.cli.demo import demo
 from gplvm.cli.fit import fit
 from gplvm.cli.impute import impute
+from gplvm.cli.pseudotime import pseudotime
 from gplvm.cli.transform import transform
 
 app = typer.Typer(
@@ -17,7 +18,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (fit, transform, impute, demo):
+for command in (fit, transform, impute, pseudotime, demo):
     app.command()(command)
 
 
@@ -31,5 +32,5 @@ def main() -> None:
         except OSError as error:
             cure = " Check the path, its permissions and the free space on the disk." if error.errno else ""
             sys.exit(f"Error: {error}{cure}")
-        except ValueError as error:
+        except (ValueError, ModuleNotFoundError) as error:
             sys.exit(f"Error: {error}")

@@ -1,7 +1,6 @@
 """gplvm fit."""
 
 import json
-import warnings
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -9,7 +8,7 @@ import typer
 
 import gplvm
 from gplvm.atomic import replacing
-from gplvm.cli.options import Data, OutputFolder, protect_inputs
+from gplvm.cli.options import Data, OutputFolder, Seed, column_names, protect_inputs, recorded_warnings
 
 _FILES = "embedding.csv", "model.gplvm", "summary.json", "latent.png"
 
@@ -32,7 +31,7 @@ def fit(
     label: Annotated[str | None, typer.Option(metavar="COL", help="A column to colour by. It is not fitted.")] = None,
     drop: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Columns to leave out.")] = None,
     standardize: Annotated[bool, typer.Option("--standardize", help="Scale each column to unit variance.")] = False,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same fit.")] = 0,
+    seed: Seed = 0,
 ) -> None:
     """Fit a model to a table, and write embedding.csv, model.gplvm, summary.json and latent.png."""
     from gplvm import tables
@@ -41,7 +40,7 @@ def fit(
     targets = [output / name for name in _FILES]
     protect_inputs(targets, data)
     cells = tables.read_cells(data)
-    dropped = [name.strip() for text in drop or [] for name in ([text] if text in cells else text.split(",")) if name]
+    dropped = column_names(drop, cells)
     labelled = [] if label is None else [label]
     tables.require_columns(cells, dropped, "--drop")
     tables.require_columns(cells, labelled, "--label")
@@ -56,13 +55,11 @@ def fit(
 
     # The drafts are opened first, so that a folder that cannot be written is found before the wait.
     with replacing(*targets) as (embedding_file, model_file, summary_file, picture_file):
-        with warnings.catch_warnings(record=True) as caught:
+        with recorded_warnings() as warned:
             fitted = _estimator(model, components, standardize, seed).fit(numbers)
-        for warning in caught:
-            warnings.warn(warning.message, stacklevel=1)
         summary = {"model": model.value, "seed": seed, "standardize": standardize, **_summary(fitted)}
         summary |= {"columns": used, "set_aside": carried, "dropped": dropped}
-        summary |= {"missing_entries": int(numbers.isna().sum().sum()), "warnings": [str(w.message) for w in caught]}
+        summary |= {"missing_entries": int(numbers.isna().sum().sum()), "warnings": warned}
 
         tables.write_csv(embedding_table(fitted.embedding_, fitted.embedding_std_, cells[carried]), embedding_file)
         gplvm.save(fitted, model_file)

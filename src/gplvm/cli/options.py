@@ -1,7 +1,10 @@
 """The arguments that commands share."""
 
+import warnings
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,6 +12,28 @@ Data = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV file with a he
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model.gplvm file, as `gplvm fit` writes.")]
 OutputFile = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The CSV file to write.")]
 OutputFolder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same fit.")]
+
+
+def column_names(texts: list[str] | None, known: Container[str] = ()) -> list[str]:
+    """The names in a repeatable A,B option. A `known` name may hold a comma of its own."""
+    return [name.strip() for text in texts or [] for name in ([text] if text in known else text.split(",")) if name]
+
+
+@contextmanager
+def recorded_warnings() -> Iterator[list[str]]:
+    """Show each warning once as it comes, and keep its text for the summary."""
+    texts: list[str] = []
+    show = warnings.showwarning
+
+    def record(message: Warning | str, *details: Any) -> None:
+        if str(message) not in texts:
+            texts.append(str(message))
+            show(message, *details)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = record  # type: ignore[assignment]
+        yield texts
 
 
 def protect_inputs(outputs: list[Path], *inputs: Path) -> None:

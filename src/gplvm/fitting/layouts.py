@@ -23,6 +23,14 @@ def principal(values: np.ndarray, n_dims: int) -> np.ndarray:
 
 def geodesic(values: np.ndarray, n_dims: int, neighbours: int, seed: int) -> np.ndarray:
     """Landmark Isomap (de Silva and Tenenbaum, 2003), which unrolls what PCA would fold onto itself."""
+    landmarks = np.random.default_rng(seed).permutation(len(values))[:_LANDMARKS]
+    squared = dijkstra(neighbour_graph(values, neighbours), directed=False, indices=landmarks).T ** 2
+    scores = principal(squared - squared.mean(1, keepdims=True), n_dims)
+    return scores / np.sqrt(scores.std(0) + 1e-12)  # classical scaling takes the root of each eigenvalue
+
+
+def neighbour_graph(values: np.ndarray, neighbours: int) -> np.ndarray:
+    """The distances from each row to its nearest others, with the shortest links that join any islands."""
     distances = cdist(values, values) + 1e-9  # a zero would mean no edge
     k = min(neighbours, max(len(values) // 5, 1))
     graph = distances * (distances <= np.partition(distances, k, axis=1)[:, k, None])
@@ -32,10 +40,7 @@ def geodesic(values: np.ndarray, n_dims: int, neighbours: int, seed: int) -> np.
         i, j = np.unravel_index(distances[np.ix_(inside, outside)].argmin(), (len(inside), len(outside)))
         graph[inside[i], outside[j]] = distances[inside[i], outside[j]]
         island[island == island[outside[j]]] = island[0]
-    landmarks = np.random.default_rng(seed).permutation(len(values))[:_LANDMARKS]
-    squared = dijkstra(graph, directed=False, indices=landmarks).T ** 2
-    scores = principal(squared - squared.mean(1, keepdims=True), n_dims)
-    return scores / np.sqrt(scores.std(0) + 1e-12)  # classical scaling takes the root of each eigenvalue
+    return graph
 
 
 def neighbourly(values: np.ndarray, n_dims: int, seed: int) -> np.ndarray:

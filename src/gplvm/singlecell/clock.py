@@ -1,0 +1,88 @@
+"""The passage between the user's time and the first latent dimension.
+
+Biologists sample densely where they expect quick change, so the latent dimension counts capture times, however
+uneven their gaps. Afterwards it is mapped back, so that each capture's cells lie about their capture time.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+from scipy.optimize import isotonic_regression
+
+_MOST_KNOTS = 10
+_WIDTH = 0.5  # of the prior, in gaps between capture times
+
+
+class Scale(NamedTuple):
+    """A monotone, piecewise linear function, which goes on straight beyond its ends."""
+
+    x: np.ndarray
+    y: np.ndarray
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        return make_interp_spline(self.x, self.y, k=1)(points)
+
+    def inverse(self) -> "Scale":
+        order = np.argsort(self.y)
+        return Scale(self.y[order], self.x[order])
+
+    @property
+    def slope(self) -> float:
+        return float(np.ptp(self.y) / np.ptp(self.x))
+
+
+class TimePrior(NamedTuple):
+    """Where a cell of a given capture time is expected on the latent dimension."""
+
+    scale: Scale
+    width: float
+
+    @classmethod
+    def of(cls, times: np.ndarray, prior_std: float | None) -> "TimePrior":
+        """A width that the user gives is in their units, so the dimension is too."""
+        levels = np.unique(times[~np.isnan(times)])
+        if prior_std is not None:
+            return cls(Scale(levels, (levels - levels[0]) / prior_std * _WIDTH), _WIDTH)
+        steps = np.arange(len(levels)) * min(1, _MOST_KNOTS / (len(levels) - 1))
+        return cls(Scale(levels, steps), _WIDTH)
+
+    def arguments(self, times: np.ndarray) -> dict[str, np.ndarray]:
+        """The prior of some cells, as the model takes it. One without a time could lie anywhere."""
+        unknown, ends = np.isnan(times), self.scale.y[[0, -1]]
+        return {
+            "prior_mean": np.where(unknown, ends.mean(), self.scale(np.nan_to_num(times))),
+            "prior_std": np.where(unknown, np.ptp(ends) + self.width, self.width),
+        }
+
+
+class Clock(NamedTuple):
+    """Pseudotime as a function of the first latent coordinate."""
+
+    scale: Scale
+    doubt: float  # the standard deviation, in latent units, that comes from not knowing the scale itself
+
+    @classmethod
+    def of_captures(cls, prior: TimePrior, times: np.ndarray, latent: np.ndarray) -> "Clock":
+        """Pass through each capture's time and mean latent point. Many captures are pooled into a few."""
+        times, latent = times[~np.isnan(times)], latent[~np.isnan(times)]
+        levels, level = np.unique(times, return_inverse=True)
+        group = level if len(levels) <= _MOST_KNOTS + 1 else level * _MOST_KNOTS // len(levels)
+        counts = np.bincount(group)
+        centres, fitted = np.bincount(group, times) / counts, np.bincount(group, latent) / counts
+        # Captures whose cells look alike, or are out of order, keep some of the gap that the prior gave them.
+        least = prior.scale(centres) / 4
+        knots = least + isotonic_regression(fitted - least, weights=counts).x
+        return cls(Scale(knots, centres), 0.0)
+
+    @classmethod
+    def of_range(cls, latent: np.ndarray, root: int | None) -> "Clock":
+        """Run from 0 to 1, starting at the end that is nearer the root."""
+        backwards = root is not None and latent[root] > np.median(latent)
+        ends = np.array([latent.min(), latent.max() + 1e-12])
+        return cls(Scale(ends, np.array([1.0, 0.0] if backwards else [0.0, 1.0])), 0.0)
+
+    def read(self, mean: np.ndarray, std: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Pseudotimes and their standard deviations."""
+        std = np.hypot(std, self.doubt)
+        return self.scale(mean), np.abs(self.scale(mean + std) - self.scale(mean - std)) / 2

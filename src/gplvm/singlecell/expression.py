@@ -1,0 +1,162 @@
+"""From an AnnData to a dense table. Genes are chosen first, and the matrix is read a block of cells at a time."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy.sparse import issparse
+from sklearn.metrics import euclidean_distances
+
+from gplvm.tables import listed
+
+HIGHLY_VARIABLE = "highly_variable"
+_MOST_UNMARKED_GENES = 2000
+_MOST_ENTRIES = 250_000_000  # 2 GB as float64, and a fit holds several copies
+_BLOCK_ENTRIES = 5_000_000
+
+
+def lookup(table: Mapping[str, Any] | pd.DataFrame, key: str, argument: str, place: str) -> Any:
+    """An entry of `adata.obs` or the like, or an error that lists the choices."""
+    if not isinstance(key, str) or key not in table:
+        keys = [str(name) for name in table]
+        choices = listed(get_close_matches(str(key), keys, n=len(keys) + 1, cutoff=0)) or "nothing"
+        raise ValueError(f"{argument} names {key!r}, which is not in adata.{place}. That holds: {choices}.")
+    return table[key]
+
+
+def matrix_of(adata: AnnData, layer: str | None, use_rep: str | None = None) -> tuple[Any, pd.Index]:
+    """The matrix to read, and the names of its columns."""
+    if use_rep not in (None, "X"):
+        if layer is not None:
+            raise ValueError("layer and use_rep both say what to fit. Give only one.")
+        matrix = lookup(adata.obsm, str(use_rep), "use_rep", "obsm")
+        names = pd.Index([f"{use_rep} {column + 1}" for column in range(matrix.shape[1])])
+        return matrix.to_numpy() if isinstance(matrix, pd.DataFrame) else matrix, names
+    matrix = adata.X if layer is None else lookup(adata.layers, layer, "layer", "layers")
+    if matrix is None or 0 in adata.shape:
+        raise ValueError(f"There is no expression in this AnnData, of shape {adata.shape}. Give one with data in X.")
+    return matrix, adata.var_names.astype(str)
+
+
+def marked_genes(adata: AnnData, mask_var: Any) -> np.ndarray:
+    """The positions of the genes that `mask_var` selects."""
+    if mask_var is None or _is_unmarked(adata, mask_var):
+        return np.arange(adata.n_vars)
+    mask = np.asarray(lookup(adata.var, mask_var, "mask_var", "var") if isinstance(mask_var, str) else mask_var)
+    if mask.dtype != bool or mask.shape != (adata.n_vars,) or not mask.any():
+        raise ValueError(f"mask_var must be True or False for each of the {adata.n_vars} genes, and True for some.")
+    return np.flatnonzero(mask)
+
+
+def training_table(adata: AnnData, layer: str | None, use_rep: str | None, mask_var: Any) -> pd.DataFrame:
+    """The chosen genes, less those that never vary."""
+    matrix, names = matrix_of(adata, layer, use_rep)
+    genes = use_rep in (None, "X")
+    if not genes and mask_var is not None and not _is_default(mask_var):
+        raise ValueError("mask_var chooses genes, and use_rep has none. Give only one.")
+    columns = marked_genes(adata, mask_var) if genes else np.arange(len(names))
+    variances = _variances(matrix, columns)
+    if not (variances != 0).any():
+        source = f"obsm[{use_rep!r}]" if not genes else "X" if layer is None else f"layers[{layer!r}]"
+        raise ValueError(
+            f"The chosen columns of adata.{source} are all zero, or the same in every cell, so there is nothing "
+            "to map. Check that this is the right matrix."
+        )
+    columns, variances = columns[variances != 0], variances[variances != 0]
+    if genes and _is_unmarked(adata, mask_var) and len(columns) > _MOST_UNMARKED_GENES:
+        warnings.warn(
+            f"No genes are marked as highly variable, so the {_MOST_UNMARKED_GENES} with the greatest variance are "
+            "used. To choose, run scanpy.pp.highly_variable_genes first, or pass mask_var=None for all.",
+            stacklevel=4,
+        )
+        columns = np.sort(columns[np.argsort(-variances, kind="stable")[:_MOST_UNMARKED_GENES]])
+    require_unique(names[columns])
+    values = dense(matrix, columns)
+    if genes:
+        warn_if_counts(values)
+    return pd.DataFrame(values, adata.obs_names, names[columns], copy=False)
+
+
+def matching_table(adata: AnnData, layer: str | None, use_rep: str | None, wanted: np.ndarray) -> pd.DataFrame:
+    """The columns that a model was fitted on, matched by name. An absent gene is all gaps."""
+    matrix, names = matrix_of(adata, layer, use_rep)
+    columns, absent = np.flatnonzero(names.isin(wanted)), pd.Index(wanted).difference(names)
+    if not len(columns):
+        raise ValueError(f"The new cells have none of the fitted genes: {listed(wanted)}. Use the same var_names.")
+    if len(absent):
+        warnings.warn(f"These genes are absent from the new cells, and count as gaps: {listed(absent)}", stacklevel=4)
+    require_unique(names[columns])
+    values = dense(matrix, columns)
+    if use_rep in (None, "X"):
+        warn_if_counts(values)
+    return pd.DataFrame(values, adata.obs_names, names[columns], copy=False).reindex(columns=wanted)
+
+
+def dense(matrix: Any, columns: np.ndarray) -> np.ndarray:
+    if matrix.shape[0] * len(columns) > _MOST_ENTRIES:
+        raise ValueError(
+            f"{matrix.shape[0]} cells by {len(columns)} genes is over the limit of {_MOST_ENTRIES:,} values. Choose "
+            "fewer genes with mask_var, use use_rep='X_pca', or fit some of the cells and ingest the rest."
+        )
+    return np.vstack(list(_blocks(matrix, columns)))
+
+
+def require_unique(names: pd.Index) -> None:
+    for name in names[names.duplicated()][:1]:
+        raise ValueError(f"More than one gene is named {name!r}. Run adata.var_names_make_unique() first.")
+
+
+def warn_if_counts(values: np.ndarray) -> None:
+    seen = np.nan_to_num(values[:1000])
+    if seen.min() >= 0 and seen.max() > 1 and (seen == seen.round()).all():
+        warnings.warn(
+            "The expression values look like raw counts, but the model expects normalised, logged ones. Run "
+            "scanpy.pp.normalize_total and scanpy.pp.log1p first (--normalize on the command line).",
+            stacklevel=5,
+        )
+
+
+def outliers(values: np.ndarray) -> np.ndarray:
+    """A mask of the few cells that are far from all others. A group of three alike counts as a rare cell type."""
+    centred = np.nan_to_num(values - np.nanmedian(values[:: len(values) // 1000 + 1], 0), posinf=0, neginf=0)
+    mask = np.zeros(len(values), bool)
+    if len(values) >= 20:
+        suspects = np.argsort(-np.linalg.norm(centred, axis=1))[: len(values) // 100 + 2][:200]
+        ordinary = np.random.default_rng(0).permutation(len(values))[:200]
+        far, usual = (np.partition(euclidean_distances(centred[i], centred), 2)[:, 2] for i in (suspects, ordinary))
+        mask[suspects] = (far > 2.5 * np.quantile(usual, 0.9)) & (np.quantile(usual, 0.9) > 0)
+    return mask & ~np.isinf(values).any(1)  # the model names an infinite entry in its error
+
+
+def _is_default(mask_var: Any) -> bool:
+    return isinstance(mask_var, str) and mask_var == HIGHLY_VARIABLE
+
+
+def _is_unmarked(adata: AnnData, mask_var: Any) -> bool:
+    return _is_default(mask_var) and HIGHLY_VARIABLE not in adata.var
+
+
+def _blocks(matrix: Any, columns: np.ndarray) -> Iterator[np.ndarray]:
+    if issparse(matrix):
+        matrix, columns = matrix[:, columns].tocsr(), np.arange(len(columns))
+    size = max(_BLOCK_ENTRIES // matrix.shape[1], 1)
+    for first in range(0, matrix.shape[0], size):
+        block = matrix[first : first + size][:, columns]
+        yield np.array(block.toarray() if issparse(block) else block, dtype=float)
+
+
+def _variances(matrix: Any, columns: np.ndarray) -> np.ndarray:
+    """Each column's variance, which is exactly zero if it is constant or empty."""
+    origin, sums = np.full(len(columns), np.nan), np.zeros((3, len(columns)))
+    with np.errstate(invalid="ignore"):
+        for block in _blocks(matrix, columns):
+            origin = np.where(np.isnan(origin), np.fmin.reduce(block), origin)
+            seen = ~np.isnan(block)
+            block = np.where(seen, block - origin, 0)
+            sums += seen.sum(0), block.sum(0), (block**2).sum(0)
+        mean, square = sums[1:] / np.maximum(sums[0], 1)
+        return square - mean**2

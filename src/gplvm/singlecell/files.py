@@ -1,0 +1,96 @@
+"""Cells from the files that the command line takes."""
+
+from pathlib import Path
+
+import anndata
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy.sparse import csr_matrix, issparse
+
+from gplvm import tables
+from gplvm.singlecell import expression
+
+
+def read_h5ad(path: Path) -> AnnData:
+    path.open("rb").close()  # an absent file should say so in the usual words
+    try:
+        return anndata.read_h5ad(path)
+    except Exception as error:  # anndata lets through whatever its parts raise
+        raise ValueError(f"{path} is damaged, or is not an .h5ad file. Write it again with write_h5ad.") from error
+
+
+def read_csv(path: Path, annotations: list[str], time: str | None, dropped: list[str]) -> AnnData:
+    """A row for each cell. Text, identifiers and the named `annotations` go to obs, and the rest are genes."""
+    cells = tables.read_cells(path)
+    tables.require_columns(cells, dropped, "--drop")
+    cells = cells.drop(columns=dropped)
+    genes = tables.measurement_columns(cells.drop(columns=annotations, errors="ignore"))
+    values = tables.to_numbers(cells[genes], cure=", or leave the column out with --drop")
+    if time in cells and cells[time].nunique() < len(cells) / 2:
+        # A column that only restates the capture time, as in other units, would pin each cell to it.
+        values = values.loc[:, (values.groupby(cells[time]).nunique() > 1).any() | (values.nunique() < 2)]
+    if values.empty:
+        raise ValueError(
+            f"{path} has no numeric columns left to fit. Give a row for each cell, and a column for each gene."
+        )
+    obs = _annotations(cells.drop(columns=values.columns), annotations)
+    first = cells.columns[0]
+    if first in obs and first not in annotations and cells[first].is_unique:
+        obs = obs.drop(columns=first).set_index(pd.Index(cells[first].to_numpy(), name=first))
+    else:
+        obs.index = pd.Index(cells.index.astype(str), name=None if "row" in obs else "row")
+    return AnnData(values.to_numpy(), obs, pd.DataFrame(index=values.columns))
+
+
+def annotate(adata: AnnData, path: Path, annotations: list[str]) -> None:
+    """Add the columns of a second table to obs. Its first column holds the cells' names."""
+    cells = tables.read_cells(path)
+    cells = cells.set_index(cells.columns[0])
+    for name in cells.index[cells.index.duplicated()][:1]:
+        raise ValueError(f"{path} has more than one row for {name!r}. Its first column must name each cell once.")
+    absent = adata.obs_names.difference(cells.index)
+    if len(absent):
+        raise ValueError(
+            f"{path} has no row for these cells: {tables.listed(absent)}. Its first column must name them."
+        )
+    for name, column in _annotations(cells.loc[adata.obs_names], annotations).items():
+        adata.obs[name] = column.array
+
+
+def _annotations(cells: pd.DataFrame, named: list[str]) -> pd.DataFrame:
+    """Columns that an option names become numbers where they can. The others keep their text."""
+
+    def convert(name: str, column: pd.Series) -> pd.Series:
+        labels = tables.to_labels(column) if name in named else column
+        return (
+            labels
+            if labels.dtype.kind in "iuf"
+            else labels.mask(tables.is_gap(column) & (name in named)).astype("category")
+        )
+
+    return pd.DataFrame({name: convert(name, column) for name, column in cells.items()}, cells.index)
+
+
+def log_normalized(adata: AnnData, layer: str | None) -> np.ndarray | csr_matrix:
+    """log(1 + counts), with each cell scaled to the median total."""
+    counts = expression.matrix_of(adata, layer)[0]
+    counts = csr_matrix(counts, dtype=float) if issparse(counts) else np.asarray(counts, float)
+    if not ((counts.data if issparse(counts) else counts) >= 0).all():
+        raise ValueError("--normalize needs counts, but some values are negative or missing. Leave it out.")
+    totals = np.asarray(counts.sum(1)).reshape(-1, 1)
+    factors = np.median(totals[totals > 0]) / np.where(totals > 0, totals, 1) if totals.any() else totals
+    return csr_matrix(counts.multiply(factors)).log1p() if issparse(counts) else np.log1p(counts * factors)
+
+
+def write_h5ad(adata: AnnData, path: Path) -> None:
+    """A slash in the name of an annotation would be a path in the file, so it is written as a bar."""
+    obs = adata.obs
+    adata.obs = obs.rename(columns=lambda name: name.replace("/", "|")).rename_axis(
+        obs.index.name and obs.index.name.replace("/", "|")
+    )
+    try:
+        with anndata.settings.override(allow_write_nullable_strings=True):
+            adata.write_h5ad(path)
+    finally:
+        adata.obs = obs

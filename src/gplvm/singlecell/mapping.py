@@ -1,0 +1,284 @@
+"""The tools that fit a map of the cells, and place more cells on one."""
+
+import warnings
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from gplvm.models.bayesian import BayesianGPLVM
+from gplvm.models.inputs import kernel_names
+from gplvm.singlecell import capture, expression, results, roots
+from gplvm.singlecell.clock import Clock, TimePrior
+from gplvm.singlecell.expression import HIGHLY_VARIABLE, lookup
+from gplvm.singlecell.results import KEYS, CellMap
+from gplvm.tables import listed
+
+
+def embed(
+    adata: AnnData,
+    n_components: int | None = None,
+    *,
+    covariates: str | Sequence[str] = (),
+    layer: str | None = None,
+    use_rep: str | None = None,
+    mask_var: Any = HIGHLY_VARIABLE,
+    key_added: str | None = None,
+    random_state: Any = 0,
+    copy: bool = False,
+    **model_options: Any,
+) -> AnnData | None:
+    """Map the cells with a Bayesian GPLVM.
+
+    Parameters
+    ----------
+    adata : AnnData
+        Normalised, logged expression: dense, sparse or backed. Zeros are data, and NaN means missing.
+    n_components : int or None
+        The number of latent dimensions. None lets the model choose, up to 10.
+    covariates : str or list of str
+        Columns of `obs` to keep out of the map, such as a batch. Numbers get a slope, and classes an offset each.
+    layer, use_rep : str, optional
+        Fit this entry of `layers`, or of `obsm`, in place of `X`.
+    mask_var : str, boolean array or None
+        The genes to use. By default those marked as highly variable, or if none are, the 2000 that vary most.
+        None uses all.
+    key_added : str, optional
+        Store the results under this key in both `obsm` and `uns`.
+    random_state : int
+        The same integer gives the same fit.
+    copy : bool
+        Return a copy with the results, and leave `adata` alone.
+    **model_options
+        Passed to `BayesianGPLVM`, such as `kernel`, `n_inducing`, `noise` or `standardize`.
+
+    Returns
+    -------
+    None, or the copy. Sets these:
+
+    obsm["X_gplvm"]
+        The map, scaled so that distances are the model's: ready for `scanpy.pp.neighbors`.
+    obsm["gplvm_latent"], obsm["gplvm_latent_std"]
+        Each cell's posterior in the model's own coordinates.
+    uns["gplvm"]
+        The settings, the relevance of each dimension, any outliers, and the model, which `get.model` returns.
+    """
+    results.require_writable(adata, copy, key_added)
+    table, params, outliers = _training_cells(adata, covariates, layer, use_rep, mask_var)
+    model = _model(n_components, random_state, model_options).fit(table, covariates=_covariates(adata, params))
+    return _store(adata, CellMap("embed", key_added or KEYS["embed"], model, params, outliers), copy)
+
+
+def cell_cycle(
+    adata: AnnData,
+    n_components: int = 1,
+    *,
+    covariates: str | Sequence[str] = (),
+    layer: str | None = None,
+    use_rep: str | None = None,
+    mask_var: Any = HIGHLY_VARIABLE,
+    key_added: str | None = None,
+    random_state: Any = 0,
+    copy: bool = False,
+    **model_options: Any,
+) -> AnnData | None:
+    """Give each cell an angle on a ring, with `n_components - 1` free dimensions beside it.
+
+    The ring takes up the strongest cyclic pattern, so choose cell cycle genes with `mask_var`. Its zero and its
+    direction are arbitrary. The arguments are those of `embed`, and `kernel` is that of the free dimensions.
+
+    Returns
+    -------
+    None, or the copy. Sets these, and the others of `embed` under the key "gplvm_cycle":
+
+    obs["gplvm_angle"], obs["gplvm_angle_std"]
+        In radians, from 0 to 2 pi. With `key_added`, that takes the place of "gplvm".
+    obsm["X_gplvm_cycle"]
+        The ring in the first two columns, and then the free dimensions.
+    """
+    results.require_writable(adata, copy, key_added)
+    free = kernel_names(model_options.get("kernel", "rbf")) if n_components != 1 or "kernel" in model_options else []
+    table, params, outliers = _training_cells(adata, covariates, layer, use_rep, mask_var)
+    model = _model(n_components, random_state, model_options | {"kernel": ["periodic", *free]})
+    model.fit(table, covariates=_covariates(adata, params))
+    return _store(adata, CellMap("cell_cycle", key_added or KEYS["cell_cycle"], model, params, outliers), copy)
+
+
+def pseudotime(
+    adata: AnnData,
+    time_key: str | None = None,
+    n_components: int = 1,
+    *,
+    prior_std: float | None = None,
+    root: str | int | None = None,
+    covariates: str | Sequence[str] = (),
+    layer: str | None = None,
+    use_rep: str | None = None,
+    mask_var: Any = HIGHLY_VARIABLE,
+    key_added: str | None = None,
+    random_state: Any = 0,
+    copy: bool = False,
+    **model_options: Any,
+) -> AnnData | None:
+    """Find each cell's own developmental time, with its capture time as the prior (Ahmed et al., 2019).
+
+    Parameters
+    ----------
+    adata : AnnData
+    time_key : str, optional
+        The column of `obs` with the capture times: numbers, labels such as "day 10" or "E7.5", or an ordered
+        categorical. NaN means unknown. Pseudotime is in these units, and without them runs from 0 to 1.
+    n_components : int
+        Dimensions after the first show branches. They can soak up some of the time, so one times cells best.
+    prior_std : float, optional
+        How far a cell may be from its capture time, in the same units. By default, half the gap to the
+        neighbouring capture times.
+    root : str or int, optional
+        The name or position of an early cell, which sets the direction when there are no capture times.
+        By default `uns["iroot"]`, as in scanpy.
+    covariates, layer, use_rep, mask_var, key_added, random_state, copy, **model_options
+        As in `embed`.
+
+    Returns
+    -------
+    None, or the copy. Sets these, and the others of `embed` under the key "gplvm_time":
+
+    obs["gplvm_pseudotime"], obs["gplvm_pseudotime_std"]
+        With `key_added`, that takes the place of "gplvm".
+    obsm["X_gplvm_time"]
+        Pseudotime, and then the further dimensions on a matching scale.
+
+    Examples
+    --------
+    >>> import anndata, numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> hours = rng.uniform(0, 30, 90)
+    >>> X = np.sin(hours[:, None] / 8 + np.arange(20)) + 0.1 * rng.standard_normal((90, 20))
+    >>> adata = anndata.AnnData(X)
+    >>> adata.obs["captured"] = hours // 10 * 10 + 5
+    >>> pseudotime(adata, "captured")
+    >>> print(np.corrcoef(adata.obs["gplvm_pseudotime"], hours)[0, 1].round(2))
+    1.0
+    """
+    results.require_writable(adata, copy, key_added)
+    if kernel_names(model_options.get("kernel", "rbf"))[0] == "periodic":
+        raise ValueError("Pseudotime cannot be periodic. Use tl.cell_cycle, or kernel=['rbf', 'periodic'] for both.")
+    labels, times = _capture_times(adata, time_key, prior_std, root)
+    start = None if times is not None else roots.position(adata, root)
+    table, params, outliers = _training_cells(adata, covariates, layer, use_rep, mask_var)
+    model, known = _model(n_components, random_state, model_options), _covariates(adata, params)
+    fitted = CellMap("pseudotime", key_added or KEYS["pseudotime"], model, params, outliers, labels)
+    ordinary = table.notna().any(axis=1).to_numpy()
+
+    if times is not None:
+        fitted.params["time_key"], fitted.prior = time_key, TimePrior.of(times, prior_std)
+        model.fit(table, covariates=known, **fitted.prior.arguments(times))
+        fitted.clock = Clock.of_captures(fitted.prior, times, model.embedding_[:, 0])
+    else:
+        if start is not None and not ordinary[start]:
+            raise ValueError(
+                f"The root, {adata.obs_names[start]!r}, is an outlier or has no data. Choose another cell."
+            )
+        # A lone dimension has only a direction to settle. Among several, distance from the root says which is time.
+        model.fit(table, covariates=known, **({} if start is None or n_components == 1 else roots.prior(table, start)))
+        fitted.clock = Clock.of_range(model.embedding_[:, 0], start)
+    return _store(adata, fitted, copy)
+
+
+def ingest(adata: AnnData, adata_ref: AnnData, *, key: str | None = None, copy: bool = False) -> AnnData | None:
+    """Place new cells on the maps of `adata_ref`, each on its own and without refitting.
+
+    Genes are matched by name, and absent ones count as gaps. The cells must be normalised as the reference was,
+    and need its layer, `use_rep` and covariates. Their capture times are used if `obs` has the column.
+
+    Parameters
+    ----------
+    adata : AnnData
+        The new cells. They get the same entries in `obs`, `obsm` and `uns` as the fit gave the reference.
+    adata_ref : AnnData
+        It is not changed.
+    key : str, optional
+        The entry of `adata_ref.uns` with the map to use. By default, all of them.
+    copy : bool
+        Return a copy with the results, and leave `adata` alone.
+    """
+    results.require_writable(adata, copy)
+    placed = []
+    for name in results.map_keys(adata_ref, key):
+        fitted = CellMap.read(adata_ref, name)
+        params, prior = fitted.params, {}
+        if fitted.prior and params["time_key"] in adata.obs:
+            prior = fitted.prior.arguments(capture.capture_times(adata.obs[params["time_key"]], fitted.labels))
+        known, genes = _covariates(adata, params), fitted.model.feature_names_in_
+        table = expression.matching_table(adata, params.get("layer"), params.get("use_rep"), genes)
+        placed.append((fitted, fitted.model.transform(table, return_std=True, covariates=known, **prior)))
+    adata = results.destination(adata, copy)
+    for fitted, (mean, std) in placed:
+        fitted.write(adata, mean, std)
+    return adata if copy else None
+
+
+def _capture_times(
+    adata: AnnData, time_key: str | None, prior_std: float | None, root: str | int | None
+) -> tuple[dict[str, float], np.ndarray | None]:
+    """The time of each label and of each cell, or nothing unless there are at least two times."""
+    if prior_std is not None and not (isinstance(prior_std, Real) and 0 < float(prior_std) < np.inf):
+        raise ValueError(f"prior_std must be a positive number in the units of the capture times, not {prior_std!r}.")
+    if time_key is not None:
+        column = lookup(adata.obs, time_key, "time_key", "obs")
+        labels = capture.label_times(column)
+        times = capture.capture_times(column, labels)
+        if pd.Series(times).nunique() > 1:
+            if root is not None:
+                raise ValueError("The capture times already set the direction. Give time_key or root, but not both.")
+            return labels, times
+        warnings.warn(
+            f"{time_key!r} has fewer than two capture times, so it cannot order the cells. Pseudotime runs from 0 to 1.",
+            stacklevel=3,
+        )
+    if prior_std is not None:
+        raise ValueError(
+            "prior_std is the spread about capture times. Give a time_key with two or more, or leave it out."
+        )
+    return {}, None
+
+
+def _training_cells(
+    adata: AnnData, covariates: str | Sequence[str], layer: str | None, use_rep: str | None, mask_var: Any
+) -> tuple[pd.DataFrame, dict[str, Any], list[str]]:
+    """The table to fit, the settings to remember, and the outliers, whose rows are blanked."""
+    names = [covariates] if isinstance(covariates, str) else list(() if covariates is None else covariates)
+    params = {name: value for name, value in [("layer", layer), ("use_rep", use_rep), ("covariates", names)] if value}
+    _covariates(adata, params)
+    table = expression.training_table(adata, layer, use_rep, mask_var)
+    far = expression.outliers(table.to_numpy())
+    table.iloc[far] = np.nan
+    outliers = [str(name) for name in table.index[far]]
+    if outliers:
+        warnings.warn(
+            f"These cells are far from all others, and would distort the map: {listed(outliers)}. They were left out "
+            "of the fit, and keep their prior. Check their quality.",
+            stacklevel=3,
+        )
+    return table, params, outliers
+
+
+def _covariates(adata: AnnData, params: dict[str, Any]) -> pd.DataFrame | None:
+    columns = {name: lookup(adata.obs, name, "covariates", "obs").array for name in params.get("covariates", [])}
+    return pd.DataFrame(columns, adata.obs_names) if columns else None
+
+
+def _model(n_components: int | None, random_state: Any, options: dict[str, Any]) -> BayesianGPLVM:
+    model = BayesianGPLVM(n_components, random_state=random_state)
+    for name in options.keys() - model.get_params().keys():
+        raise TypeError(f"There is no argument named {name!r}. The model's options are: {listed(model.get_params())}.")
+    return model.set_params(**options).set_output(transform="default")
+
+
+def _store(adata: AnnData, fitted: CellMap, copy: bool) -> AnnData | None:
+    adata = results.destination(adata, copy)
+    fitted.write(adata, fitted.model.embedding_.copy(), fitted.model.embedding_std_.copy())
+    return adata if copy else None

@@ -1,0 +1,149 @@
+"""Plots with a point for each cell."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from gplvm.plot import latent
+from gplvm.plot.canvas import ACCENT, Colouring, axes, plain
+from gplvm.singlecell import capture, expression
+from gplvm.singlecell.expression import lookup
+from gplvm.singlecell.results import KEYS, CellMap
+
+_MOST_STAGES = 15
+_INK = "#222222"
+
+
+def embedding(
+    adata: AnnData,
+    color: str | None = None,
+    *,
+    key: str | None = None,
+    dims: tuple[int, int] = (0, 1),
+    path: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the cells with their error bars, over a background that is darker where the model knows less.
+
+    Parameters
+    ----------
+    adata : AnnData
+    color : str, optional
+        A column of `obs`, or a gene. By default the capture time, if the map has one.
+    key : str, optional
+        The map's key in `uns`. By default that of `pseudotime`, or else of `embed` or `cell_cycle`.
+    dims : (int, int)
+        The latent dimensions to show, counted from zero. A map of one is drawn against its standard deviation.
+    path : bool
+        Join the stages by arrows. A stage is the cells of one capture time and, if `color` holds classes, one
+        class. Its arrow comes from the nearest stage of the time before.
+    ax : matplotlib Axes, optional
+    """
+    fitted = CellMap.read(adata, key)
+    times, labels, model = _times(adata, fitted), _labels(adata, fitted, color), fitted.model
+    model.embedding_, model.embedding_std_ = (
+        np.array(lookup(adata.obsm, f"{fitted.key}_{name}", "key", "obsm")) for name in ("latent", "latent_std")
+    )
+    model.embedding_[:, fitted.periodic] %= 2 * np.pi
+    ax, flat = latent(model, labels, dims=dims, ax=ax), model.embedding_.shape[1] == 1
+
+    for axis, dim in zip([ax.xaxis, ax.yaxis], [0] if flat else dims, strict=False):
+        if fitted.periodic[dim]:
+            axis.set_label_text("angle (radians)")
+        elif dim == 0 and fitted.clock:
+            axis.set_label_text(_title(fitted))
+            ends = fitted.clock.scale(np.sort(axis.get_view_interval()))
+            ticks = np.asarray(_stages(times) or MaxNLocator(6).tick_values(*np.sort(ends)))
+            ticks = ticks[(ticks >= ends.min()) & (ticks <= ends.max())]
+            axis.set_ticks(fitted.clock.scale.inverse()(ticks), [f"{tick:.4g}" for tick in ticks])
+            axis.set_inverted(ends[0] > ends[1])
+    if path and not flat and _stages(times):
+        classes = labels if labels is not None and labels.dtype.kind != "f" else pd.Series(0, adata.obs_names)
+        _draw_path(ax, model.embedding_[:, dims], model.lengthscales_[list(dims)], times, pd.factorize(classes)[0])
+    return ax
+
+
+def pseudotime(
+    adata: AnnData, color: str | None = None, *, key: str = KEYS["pseudotime"], ax: Axes | None = None
+) -> Axes:
+    """Draw each cell's pseudotime, with one standard deviation, against its capture time.
+
+    Without capture times the cells are drawn in order. The arguments are those of `embedding`.
+    """
+    fitted = CellMap.read(adata, key)
+    if fitted.clock is None:
+        raise ValueError(f"adata.uns[{key!r}] has no pseudotime. Give the key of a map from tl.pseudotime.")
+    mean, std = (lookup(adata.obs, f"{fitted.column}{end}", "key", "obs").to_numpy() for end in ("", "_std"))
+    times, labels, ax = _times(adata, fitted), _labels(adata, fitted, color), axes(ax, (6.5, 5))
+    colouring = None if labels is None else Colouring(labels, len(mean))
+    colours = ACCENT if colouring is None else colouring.colours
+
+    if stages := _stages(times):
+        place = np.where(np.isnan(times), len(stages), np.searchsorted(stages, times))
+        x = place + np.random.default_rng(0).uniform(-0.3, 0.3, len(mean))
+        names = [f"{time:.4g}" for time in stages] + ["unknown"] * bool(np.isnan(times).any())
+        ax.set_xticks(range(len(names)), names)
+        ax.hlines(stages, np.arange(len(stages)) - 0.4, np.arange(len(stages)) + 0.4, _INK, linewidth=1, zorder=4)
+    elif np.isnan(times).all():
+        x = mean.argsort().argsort()
+    else:
+        x = times
+        ax.axline((np.nanmean(times),) * 2, slope=1, color=_INK, linewidth=1)
+    ax.vlines(x, mean - std, mean + std, colours, linewidth=0.6, alpha=0.4)
+    ax.scatter(x, mean, s=np.clip(6000 / len(mean), 1, 24), color=colours, linewidths=0, zorder=3)
+    along = "cells, in order" if np.isnan(times).all() else f"capture time ({plain(fitted.params['time_key'])})"
+    ax.set(xlabel=along, ylabel="pseudotime")
+    ax.spines[["top", "right"]].set_visible(False)
+    if colouring is not None and color is not None:
+        colouring.add_key(ax)
+    return ax
+
+
+def _times(adata: AnnData, fitted: CellMap) -> np.ndarray:
+    name = fitted.params.get("time_key")
+    return capture.capture_times(adata.obs[name], fitted.labels) if name in adata.obs else np.full(adata.n_obs, np.nan)
+
+
+def _stages(times: np.ndarray) -> list[float]:
+    """The capture times, if there are few enough to name."""
+    levels = np.unique(times[~np.isnan(times)])
+    return levels.tolist() if len(levels) <= _MOST_STAGES else []
+
+
+def _title(fitted: CellMap) -> str:
+    return f"pseudotime ({plain(fitted.params['time_key'])})" if fitted.prior else "pseudotime"
+
+
+def _labels(adata: AnnData, fitted: CellMap, color: str | None) -> pd.Series | None:
+    if color is None:
+        color = fitted.params.get("time_key")
+        if color not in adata.obs:
+            return None
+    if color not in adata.obs and color in adata.var_names:
+        gene = np.flatnonzero(adata.var_names == color)[:1]
+        layer = fitted.params.get("layer")
+        return pd.Series(expression.dense(expression.matrix_of(adata, layer)[0], gene)[:, 0], name=color)
+    labels, times = lookup(adata.obs, color, "color", "obs"), _times(adata, fitted)
+    if labels.dtype.kind in "iuf" or np.isnan(times).all():
+        return labels
+    # Classes are listed by their capture time, so that "day 10" comes after "day 2".
+    labels = labels.astype("category").cat.remove_unused_categories()
+    order = pd.Series(times).groupby(labels.array, observed=True).median().sort_values(kind="stable").index
+    return labels.cat.reorder_categories(list(order))
+
+
+def _draw_path(ax: Axes, points: np.ndarray, lengthscales: np.ndarray, times: np.ndarray, classes: np.ndarray) -> None:
+    before = np.zeros((0, 2))
+    for time in _stages(times):
+        here = times == time
+        groups = [here & (classes == name) for name in np.unique(classes[here])]
+        groups = [cells for cells in groups if cells.sum() >= max(3, 0.05 * here.sum())] or [here]
+        centres = np.array([np.median(points[cells], 0) for cells in groups])
+        ax.scatter(*centres.T, s=26, color="white", edgecolors=_INK, zorder=5)
+        for centre in centres if len(before) else []:
+            parent = before[np.linalg.norm((before - centre) / lengthscales, axis=1).argmin()]
+            style = {"arrowstyle": "-|>", "color": _INK, "linewidth": 1.2, "shrinkA": 3, "shrinkB": 3}
+            ax.annotate("", centre, parent, arrowprops=style, zorder=4)
+        before = centres

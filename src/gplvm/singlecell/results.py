@@ -1,0 +1,126 @@
+"""A fitted map, and where it lives in an AnnData. All of it is plain arrays and text, so `write_h5ad` keeps it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from gplvm import archive
+from gplvm.singlecell.clock import Clock, Scale, TimePrior
+from gplvm.tables import listed
+
+# The default key of each tool's results.
+KEYS = {"embed": "gplvm", "pseudotime": "gplvm_time", "cell_cycle": "gplvm_cycle"}
+TRENDS = "gplvm_trends"
+FORMAT = 1  # of the entries in uns; changing their layout needs a new number, and a migration
+
+
+@dataclass
+class CellMap:
+    """What is needed to draw a map, and to place more cells on it."""
+
+    tool: str
+    key: str
+    model: Any
+    params: dict[str, Any]  # layer, use_rep, covariates and time_key, where they were given
+    outliers: list[str]
+    labels: dict[str, float] = field(default_factory=dict)  # the time that each capture label stands for
+    prior: TimePrior | None = None
+    clock: Clock | None = None
+
+    @property
+    def column(self) -> str | None:
+        """The name in obs of the pseudotime or the angle."""
+        name = {"pseudotime": "pseudotime", "cell_cycle": "angle"}.get(self.tool)
+        return name and f"{'gplvm' if self.key == KEYS[self.tool] else self.key}_{name}"
+
+    @property
+    def periodic(self) -> np.ndarray:
+        return self.model._posterior.kernel.having("periodic")
+
+    def write(self, adata: AnnData, mean: np.ndarray, std: np.ndarray) -> None:
+        """Store the map, and the posterior of each of these cells on it."""
+        entry, coordinates = self._entry(), self._coordinates(mean)
+        adata.obsm[f"X_{self.key}" if self.key == KEYS[self.tool] else self.key] = coordinates
+        adata.obsm[f"{self.key}_latent"], adata.obsm[f"{self.key}_latent_std"] = mean, std
+        if self.column:
+            first = self.clock.read(mean[:, 0], std[:, 0]) if self.clock else (mean[:, 0] % (2 * np.pi), std[:, 0])
+            adata.obs[self.column], adata.obs[f"{self.column}_std"] = first
+        adata.uns[self.key] = entry
+
+    def _coordinates(self, mean: np.ndarray) -> np.ndarray:
+        """Points whose distances are those of the kernel, with each angle on a circle, for scanpy to use."""
+        lengthscales = self.model.lengthscales_
+        parts = [[np.cos(h), np.sin(h)] if ring else [h] for h, ring in zip(mean.T, self.periodic, strict=True)]
+        points = np.column_stack([x / size for part, size in zip(parts, lengthscales, strict=True) for x in part])
+        if self.clock:
+            points *= lengthscales[0] * self.clock.scale.slope
+            points[:, 0] = self.clock.scale(mean[:, 0])
+        elif self.model.n_components is None and points.shape[1] == 1:
+            points = np.column_stack([points, np.zeros(len(points))])  # scanpy draws only two columns or more
+        return points
+
+    def _entry(self) -> dict[str, Any]:
+        entry = {
+            "gplvm_format": FORMAT,
+            "tool": self.tool,
+            "params": dict(self.params),
+            "model": np.frombuffer(archive.to_bytes(self.model), np.uint8).copy(),
+            "elbo": self.model.elbo_,
+            "relevance": self.model.relevance_,
+            "outliers": np.array(self.outliers, dtype=object),
+        }
+        if self.prior:
+            entry["prior"] = {**self.prior.scale._asdict(), "width": self.prior.width}
+            entry["captures"] = {"labels": np.array(list(self.labels), dtype=object), "times": [*self.labels.values()]}
+        if self.clock:
+            entry["clock"] = {**self.clock.scale._asdict(), "doubt": self.clock.doubt}
+        return entry
+
+    @classmethod
+    def read(cls, adata: AnnData, key: str | None) -> "CellMap":
+        """The map under `key`. Without one, that of `pseudotime`, `embed` or `cell_cycle`, in that order."""
+        key = map_keys(adata, key)[0]
+        entry = checked(adata.uns[key], key)
+        model = archive.read(BytesIO(np.asarray(entry["model"]).tobytes()), f"adata.uns[{key!r}]['model']")
+        result = cls(entry["tool"], key, model, dict(entry["params"]), list(entry["outliers"]))
+        if prior := entry.get("prior"):
+            result.prior = TimePrior(Scale(prior["x"], prior["y"]), float(prior["width"]))
+            result.labels = dict(zip(entry["captures"]["labels"], entry["captures"]["times"], strict=True))
+        if clock := entry.get("clock"):
+            result.clock = Clock(Scale(clock["x"], clock["y"]), float(clock["doubt"]))
+        return result
+
+
+def map_keys(adata: AnnData, key: str | None) -> list[str]:
+    """The one key that was asked for, or else those of all the maps."""
+    found = [name for name, entry in adata.uns.items() if isinstance(entry, Mapping) and entry.get("tool") in KEYS]
+    if not found:
+        raise ValueError("This AnnData has no fitted map. Run tl.embed, tl.pseudotime or tl.cell_cycle on it first.")
+    if key is not None and key not in found:
+        raise ValueError(f"key names {key!r}, which is not a fitted map in adata.uns. Choose from: {listed(found)}.")
+    order = ["pseudotime", "embed", "cell_cycle"]
+    return [key] if key else sorted(found, key=lambda k: (order.index(adata.uns[k]["tool"]), k not in KEYS.values(), k))
+
+
+def checked(entry: Mapping[str, Any], key: str) -> Mapping[str, Any]:
+    if entry["gplvm_format"] > FORMAT:
+        raise ValueError(f"adata.uns[{key!r}] was written by a newer gplvm. Upgrade gplvm to use it.")
+    return entry
+
+
+def require_writable(adata: AnnData, copy: bool, key_added: str | None = None) -> None:
+    """Find out before the wait whether the results can be stored."""
+    if not isinstance(adata, AnnData):
+        raise TypeError(f"Expected an AnnData, not a {type(adata).__name__}. Wrap a table in anndata.AnnData(table).")
+    if key_added is not None and (not isinstance(key_added, str) or not key_added or "/" in key_added):
+        raise ValueError(f"key_added is {key_added!r}. Give a name without a slash, which an .h5ad file can hold.")
+    if adata.isbacked and adata.is_view and not copy:
+        raise ValueError("A view of a backed AnnData cannot hold results. Pass copy=True, or call .to_memory() first.")
+
+
+def destination(adata: AnnData, copy: bool) -> AnnData:
+    return adata if not copy else adata.to_memory(copy=True) if adata.isbacked else adata.copy()

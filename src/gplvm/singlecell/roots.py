@@ -1,0 +1,48 @@
+"""A root cell, in place of capture times."""
+
+import warnings
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy.sparse.csgraph import dijkstra
+from sklearn.metrics import pairwise_distances_argmin_min
+
+from gplvm.fitting import layouts
+
+_GRAPH_CELLS = 2000
+_COMPONENTS = 15
+_NEIGHBOURS = 15
+
+
+def position(adata: AnnData, root: str | int | None) -> int | None:
+    """The row of the root cell, if there is one."""
+    root = adata.uns.get("iroot") if root is None else root
+    if root is None:
+        warnings.warn(
+            "There are no capture times and no root, so the direction of pseudotime is arbitrary. "
+            "Give time_key, or an early cell as root (--time or --root on the command line).",
+            stacklevel=3,
+        )
+        return None
+    if isinstance(root, Integral) and not isinstance(root, bool) and 0 <= int(root) < adata.n_obs:
+        return int(root)
+    rows = np.flatnonzero(adata.obs_names == root) if isinstance(root, str) else np.array([])
+    if len(rows) != 1:
+        raise ValueError(
+            f"The root is {root!r}, which names {len(rows)} cells. Give the name of one, such as "
+            f"{adata.obs_names[0]!r}, or its position from 0 to {adata.n_obs - 1}."
+        )
+    return int(rows[0])
+
+
+def prior(table: pd.DataFrame, root: int) -> dict[str, Any]:
+    """A loose prior from each cell's distance to the root, along the graph of similar cells."""
+    empty = table.isna().all(axis=1).to_numpy()
+    scores = layouts.principal(table.fillna(table.mean()).to_numpy(), _COMPONENTS)
+    nodes = np.append(root, np.random.default_rng(0).permutation(np.flatnonzero(~empty))[:_GRAPH_CELLS])
+    along = dijkstra(layouts.neighbour_graph(scores[nodes], _NEIGHBOURS), directed=False, indices=0)
+    distance = along[pairwise_distances_argmin_min(scores, scores[nodes])[0]]
+    return {"prior_mean": distance / distance[~empty].std(), "prior_std": np.where(empty, 2, 0.4)}
