@@ -11,7 +11,9 @@ from scipy.interpolate import make_interp_spline
 from scipy.optimize import isotonic_regression
 
 _MOST_KNOTS = 10
-_WIDTH = 0.5  # of the prior, in gaps between capture times
+# The prior's width, in gaps between capture times. Beside free dimensions it is narrower, or they would mix with time.
+_WIDTH_ALONE, _WIDTH = 0.5, 0.25
+_DRIFT = 0.25  # how far the pace between captures may be from even
 
 
 class Scale(NamedTuple):
@@ -39,13 +41,17 @@ class TimePrior(NamedTuple):
     width: float
 
     @classmethod
-    def of(cls, times: np.ndarray, prior_std: float | None) -> "TimePrior":
+    def of(cls, times: np.ndarray, prior_std: float | None, *, alone: bool) -> "TimePrior":
         """A width that the user gives is in their units, so the dimension is too."""
-        levels = np.unique(times[~np.isnan(times)])
+        levels, width = np.unique(times[~np.isnan(times)]), _WIDTH_ALONE if alone else _WIDTH
         if prior_std is not None:
-            return cls(Scale(levels, (levels - levels[0]) / prior_std * _WIDTH), _WIDTH)
+            return cls(Scale(levels, (levels - levels[0]) / prior_std * width), width)
         steps = np.arange(len(levels)) * min(1, _MOST_KNOTS / (len(levels) - 1))
-        return cls(Scale(levels, steps), _WIDTH)
+        return cls(Scale(levels, steps), width)
+
+    @property
+    def n_knots(self) -> int:
+        return min(len(self.scale.x), _MOST_KNOTS + 1)
 
     def arguments(self, times: np.ndarray) -> dict[str, np.ndarray]:
         """The prior of some cells, as the model takes it. One without a time could lie anywhere."""
@@ -60,7 +66,7 @@ class Clock(NamedTuple):
     """Pseudotime as a function of the first latent coordinate."""
 
     scale: Scale
-    doubt: float  # the standard deviation, in latent units, that comes from not knowing the scale itself
+    doubt: float  # the standard error of its knots, in latent units; zero if it has no units to be wrong about
 
     @classmethod
     def of_captures(cls, prior: TimePrior, times: np.ndarray, latent: np.ndarray) -> "Clock":
@@ -73,7 +79,7 @@ class Clock(NamedTuple):
         # Captures whose cells look alike, or are out of order, keep some of the gap that the prior gave them.
         least = prior.scale(centres) / 4
         knots = least + isotonic_regression(fitted - least, weights=counts).x
-        return cls(Scale(knots, centres), 0.0)
+        return cls(Scale(knots, centres), float(np.sqrt(np.mean((latent - knots[group]) ** 2 / counts[group])) + 1e-12))
 
     @classmethod
     def of_range(cls, latent: np.ndarray, root: int | None) -> "Clock":
@@ -83,6 +89,10 @@ class Clock(NamedTuple):
         return cls(Scale(ends, np.array([1.0, 0.0] if backwards else [0.0, 1.0])), 0.0)
 
     def read(self, mean: np.ndarray, std: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Pseudotimes and their standard deviations."""
-        std = np.hypot(std, self.doubt)
+        """Pseudotimes and their standard deviations.
+
+        Expression tells the order of cells but not their pace, so the scale is less sure away from the captures.
+        """
+        if self.doubt:
+            std = np.sqrt(std**2 + self.doubt**2 + (_DRIFT * np.abs(mean[:, None] - self.scale.x).min(1)) ** 2)
         return self.scale(mean), np.abs(self.scale(mean + std) - self.scale(mean - std)) / 2

@@ -32,8 +32,9 @@ def trends(adata: AnnData, genes: str | Sequence[str] | None = None, *, key: str
     fitted = pd.Index(entry["genes"])
     genes = list(fitted if genes is None else [genes] if isinstance(genes, str) else genes)
     for gene in pd.Index(genes).difference(fitted)[:1]:
+        nearest = listed(get_close_matches(str(gene), fitted, 3, 0))
         raise ValueError(
-            f"There is no trend for {gene!r}. The nearest names are {listed(get_close_matches(str(gene), fitted, 3, 0))}. "
+            f"There is no trend for {gene!r}. The nearest names are {nearest}. "
             "To fit genes that are not highly variable, run tl.gene_trends with mask_var=None."
         )
     chosen = fitted.get_indexer(genes)

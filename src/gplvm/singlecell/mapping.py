@@ -11,11 +11,13 @@ from anndata import AnnData
 
 from gplvm.models.bayesian import BayesianGPLVM
 from gplvm.models.inputs import kernel_names
-from gplvm.singlecell import capture, expression, results, roots
+from gplvm.singlecell import capture, course, expression, results, roots
 from gplvm.singlecell.clock import Clock, TimePrior
 from gplvm.singlecell.expression import HIGHLY_VARIABLE, lookup
 from gplvm.singlecell.results import KEYS, CellMap
 from gplvm.tables import listed
+
+_GENES_FOR_OWN_NOISE = 10  # with fewer, time could copy one gene and claim that it has no noise
 
 
 def embed(
@@ -135,12 +137,13 @@ def pseudotime(
         Dimensions after the first show branches. They can soak up some of the time, so one times cells best.
     prior_std : float, optional
         How far a cell may be from its capture time, in the same units. By default, half the gap to the
-        neighbouring capture times.
+        neighbouring capture times, or a quarter if there are further dimensions.
     root : str or int, optional
         The name or position of an early cell, which sets the direction when there are no capture times.
         By default `uns["iroot"]`, as in scanpy.
     covariates, layer, use_rep, mask_var, key_added, random_state, copy, **model_options
-        As in `embed`.
+        As in `embed`, but genes are standardised. With one dimension, each gene also has its own noise, and
+        `n_inducing` grows from a few until it is enough.
 
     Returns
     -------
@@ -169,22 +172,27 @@ def pseudotime(
     labels, times = _capture_times(adata, time_key, prior_std, root)
     start = None if times is not None else roots.position(adata, root)
     table, params, outliers = _training_cells(adata, covariates, layer, use_rep, mask_var)
-    model, known = _model(n_components, random_state, model_options), _covariates(adata, params)
+    alone, genes = n_components == 1, use_rep in (None, "X")
+    noise = "per_column" if alone and genes and table.shape[1] >= _GENES_FOR_OWN_NOISE else "shared"
+    model = _model(n_components, random_state, {"standardize": genes, "noise": noise} | model_options)
     fitted = CellMap("pseudotime", key_added or KEYS["pseudotime"], model, params, outliers, labels)
-    ordinary = table.notna().any(axis=1).to_numpy()
+    arguments: dict[str, Any] = {"covariates": _covariates(adata, params)}
 
     if times is not None:
-        fitted.params["time_key"], fitted.prior = time_key, TimePrior.of(times, prior_std)
-        model.fit(table, covariates=known, **fitted.prior.arguments(times))
-        fitted.clock = Clock.of_captures(fitted.prior, times, model.embedding_[:, 0])
-    else:
-        if start is not None and not ordinary[start]:
-            raise ValueError(
-                f"The root, {adata.obs_names[start]!r}, is an outlier or has no data. Choose another cell."
-            )
+        fitted.params["time_key"], fitted.prior = time_key, TimePrior.of(times, prior_std, alone=alone)
+        arguments |= fitted.prior.arguments(times)
+    elif start is not None and table.iloc[start].isna().all():
+        raise ValueError(f"The root, {adata.obs_names[start]!r}, is an outlier or has no data. Choose another cell.")
+    elif start is not None and not alone:
         # A lone dimension has only a direction to settle. Among several, distance from the root says which is time.
-        model.fit(table, covariates=known, **({} if start is None or n_components == 1 else roots.prior(table, start)))
-        fitted.clock = Clock.of_range(model.embedding_[:, 0], start)
+        arguments |= roots.prior(table, start)
+
+    if alone and "n_inducing" not in model_options:
+        course.fit_curve(model, table, fitted.prior.n_knots if fitted.prior else 0, **arguments)
+    else:
+        model.fit(table, **arguments)
+    latent = model.embedding_[:, 0]
+    fitted.clock = Clock.of_captures(fitted.prior, times, latent) if fitted.prior else Clock.of_range(latent, start)
     return _store(adata, fitted, copy)
 
 
@@ -223,7 +231,7 @@ def ingest(adata: AnnData, adata_ref: AnnData, *, key: str | None = None, copy: 
 
 def _capture_times(
     adata: AnnData, time_key: str | None, prior_std: float | None, root: str | int | None
-) -> tuple[dict[str, float], np.ndarray | None]:
+) -> tuple[dict[str, float], Any]:
     """The time of each label and of each cell, or nothing unless there are at least two times."""
     if prior_std is not None and not (isinstance(prior_std, Real) and 0 < float(prior_std) < np.inf):
         raise ValueError(f"prior_std must be a positive number in the units of the capture times, not {prior_std!r}.")
@@ -236,7 +244,7 @@ def _capture_times(
                 raise ValueError("The capture times already set the direction. Give time_key or root, but not both.")
             return labels, times
         warnings.warn(
-            f"{time_key!r} has fewer than two capture times, so it cannot order the cells. Pseudotime runs from 0 to 1.",
+            f"{time_key!r} has fewer than two capture times, so it cannot order the cells. Pseudotime is from 0 to 1.",
             stacklevel=3,
         )
     if prior_std is not None:
