@@ -77,7 +77,7 @@ class Run:
     def _evaluate(self, x: np.ndarray) -> tuple[float, np.ndarray]:
         kernel, prior = self.problem.kernel, self.problem.prior
         value, gradient = _value_and_gradient(x, self._layout, kernel, self._data, prior, self._noise_floor)
-        finite = float(value) if np.isfinite(value + gradient.sum()) else -np.inf
+        finite = float(value) if np.isfinite(value) and np.isfinite(gradient).all() else -np.inf
         self._report(finite)
         return finite, gradient
 

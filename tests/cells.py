@@ -1,0 +1,77 @@
+"""Simulated cells whose true times are known, and the published single-cell data."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
+
+N_GENES = 24
+
+
+def as_anndata(values, **obs):
+    cells, genes = ([f"{kind}{i}" for i in range(n)] for kind, n in zip("cg", values.shape, strict=True))
+    return AnnData(values, pd.DataFrame(obs, cells), pd.DataFrame(index=genes))
+
+
+def courses(progress):
+    """Genes that switch on, switch off or pulse, as progress goes from 0 to 1."""
+    rng = np.random.default_rng(1)
+    x = (progress[:, None] - rng.uniform(0, 1, N_GENES)) / rng.uniform(0.1, 0.25, N_GENES)
+    return np.where(np.arange(N_GENES) % 3, expit(x), np.exp(-(x**2) / 2)) * rng.choice([-2, 2], N_GENES)
+
+
+def course(n_cells=160, seed=0, noise=0.3):
+    """Cells captured at 0, 12, 24 and 36 hours, each of which is some way ahead or behind."""
+    rng = np.random.default_rng(seed)
+    hours = rng.permutation(np.resize([0.0, 12, 24, 36], n_cells))
+    truth = hours + 5 * rng.standard_normal(n_cells)
+    values = courses((truth + 8) / 52) + noise * rng.standard_normal((n_cells, N_GENES))
+    return as_anndata(values, hours=hours, truth=truth)
+
+
+def fork(n_cells=160, seed=0):
+    """As `course`, but after 12 hours the cells part into two fates, which differ in the first eight genes."""
+    adata = course(n_cells, seed)
+    side, since = np.random.default_rng(seed + 1).choice([-1, 1], n_cells), adata.obs.truth.to_numpy() - 12
+    adata.X[:, :8] += (side * np.maximum(since, 0) / 16)[:, None]
+    adata.obs["fate"] = pd.Categorical.from_codes(np.where(since > 0, side > 0, -1), ["down", "up"])
+    return adata
+
+
+def ring(n_cells=160, seed=0):
+    rng = np.random.default_rng(seed)
+    angle, peaks = rng.uniform(0, 2 * np.pi, n_cells), np.random.default_rng(1).uniform(0, 2 * np.pi, N_GENES)
+    values = np.exp(np.cos(angle[:, None] - peaks)) + 0.2 * rng.standard_normal((n_cells, N_GENES))
+    return as_anndata(values, truth=angle)
+
+
+def published(folder, name, seed=0):
+    """A data set in shuffled order. Those with a time course have their capture times in obs["time"]."""
+    if name == "guo":
+        values = pd.read_csv(folder / "guo" / "guo.csv")
+        obs = pd.DataFrame({"stage": values.pop("stage"), "time": np.log2(values.pop("n_cells"))})
+    else:
+        files = (next((folder / "single_cell").glob(f"{name}_{part}.csv*")) for part in ("expression", "cells"))
+        values, obs = (pd.read_csv(file, index_col=0) for file in files)
+        times = {"windram": "capture", "kouno": "capture_hours", "klein": "day"}
+        if name in times:
+            obs["time"] = obs[times[name]]
+    if name == "moignard":
+        obs["time"] = obs.stage.map({"PS": 0, "NP": 1, "HF": 2, "4SG": 3, "4SFG": 3})
+    if name == "klein":
+        values = np.log1p(values.div(values.sum(axis=1), axis=0) * values.sum(axis=1).median())
+    adata = AnnData(values.to_numpy(float), obs.rename(index=str), pd.DataFrame(index=values.columns))
+    return adata[np.random.default_rng(seed).permutation(len(adata))].copy()
+
+
+def hide_times(adata):
+    """Number the capture times, and merge them in pairs into obs["merged"]."""
+    adata.obs["number"] = np.unique(adata.obs.time, return_inverse=True)[1]
+    adata.obs["merged"] = adata.obs.number // 2
+    return adata
+
+
+def hidden_time_auc(adata, column="gplvm_pseudotime"):
+    """How well a pseudotime tells the later capture of each merged pair from the earlier."""
+    return np.mean([roc_auc_score(pair.number % 2, pair[column]) for _, pair in adata.obs.groupby("merged")])
