@@ -9,6 +9,7 @@ from typer.main import get_command
 
 import gplvm
 from gplvm.cli import app
+from gplvm.singlecell import get, pl, tl
 
 ROOT = Path(__file__).parents[1]
 
@@ -19,7 +20,7 @@ def signature(function):
 
 
 def interface():
-    for module in (gplvm, gplvm.plot, gplvm.datasets):
+    for module in (gplvm, gplvm.plot, gplvm.datasets, get, pl, tl):
         for name in module.__all__:
             member = getattr(module, name)
             yield f"{module.__name__}.{name}{signature(member)}"

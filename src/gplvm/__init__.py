@@ -33,4 +33,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "datasets", "plot"]
+    return [*__all__, "datasets", "plot", "singlecell"]

@@ -41,7 +41,7 @@ def pseudotime(
     targets = [output / name for name in _FILES + _PICTURES]
     protect_inputs(targets, data, *([cells] if cells else []))
     batches, covariates, dropped = column_names(batch), column_names(covariate), column_names(drop)
-    options = {
+    options: dict[str, list[Any]] = {
         "--time": [time],
         "--label": [label],
         "--lineage": [lineage],
@@ -75,16 +75,15 @@ def pseudotime(
             tl.pseudotime(adata, time, components, layer=layer, random_state=seed, **settings)
             tl.gene_trends(adata, lineage, layer=layer)
         ranking = adata.uns["gplvm_trends"]["ranking"]
-        summary = _summary(adata) | {"time": time, "seed": seed, "layer": layer, **settings, "warnings": warned}
+        summary = _summary(adata)
+        summary |= {"time": time, "seed": seed, "layer": layer, **settings, "warnings": warned}
 
         tables.write_csv(_cell_table(adata), cells_file)
         tables.write_csv(ranking.reset_index(), genes_file)
         files.write_h5ad(adata, h5ad_file)
         summary_file.write_text(json.dumps(summary, indent=2) + "\n")
-        panels = pl.embedding(adata, label or lineage), pl.pseudotime(adata, label or lineage)
-        for figure, file in zip(
-            [ax.figure for ax in panels] + [pl.trends(adata), pl.heatmap(adata)], picture_files, strict=True
-        ):
+        figures: list[Any] = [draw(adata, label or lineage).figure for draw in (pl.embedding, pl.pseudotime)]
+        for figure, file in zip([*figures, pl.trends(adata), pl.heatmap(adata)], picture_files, strict=True):
             figure.savefig(file, dpi=130)
 
     typer.echo(f"Fitted {len(summary['genes'])} genes in {summary['seconds']:.1f} s")

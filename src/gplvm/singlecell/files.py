@@ -1,6 +1,7 @@
 """Cells from the files that the command line takes."""
 
 from pathlib import Path
+from typing import Any
 
 import anndata
 import numpy as np
@@ -74,8 +75,8 @@ def _annotations(cells: pd.DataFrame, named: list[str]) -> pd.DataFrame:
 
 def log_normalized(adata: AnnData, layer: str | None) -> np.ndarray | csr_matrix:
     """log(1 + counts), with each cell scaled to the median total."""
-    counts = expression.matrix_of(adata, layer)[0]
-    counts = csr_matrix(counts, dtype=float) if issparse(counts) else np.asarray(counts, float)
+    given = expression.matrix_of(adata, layer)[0]
+    counts: Any = csr_matrix(given, dtype=float) if issparse(given) else np.asarray(given, float)
     if not ((counts.data if issparse(counts) else counts) >= 0).all():
         raise ValueError("--normalize needs counts, but some values are negative or missing. Leave it out.")
     totals = np.asarray(counts.sum(1)).reshape(-1, 1)

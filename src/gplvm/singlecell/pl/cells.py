@@ -1,5 +1,7 @@
 """Plots with a point for each cell."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -78,7 +80,7 @@ def pseudotime(
     mean, std = (lookup(adata.obs, f"{fitted.column}{end}", "key", "obs").to_numpy() for end in ("", "_std"))
     times, labels, ax = _times(adata, fitted), _labels(adata, fitted, color), axes(ax, (6.5, 5))
     colouring = None if labels is None else Colouring(labels, len(mean))
-    colours = ACCENT if colouring is None else colouring.colours
+    colours: Any = ACCENT if colouring is None else colouring.colours
 
     if stages := _stages(times):
         place = np.where(np.isnan(times), len(stages), np.searchsorted(stages, times))
@@ -117,10 +119,9 @@ def _title(fitted: CellMap) -> str:
 
 
 def _labels(adata: AnnData, fitted: CellMap, color: str | None) -> pd.Series | None:
-    if color is None:
-        color = fitted.params.get("time_key")
-        if color not in adata.obs:
-            return None
+    if color is None and fitted.params.get("time_key") not in adata.obs:
+        return None
+    color = color or fitted.params["time_key"]
     if color not in adata.obs and color in adata.var_names:
         gene = np.flatnonzero(adata.var_names == color)[:1]
         layer = fitted.params.get("layer")
@@ -141,7 +142,7 @@ def _draw_path(ax: Axes, points: np.ndarray, lengthscales: np.ndarray, times: np
         groups = [here & (classes == name) for name in np.unique(classes[here])]
         groups = [cells for cells in groups if cells.sum() >= max(3, 0.05 * here.sum())] or [here]
         centres = np.array([np.median(points[cells], 0) for cells in groups])
-        ax.scatter(*centres.T, s=26, color="white", edgecolors=_INK, zorder=5)
+        ax.scatter(centres[:, 0], centres[:, 1], s=26, color="white", edgecolors=_INK, zorder=5)
         for centre in centres if len(before) else []:
             parent = before[np.linalg.norm((before - centre) / lengthscales, axis=1).argmin()]
             style = {"arrowstyle": "-|>", "color": _INK, "linewidth": 1.2, "shrinkA": 3, "shrinkB": 3}

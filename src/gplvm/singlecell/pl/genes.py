@@ -83,7 +83,7 @@ def heatmap(adata: AnnData, genes: int | str | Sequence[str] = 40, *, key: str =
     for lineage, ax in enumerate(panels):
         mesh = ax.pcolormesh(entry["time"][lineage], np.arange(len(genes)), mean[order, lineage], vmin=0, vmax=1)
         ax.set(xlabel=_time_name(entry), title=plain(entry["lineages"][lineage]) * ("lineage_key" in entry["params"]))
-    named = order if len(genes) <= _MOST_NAMES else []
+    named = order if len(genes) <= _MOST_NAMES else order[:0]
     panels[0].set_yticks(range(len(named)), [plain(genes[row]) for row in named], size=8)
     panels[0].invert_yaxis()
     figure.colorbar(mesh, ax=panels, label="scaled expression", shrink=min(1, 3 / size[1]))
