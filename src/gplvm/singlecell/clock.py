@@ -13,7 +13,8 @@ from scipy.optimize import isotonic_regression
 _MOST_KNOTS = 10
 # The prior's width, in gaps between capture times. Beside free dimensions it is narrower, or they would mix with time.
 _WIDTH_ALONE, _WIDTH = 0.5, 0.25
-_DRIFT = 0.25  # how far the pace between captures may be from even
+# How far the pace between captures may be from even, times that width: a narrow prior crowds cells about their capture.
+_DRIFT = 0.14
 
 
 class Scale(NamedTuple):
@@ -66,7 +67,8 @@ class Clock(NamedTuple):
     """Pseudotime as a function of the first latent coordinate."""
 
     scale: Scale
-    doubt: float  # the standard error of its knots, in latent units; zero if it has no units to be wrong about
+    doubt: float = 0.0  # the standard error of its knots, in latent units; zero if it has no units to be wrong about
+    drift: float = 0.0  # the further error for each unit away from a knot
 
     @classmethod
     def of_captures(cls, prior: TimePrior, times: np.ndarray, latent: np.ndarray) -> "Clock":
@@ -79,20 +81,20 @@ class Clock(NamedTuple):
         # Captures whose cells look alike, or are out of order, keep some of the gap that the prior gave them.
         least = prior.scale(centres) / 4
         knots = least + isotonic_regression(fitted - least, weights=counts).x
-        return cls(Scale(knots, centres), float(np.sqrt(np.mean((latent - knots[group]) ** 2 / counts[group])) + 1e-12))
+        doubt = np.sqrt(np.mean((latent - knots[group]) ** 2 / counts[group]))
+        return cls(Scale(knots, centres), float(doubt), _DRIFT / prior.width)
 
     @classmethod
     def of_range(cls, latent: np.ndarray, root: int | None) -> "Clock":
         """Run from 0 to 1, starting at the end that is nearer the root."""
         backwards = root is not None and latent[root] > np.median(latent)
         ends = np.array([latent.min(), latent.max() + 1e-12])
-        return cls(Scale(ends, np.array([1.0, 0.0] if backwards else [0.0, 1.0])), 0.0)
+        return cls(Scale(ends, np.array([1.0, 0.0] if backwards else [0.0, 1.0])))
 
     def read(self, mean: np.ndarray, std: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Pseudotimes and their standard deviations.
 
         Expression tells the order of cells but not their pace, so the scale is less sure away from the captures.
         """
-        if self.doubt:
-            std = np.sqrt(std**2 + self.doubt**2 + (_DRIFT * np.abs(mean[:, None] - self.scale.x).min(1)) ** 2)
+        std = np.sqrt(std**2 + self.doubt**2 + (self.drift * np.abs(mean[:, None] - self.scale.x).min(1)) ** 2)
         return self.scale(mean), np.abs(self.scale(mean + std) - self.scale(mean - std)) / 2

@@ -10,14 +10,14 @@ import pandas as pd
 from anndata import AnnData
 
 from gplvm.models.bayesian import BayesianGPLVM
-from gplvm.models.inputs import kernel_names
+from gplvm.models.inputs import kernel_names, whole_number
 from gplvm.singlecell import capture, course, expression, results, roots
 from gplvm.singlecell.clock import Clock, TimePrior
 from gplvm.singlecell.expression import HIGHLY_VARIABLE, lookup
 from gplvm.singlecell.results import KEYS, CellMap
 from gplvm.tables import listed
 
-_GENES_FOR_OWN_NOISE = 10  # with fewer, time could copy one gene and claim that it has no noise
+_GENES_FOR_OWN_NOISE = 10  # for each dimension: with fewer, one could copy a gene and claim that it has no noise
 
 
 def embed(
@@ -142,8 +142,8 @@ def pseudotime(
         The name or position of an early cell, which sets the direction when there are no capture times.
         By default `uns["iroot"]`, as in scanpy.
     covariates, layer, use_rep, mask_var, key_added, random_state, copy, **model_options
-        As in `embed`, but genes are standardised. With one dimension, each gene also has its own noise, and
-        `n_inducing` grows from a few until it is enough.
+        As in `embed`, but genes are standardised, and each has its own noise if there are ten or more for each
+        dimension. With one dimension, `n_inducing` grows from a few until it is enough.
 
     Returns
     -------
@@ -169,11 +169,12 @@ def pseudotime(
     results.require_writable(adata, copy, key_added)
     if kernel_names(model_options.get("kernel", "rbf"))[0] == "periodic":
         raise ValueError("Pseudotime cannot be periodic. Use tl.cell_cycle, or kernel=['rbf', 'periodic'] for both.")
+    whole_number("n_components", n_components)
     labels, times = _capture_times(adata, time_key, prior_std, root)
     start = None if times is not None else roots.position(adata, root)
     table, params, outliers = _training_cells(adata, covariates, layer, use_rep, mask_var)
     alone, genes = n_components == 1, use_rep in (None, "X")
-    noise = "per_column" if alone and genes and table.shape[1] >= _GENES_FOR_OWN_NOISE else "shared"
+    noise = "per_column" if genes and table.shape[1] >= _GENES_FOR_OWN_NOISE * n_components else "shared"
     model = _model(n_components, random_state, {"standardize": genes, "noise": noise} | model_options)
     fitted = CellMap("pseudotime", key_added or KEYS["pseudotime"], model, params, outliers, labels)
     arguments: dict[str, Any] = {"covariates": _covariates(adata, params)}

@@ -77,7 +77,7 @@ class CellMap:
             entry["prior"] = {**self.prior.scale._asdict(), "width": self.prior.width}
             entry["captures"] = {"labels": np.array(list(self.labels), dtype=object), "times": [*self.labels.values()]}
         if self.clock:
-            entry["clock"] = {**self.clock.scale._asdict(), "doubt": self.clock.doubt}
+            entry["clock"] = {**self.clock.scale._asdict(), "doubt": self.clock.doubt, "drift": self.clock.drift}
         return entry
 
     @classmethod
@@ -91,7 +91,7 @@ class CellMap:
             result.prior = TimePrior(Scale(prior["x"], prior["y"]), float(prior["width"]))
             result.labels = dict(zip(entry["captures"]["labels"], entry["captures"]["times"], strict=True))
         if clock := entry.get("clock"):
-            result.clock = Clock(Scale(clock["x"], clock["y"]), float(clock["doubt"]))
+            result.clock = Clock(Scale(clock["x"], clock["y"]), float(clock["doubt"]), float(clock["drift"]))
         return result
 
 

@@ -40,7 +40,7 @@ def embedding(
         The latent dimensions to show, counted from zero. A map of one is drawn against its standard deviation.
     path : bool
         Join the stages by arrows. A stage is the cells of one capture time and, if `color` holds classes, one
-        class. Its arrow comes from the nearest stage of the time before.
+        class. Its arrow comes from its own class at the time before, or else from the nearest stage then.
     ax : matplotlib Axes, optional
     """
     fitted = CellMap.read(adata, key)
@@ -136,15 +136,17 @@ def _labels(adata: AnnData, fitted: CellMap, color: str | None) -> pd.Series | N
 
 
 def _draw_path(ax: Axes, points: np.ndarray, lengthscales: np.ndarray, times: np.ndarray, classes: np.ndarray) -> None:
-    before = np.zeros((0, 2))
+    style = {"arrowstyle": "-|>", "color": _INK, "linewidth": 1.2, "shrinkA": 3, "shrinkB": 3}
+    before: dict[int | None, np.ndarray] = {}
     for time in _stages(times):
         here = times == time
-        groups = [here & (classes == name) for name in np.unique(classes[here])]
-        groups = [cells for cells in groups if cells.sum() >= max(3, 0.05 * here.sum())] or [here]
-        centres = np.array([np.median(points[cells], 0) for cells in groups])
-        ax.scatter(centres[:, 0], centres[:, 1], s=26, color="white", edgecolors=_INK, zorder=5)
-        for centre in centres if len(before) else []:
-            parent = before[np.linalg.norm((before - centre) / lengthscales, axis=1).argmin()]
-            style = {"arrowstyle": "-|>", "color": _INK, "linewidth": 1.2, "shrinkA": 3, "shrinkB": 3}
-            ax.annotate("", centre, parent, arrowprops=style, zorder=4)
+        groups = {name: here & (classes == name) for name in np.unique(classes[here])}
+        groups = {name: cells for name, cells in groups.items() if cells.sum() >= max(3, 0.05 * here.sum())}
+        centres = {name: np.median(points[cells], 0) for name, cells in (groups or {None: here}).items()}
+        for name, centre in centres.items():
+            ax.scatter(centre[0], centre[1], s=26, color="white", edgecolors=_INK, zorder=5)
+            parents = np.array([before[name]] if name in before else list(before.values()))
+            if len(parents):
+                parent = parents[np.linalg.norm((parents - centre) / lengthscales, axis=1).argmin()]
+                ax.annotate("", centre, parent, arrowprops=style, zorder=4)
         before = centres
