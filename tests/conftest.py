@@ -6,7 +6,10 @@ import matplotlib
 import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
+from cells import course
 from support import MODELS, sheet
+
+from gplvm.singlecell import tl
 
 matplotlib.use("agg")
 
@@ -41,3 +44,9 @@ def oil(data_folder):
 def fitted(request):
     """Each kind of model, fitted to `sheet()`. Tests must not change it."""
     return MODELS[request.param]().fit(sheet()[0])
+
+
+@pytest.fixture(scope="session")
+def timed():
+    """`course()` with its pseudotime. Tests must not change it."""
+    return tl.pseudotime(course(), "hours", copy=True)

@@ -1,4 +1,4 @@
-"""A curve through the cells that has no more detail than time accounts for.
+"""A curve or a ring through the cells that has no more detail than time accounts for.
 
 Cells differ in many ways besides age. Given enough inducing points, a curve would wind through those differences
 too. That raises the bound and spoils the order, so the bound cannot choose their number.
@@ -35,6 +35,7 @@ def _missed(model: BayesianGPLVM, table: pd.DataFrame, covariates: pd.DataFrame 
     latent, known = model.embedding_[cells], None if covariates is None else covariates.iloc[cells]
     expected = model.inverse_transform(latent) + model._covariates.design(known, len(cells)) @ model._covariates.effects
     residuals = np.nan_to_num((table.iloc[cells].to_numpy() - expected) / model.noise_std_)[:, genes]
-    points = (latent[:, 0] - latent.min()) / (np.ptp(latent) + 1e-12)
-    left = smooth(points, residuals, points[:1], periodic=False).noise
+    ring = bool(model._posterior.kernel.having("periodic")[0])
+    points = latent[:, 0] / (2 * np.pi) % 1 if ring else (latent[:, 0] - latent.min()) / (np.ptp(latent) + 1e-12)
+    left = smooth(points, residuals, points[:1], periodic=ring).noise
     return float(np.nan_to_num(1 - left.sum() / (residuals.var(0, ddof=1).sum() + 1e-300)))

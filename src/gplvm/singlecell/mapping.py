@@ -90,7 +90,7 @@ def cell_cycle(
     """Give each cell an angle on a ring, with `n_components - 1` free dimensions beside it.
 
     The ring takes up the strongest cyclic pattern, so choose cell cycle genes with `mask_var`. Its zero and its
-    direction are arbitrary. The arguments are those of `embed`, and `kernel` is that of the free dimensions.
+    direction are arbitrary. The arguments are as in `pseudotime`, and `kernel` is that of the free dimensions.
 
     Returns
     -------
@@ -104,8 +104,12 @@ def cell_cycle(
     results.require_writable(adata, copy, key_added)
     free = kernel_names(model_options.get("kernel", "rbf")) if n_components != 1 or "kernel" in model_options else []
     table, params, outliers = _training_cells(adata, covariates, layer, use_rep, mask_var)
-    model = _model(n_components, random_state, model_options | {"kernel": ["periodic", *free]})
-    model.fit(table, covariates=_covariates(adata, params))
+    options = _scaling(table, use_rep, n_components) | model_options | {"kernel": ["periodic", *free]}
+    model = _model(n_components, random_state, options)
+    if n_components == 1 and "n_inducing" not in options:
+        course.fit_curve(model, table, 0, covariates=_covariates(adata, params))
+    else:
+        model.fit(table, covariates=_covariates(adata, params))
     return _store(adata, CellMap("cell_cycle", key_added or KEYS["cell_cycle"], model, params, outliers), copy)
 
 
@@ -169,13 +173,11 @@ def pseudotime(
     results.require_writable(adata, copy, key_added)
     if kernel_names(model_options.get("kernel", "rbf"))[0] == "periodic":
         raise ValueError("Pseudotime cannot be periodic. Use tl.cell_cycle, or kernel=['rbf', 'periodic'] for both.")
-    whole_number("n_components", n_components)
     labels, times = _capture_times(adata, time_key, prior_std, root)
     start = None if times is not None else roots.position(adata, root)
     table, params, outliers = _training_cells(adata, covariates, layer, use_rep, mask_var)
-    alone, genes = n_components == 1, use_rep in (None, "X")
-    noise = "per_column" if genes and table.shape[1] >= _GENES_FOR_OWN_NOISE * n_components else "shared"
-    model = _model(n_components, random_state, {"standardize": genes, "noise": noise} | model_options)
+    alone = n_components == 1
+    model = _model(n_components, random_state, _scaling(table, use_rep, n_components) | model_options)
     fitted = CellMap("pseudotime", key_added or KEYS["pseudotime"], model, params, outliers, labels)
     arguments: dict[str, Any] = {"covariates": _covariates(adata, params)}
 
@@ -278,6 +280,14 @@ def _training_cells(
 def _covariates(adata: AnnData, params: dict[str, Any]) -> pd.DataFrame | None:
     columns = {name: lookup(adata.obs, name, "covariates", "obs").array for name in params.get("covariates", [])}
     return pd.DataFrame(columns, adata.obs_names) if columns else None
+
+
+def _scaling(table: pd.DataFrame, use_rep: str | None, n_components: int) -> dict[str, Any]:
+    """Let genes count by how well they follow the map, not by their level. A `use_rep` has a scale of its own."""
+    whole_number("n_components", n_components)
+    genes = use_rep in (None, "X")
+    enough = table.shape[1] >= _GENES_FOR_OWN_NOISE * n_components
+    return {"standardize": genes, "noise": "per_column" if genes and enough else "shared"}
 
 
 def _model(n_components: int | None, random_state: Any, options: dict[str, Any]) -> BayesianGPLVM:
