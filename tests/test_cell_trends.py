@@ -35,6 +35,13 @@ def test_changing_genes_rank_above_flat_ones_however_noisy():
     assert adata.var.gplvm_trends_score[:N_GENES].median() < 0
 
 
+def test_a_gene_that_is_seen_in_one_cell_is_no_trend():
+    adata = course()
+    adata.X[:, 0] = adata.obs.truth == adata.obs.truth.max()
+    tl.gene_trends(adata, time_key="truth")
+    assert adata.var.gplvm_trends_score["g0"] < 0
+
+
 def test_the_bands_cover_the_true_courses_even_with_gaps():
     adata = course()
     adata.X = hide(adata.X, 0.2)

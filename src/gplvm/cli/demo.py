@@ -1,5 +1,6 @@
 """gplvm demo."""
 
+import math
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,27 +15,65 @@ from gplvm.cli.options import OutputFolder
 class Demo(StrEnum):
     s_curve = "s-curve"
     oil = "oil"
+    guo = "guo"
 
 
 def demo(
-    name: Annotated[Demo, typer.Argument(help="s-curve is generated here; oil is downloaded once.")] = Demo.s_curve,
+    name: Annotated[Demo, typer.Argument(help="s-curve is generated here; the others are downloaded.")] = Demo.s_curve,
     output: OutputFolder = Path("gplvm-demo"),
 ) -> None:
-    """Fit PCA, PPCA, the GPLVM and the Bayesian GPLVM to example data, and draw them side by side."""
+    """Fit several models to example data, and draw them side by side."""
     from gplvm import tables
 
-    data, labels = gplvm.datasets.oil_flow() if name == Demo.oil else gplvm.datasets.s_curve()
-    models: dict[str, Any] = {
+    load = {Demo.s_curve: gplvm.datasets.s_curve, Demo.oil: gplvm.datasets.oil_flow, Demo.guo: gplvm.datasets.guo}
+    data, labels = load[name]()
+    picture, table = output / f"{name}.png", output / f"{name}.csv"
+    with replacing(picture, table) as (picture_draft, table_draft):
+        if name == Demo.guo:
+            doublings = labels.str.split().str[0].astype(int).map(math.log2).rename("doublings")
+            figure, data = _embryos(data, labels, doublings), data.join(doublings)
+            command = f"pseudotime {table} --time {doublings.name} -q 2"
+        else:
+            figure, command = _four_models(data, labels), f"fit {table}"
+        figure.savefig(picture_draft, dpi=130)
+        tables.write_csv(data.join(labels), table_draft)
+    typer.echo(f"Wrote {picture}\nTry next: gplvm {command} -o out --label {labels.name}")
+
+
+def _four_models(data: Any, labels: Any) -> Any:
+    models = {
         "PCA": gplvm.PCA(),
         "PPCA": gplvm.PPCA(),
         "GPLVM": gplvm.GPLVM(random_state=0),
         "Bayesian GPLVM": gplvm.BayesianGPLVM(random_state=0),
     }
-    picture, table = output / f"{name}.png", output / f"{name}.csv"
-    with replacing(picture, table) as (picture_draft, table_draft):
-        for title, model in models.items():
-            model.fit(data)
-            typer.echo(f"{title:<15} {model.embedding_.shape[1]} dimensions {model.history_[-1, 0]:5.1f} s")
-        gplvm.plot.compare(models, labels).savefig(picture_draft, dpi=130)
-        tables.write_csv(data.join(labels), table_draft)
-    typer.echo(f"Wrote {picture}\nTry next: gplvm fit {table} -o out --label {labels.name}")
+    for title, model in models.items():
+        _report(title, model.fit(data))
+    return gplvm.plot.compare(models, labels)
+
+
+def _embryos(genes: Any, stages: Any, times: Any) -> Any:
+    """The point model has the capture times as its start, with a loose prior. The Bayesian one has a firm prior."""
+    import matplotlib.pyplot as plt
+
+    from gplvm.singlecell import files, get, pl, tl
+
+    figure, (left, middle, right) = plt.subplots(1, 3, figsize=(13.5, 4.3), layout="constrained")
+    for ax, title, model, prior in [
+        (left, "PPCA", gplvm.PPCA(), {}),
+        (middle, "GPLVM", gplvm.GPLVM(random_state=0), {"prior_mean": times, "prior_std": times.std()}),
+    ]:
+        _report(title, model.fit(genes, **prior))
+        gplvm.plot.latent(model, stages, legend=False, ax=ax)
+    cells = files.from_tables(genes, times.to_frame().join(stages))
+    tl.pseudotime(cells, times.name, 2)
+    _report("Bayesian GPLVM", get.model(cells))
+    pl.embedding(cells, stages.name, ax=right)
+    left.set_title("PPCA")
+    middle.set_title("GPLVM, started from capture time")
+    right.set_title("Bayesian GPLVM, capture time as prior")
+    return figure
+
+
+def _report(title: str, model: Any) -> None:
+    typer.echo(f"{title:<15} {model.embedding_.shape[1]} dimensions {model.history_[-1, 0]:5.1f} s")

@@ -40,8 +40,12 @@ def read_csv(path: Path, annotations: list[str], time: str | None, dropped: list
     if first in obs and first not in annotations and cells[first].is_unique:
         obs = obs.drop(columns=first).set_index(pd.Index(cells[first].to_numpy(), name=first))
     else:
-        obs.index = pd.Index(cells.index.astype(str), name=None if "row" in obs else "row")
-    return AnnData(values.to_numpy(), obs, pd.DataFrame(index=values.columns))
+        obs = obs.rename_axis(None if "row" in obs else "row")
+    return from_tables(values, obs)
+
+
+def from_tables(genes: pd.DataFrame, obs: pd.DataFrame) -> AnnData:
+    return AnnData(genes.to_numpy(), obs.rename(index=str), pd.DataFrame(index=genes.columns))
 
 
 def annotate(adata: AnnData, path: Path, annotations: list[str]) -> None:

@@ -76,7 +76,7 @@ def gene_trends(
         if not chunks:
             expression.warn_if_counts(values)
         pairs = zip(lineages.values(), axes, strict=True)
-        chunks.append([smooth(points, values[cells], _GRID, periodic=periodic) for cells, (points, _) in pairs])
+        chunks.append([_course(points, values[cells], periodic) for cells, (points, _) in pairs])
     mean, var, noise, scores = (
         np.concatenate([np.stack([part[field] for part in chunk]) for chunk in chunks], -1) for field in range(4)
     )
@@ -155,6 +155,14 @@ def _axis(times: np.ndarray, periodic: bool) -> tuple[np.ndarray, np.ndarray]:
     warp = PchipInterpolator(knots, (np.linspace(0, 1, len(knots)) + (knots - knots[0]) / np.ptp(knots)) / 2)
     fine = np.interp(np.linspace(0, len(knots) - 1, 2000), np.arange(len(knots)), knots)
     return warp(times), np.interp(_GRID, warp(fine), fine)
+
+
+def _course(points: np.ndarray, values: np.ndarray, periodic: bool) -> Smooth:
+    """The score is of clipped values. A gene that is seen in only the last cell would otherwise be a perfect trend."""
+    extremes = min(2, len(values) // 10)
+    clipped = values.clip(np.sort(values, 0)[extremes], -np.sort(-values, 0)[extremes])
+    score = smooth(points, clipped, _GRID[:1], periodic=periodic).log_bayes_factor
+    return smooth(points, values, _GRID, periodic=periodic)._replace(log_bayes_factor=score)
 
 
 def _ranking(entry: dict[str, Any], scores: np.ndarray) -> pd.DataFrame:

@@ -61,6 +61,8 @@ def embedding(
             ticks = ticks[(ticks >= ends.min()) & (ticks <= ends.max())]
             axis.set_ticks(fitted.clock.scale.inverse()(ticks), [f"{tick:.4g}" for tick in ticks])
             axis.set_inverted(ends[0] > ends[1])
+    if flat:
+        ax.set_ylabel("standard deviation of the latent point")
     if path and not flat and _stages(times):
         classes = labels if labels is not None and labels.dtype.kind != "f" else pd.Series(0, adata.obs_names)
         _draw_path(ax, model.embedding_[:, dims], model.lengthscales_[list(dims)], times, pd.factorize(classes)[0])
