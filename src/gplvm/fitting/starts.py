@@ -12,6 +12,7 @@ from gplvm.fitting import layouts
 from gplvm.fitting.problem import Problem
 
 _DENOISED_COLUMNS = 30  # neighbours are sought among this many principal components
+_STRUCTURED = 10  # principal components, beyond which a start takes the data for noise
 _NEIGHBOURS = 5
 
 
@@ -58,10 +59,20 @@ def recipes(n_dims: int) -> list[Recipe]:
 
 def starts(problem: Problem, form: Form, rng: np.random.Generator) -> Iterator[Parameters]:
     """An endless supply of starts: the recipes in turn, with new landmarks and inducing points each time."""
-    scores = layouts.principal(fill_gaps(problem.values), max(_DENOISED_COLUMNS, len(problem.kernel.families)))
-    book = recipes(len(problem.kernel.families))
+    filled, n_dims = fill_gaps(problem.values), len(problem.kernel.families)
+    scores = layouts.principal(filled, max(_DENOISED_COLUMNS, n_dims))
+    most = _most_snr(filled, scores[:, : max(n_dims, _STRUCTURED)])
+    book = [recipe._replace(snr=min(recipe.snr, most)) for recipe in recipes(n_dims)]
     for number in count():
         yield _start(problem, form, scores, book[number % len(book)], int(rng.integers(2**31)))
+
+
+def _most_snr(values: np.ndarray, scores: np.ndarray) -> float:
+    """A start with little noise would chase the noise of data that is mostly that, such as sparse gene counts.
+
+    The high power makes this bind only when the principal components leave well over a third unexplained.
+    """
+    return max(1 - scores.var(0).sum() / values.var(0).sum(), 0.1) ** -4
 
 
 def _start(problem: Problem, form: Form, scores: np.ndarray, recipe: Recipe, seed: int) -> Parameters:
