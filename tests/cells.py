@@ -5,6 +5,8 @@ import pandas as pd
 from anndata import AnnData
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
 
 N_GENES = 24
 
@@ -37,6 +39,17 @@ def fork(n_cells=160, seed=0):
     adata.X[:, :8] += (side * np.maximum(since, 0) / 16)[:, None]
     adata.obs["fate"] = pd.Categorical.from_codes(np.where(since > 0, side > 0, -1), ["down", "up"])
     return adata
+
+
+def droplets(seed=0, n_programs=0, depth=0.4, level=-1):
+    """Normalised counts of 300 genes, mostly zeros. A third follow time, and others follow unrelated programs."""
+    adata, genes, rng = course(300, seed), np.random.default_rng(1), np.random.default_rng(seed + 2)
+    timed = np.tile(courses((adata.obs.truth.to_numpy() + 8) / 52), 13)[:, :300] * (genes.random(300) < 1 / 3)
+    programs = genes.normal(0, 0.5, (n_programs, 300)) * (genes.random((n_programs, 300)) < 0.3)
+    log_mean = genes.normal(level, 1.5, 300) + timed + rng.standard_normal((300, n_programs)) @ programs
+    counts = rng.poisson(np.exp(log_mean + rng.normal(0, depth, (300, 1))) * rng.gamma(4, 1 / 4, log_mean.shape))
+    totals = counts.sum(1, keepdims=True)
+    return as_anndata(np.log1p(counts / totals * np.median(totals)), **adata.obs)
 
 
 def ring(n_cells=160, seed=0):
@@ -75,3 +88,9 @@ def hide_times(adata):
 def hidden_time_auc(adata, column="gplvm_pseudotime"):
     """How well a pseudotime tells the later capture of each merged pair from the earlier."""
     return np.mean([roc_auc_score(pair.number % 2, pair[column]) for _, pair in adata.obs.groupby("merged")])
+
+
+def phase_accuracy(angle, phases):
+    """The cross-validated accuracy of 15 nearest neighbours on the ring."""
+    points, folds = np.column_stack([np.cos(angle), np.sin(angle)]), KFold(5, shuffle=True, random_state=0)
+    return cross_val_score(KNeighborsClassifier(15), points, phases, cv=folds).mean()

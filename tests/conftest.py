@@ -9,6 +9,7 @@ import pytest
 from cells import course
 from support import MODELS, sheet
 
+from gplvm.cli import main
 from gplvm.singlecell import tl
 
 matplotlib.use("agg")
@@ -24,6 +25,20 @@ def x64():
 def close_figures():
     yield
     plt.close("all")
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in an empty folder. Gives the exit status or error message, and what was printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(command):
+        monkeypatch.setattr("sys.argv", ["gplvm", *command.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, "".join(capsys.readouterr())
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -59,6 +59,10 @@ def rbf_bound(Y, mean, var, inducing, lengthscales, signal, noise):
     return total
 
 
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
 def python(code, *arguments):
     """What a new interpreter prints."""
     command = [sys.executable, "-c", code, *map(str, arguments)]

@@ -184,6 +184,13 @@ def test_results_of_format_1_still_open():
     assert get.trends(saved).shape == (300, 6)
 
 
+def test_gene_programs_of_format_1_still_open():
+    saved = anndata.read_h5ad(FIXTURES / "format-1" / "programs.h5ad")
+    again = tl.ingest(anndata.AnnData(saved.X, saved.obs[["hours"]], saved.var[[]]), saved, copy=True)
+    same_times(again, saved, 0.1)
+    np.testing.assert_allclose(again.obsm["gplvm_time_programs"], saved.obsm["gplvm_time_programs"])
+
+
 def test_results_of_a_newer_format_are_refused(timed):
     adata = timed.copy()
     adata.uns["gplvm_time"]["gplvm_format"] += 1

@@ -1,9 +1,10 @@
 """Pseudotime, branches and the cell cycle, on simulated cells whose true times are known."""
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from cells import N_GENES, as_anndata, course, courses, fork, ring
+from cells import N_GENES, as_anndata, course, courses, droplets, fork, ring
 from scipy.stats import spearmanr
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
@@ -58,6 +59,28 @@ def test_new_cells_need_no_capture_time_and_only_some_genes(timed):
     with pytest.warns(UserWarning, match="absent from the new cells.*g0"):
         tl.ingest(query, timed)
     assert error(query.obs) < 0.5 * rmse(hours, query.obs.truth)
+
+
+def test_sparse_counts_are_timed_better_than_by_their_capture():
+    adata = droplets(level=-2.5)
+    assert (adata.X == 0).mean() > 0.75
+    tl.pseudotime(adata, "hours")
+    assert error(adata.obs) < 0.9 * rmse(adata.obs.hours, adata.obs.truth)
+    assert 0.8 <= coverage(adata.obs) <= 0.95
+
+
+@pytest.mark.filterwarnings("ignore:These genes are absent")
+def test_other_gene_programs_are_not_taken_for_time(tmp_path):
+    adata, query = droplets(n_programs=3), droplets(seed=10, n_programs=3)[:, 60:].copy()
+    tl.pseudotime(adata, "hours")
+    adata.write_h5ad(tmp_path / "cells.h5ad")
+    tl.ingest(query, anndata.read_h5ad(tmp_path / "cells.h5ad"))
+    for cells in (adata, query):
+        assert cells.obsm["gplvm_time_programs"].shape == (300, 3)
+        assert error(cells.obs) < 0.8 * rmse(cells.obs.hours, cells.obs.truth)
+        assert 0.75 <= coverage(cells.obs) <= 0.95
+    tl.pseudotime(adata, "hours", prior_std=0.1)
+    assert "gplvm_time_programs" not in adata.obsm
 
 
 def test_a_fitted_cell_is_ingested_where_it_was(timed):

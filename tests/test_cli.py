@@ -10,32 +10,23 @@ import pooch
 import pytest
 from matplotlib.figure import Figure
 from matplotlib.image import imread
-from support import hide, python, rmse, sheet
+from support import contents, hide, python, rmse, sheet
 
 import gplvm
-from gplvm.cli import main
 
 NAMES = list("abcdefgh")
 FILES = ["embedding.csv", "latent.png", "model.gplvm", "summary.json"]
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Run a command in a folder that holds data.csv. Gives the exit status or error message, and what was printed."""
-    monkeypatch.chdir(tmp_path)
+def run(run):
+    """Run commands in a folder that holds data.csv."""
     values, latent = sheet()
     frame = pd.DataFrame(values, columns=NAMES).assign(
         side=np.where(latent[:, 0] > 0, "right", "left"), dose=latent[:, 1]
     )
     frame.insert(0, "id", [f"{row:03}" for row in range(80)])
     frame.to_csv("data.csv", index=False)
-
-    def run(command):
-        monkeypatch.setattr("sys.argv", ["gplvm", *command.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, "".join(capsys.readouterr())
-
     return run
 
 
@@ -43,10 +34,6 @@ def run(tmp_path, monkeypatch, capsys):
 def out(run, tmp_path):
     assert run("fit data.csv -o out --model ppca --label side --drop dose")[0] == 0
     return tmp_path / "out"
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 @pytest.mark.parametrize("model", ["bayesian", "gplvm", "ppca", "pca"])

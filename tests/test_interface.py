@@ -4,7 +4,8 @@ import inspect
 import re
 from pathlib import Path
 
-from support import python
+import pytest
+from support import python, rmse
 from typer.main import get_command
 
 import gplvm
@@ -47,11 +48,19 @@ print(any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(vars(model))))
     assert python(code).split() == ["False", "float32", "float64", "False"]
 
 
-def test_the_python_in_the_docs_runs(tmp_path, monkeypatch):
+def run_page(name):
+    variables = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / name).read_text("utf-8"), re.DOTALL)), variables)
+    return variables
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/guide.md"])
+def test_the_python_in_the_docs_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    pages = [ROOT / "README.md", ROOT / "docs" / "guide.md"]
-    blocks = [
-        block for page in pages for block in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
-    ]
-    exec("\n".join(blocks), {})
-    assert gplvm.load("model.gplvm").n_active_ == 2
+    assert run_page(page)["model"].n_active_ == 2
+
+
+def test_the_single_cell_guide_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cells = run_page("docs/single-cell.md")["new"].obs
+    assert rmse(cells.gplvm_pseudotime, cells.age) < rmse(cells.hours, cells.age)

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from time import perf_counter
 from typing import Annotated, Any
 
 import typer
@@ -70,12 +71,13 @@ def pseudotime(
         typer.echo(f"Set aside as ids, text, labels or times: {tables.listed(adata.obs.columns)}")
 
     with replacing(*targets) as (cells_file, genes_file, h5ad_file, summary_file, *picture_files):
+        began = perf_counter()
         with recorded_warnings() as warned:
             settings: dict[str, Any] = {"prior_std": prior_std, "root": root, "covariates": batches + covariates}
             tl.pseudotime(adata, time, components, layer=layer, random_state=seed, **settings)
             tl.gene_trends(adata, lineage, layer=layer)
         ranking = adata.uns["gplvm_trends"]["ranking"]
-        summary = _summary(adata)
+        summary: dict[str, Any] = _summary(adata) | {"seconds": round(perf_counter() - began, 3)}
         summary |= {"time": time, "seed": seed, "layer": layer, **settings, "warnings": warned}
 
         tables.write_csv(_cell_table(adata), cells_file)
@@ -112,7 +114,7 @@ def _summary(adata: Any) -> dict[str, Any]:
         "elbo": model.elbo_,
         "converged": model.converged_,
         "relevance": model.relevance_.tolist(),
-        "seconds": round(float(model.history_[-1, 0]), 3),
+        "n_programs": int(adata.uns["gplvm_time"].get("programs", {}).get("n_programs", 0)),
         "genes": model.feature_names_in_.tolist(),
         "outliers": adata.uns["gplvm_time"]["outliers"].tolist(),
     }

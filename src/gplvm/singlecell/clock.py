@@ -7,6 +7,7 @@ uneven their gaps. Afterwards it is mapped back, so that each capture's cells li
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.interpolate import make_interp_spline
 from scipy.optimize import isotonic_regression
 
@@ -15,6 +16,12 @@ _MOST_KNOTS = 10
 _WIDTH_ALONE, _WIDTH = 0.5, 0.25
 # How far the pace between captures may be from even, times that width: a narrow prior crowds cells about their capture.
 _DRIFT = 0.14
+
+
+def captures(times: np.ndarray) -> np.ndarray:
+    """The number of each cell's capture, or -1 if its time is unknown. Many captures are pooled into a few."""
+    level, levels = pd.factorize(times, sort=True)
+    return level if len(levels) <= _MOST_KNOTS + 1 else level * _MOST_KNOTS // len(levels)
 
 
 class Scale(NamedTuple):
@@ -72,10 +79,9 @@ class Clock(NamedTuple):
 
     @classmethod
     def of_captures(cls, prior: TimePrior, times: np.ndarray, latent: np.ndarray) -> "Clock":
-        """Pass through each capture's time and mean latent point. Many captures are pooled into a few."""
+        """Pass through each capture's time and mean latent point."""
         times, latent = times[~np.isnan(times)], latent[~np.isnan(times)]
-        levels, level = np.unique(times, return_inverse=True)
-        group = level if len(levels) <= _MOST_KNOTS + 1 else level * _MOST_KNOTS // len(levels)
+        group = captures(times)
         counts = np.bincount(group)
         centres, fitted = np.bincount(group, times) / counts, np.bincount(group, latent) / counts
         # Captures whose cells look alike, or are out of order, keep some of the gap that the prior gave them.

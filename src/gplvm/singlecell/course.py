@@ -4,28 +4,65 @@ Cells differ in many ways besides age. Given enough inducing points, a curve wou
 too. That raises the bound and spoils the order, so the bound cannot choose their number.
 """
 
+import warnings
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from gplvm.fitting.smoothing import smooth
 from gplvm.models.bayesian import BayesianGPLVM
+from gplvm.singlecell.programs import Programs
 
 _FEWEST_INDUCING, _MOST_INDUCING = 5, 30
 _GROWTH = 1.6
 _ENOUGH = 0.03  # of the residual variance
 _CELLS, _GENES = 2000, 500  # that are checked
+_SOME_DISORDER, _LESS_DISORDER = 0.03, 0.45  # a share of pairs, and a share of that
 
 
-def fit_curve(model: BayesianGPLVM, table: pd.DataFrame, n_captures: int, **arguments: Any) -> None:
-    """Start with about an inducing point for each capture, and add more while the residuals still follow time."""
-    size = max(n_captures + 1, _FEWEST_INDUCING)
-    while True:
+def sizes(options: dict[str, Any], n_captures: int = 0) -> list[int]:
+    """The numbers of inducing points to try: the user's, or else from about one for each capture upwards."""
+    if "n_inducing" in options:
+        return [options["n_inducing"]]
+    result = [max(n_captures + 1, _FEWEST_INDUCING)]
+    while result[-1] < _MOST_INDUCING:
+        result.append(round(result[-1] * _GROWTH))
+    return result
+
+
+def fit_curve(model: BayesianGPLVM, table: pd.DataFrame, sizes: list[int], **arguments: Any) -> None:
+    """Add inducing points while the residuals still follow time."""
+    for size in sizes:
         model.set_params(n_inducing=size).fit(table, **arguments)
-        if size >= _MOST_INDUCING or _missed(model, table, arguments["covariates"]) < _ENOUGH:
+        if size == sizes[-1] or _missed(model, table, arguments["covariates"]) < _ENOUGH:
             return
-        size = round(size * _GROWTH)
+
+
+def fit_course(
+    model: BayesianGPLVM, table: pd.DataFrame, sizes: list[int], captures: np.ndarray, **arguments: Any
+) -> tuple[BayesianGPLVM, Programs | None]:
+    """Fit a curve, and take out other gene programs if they muddle the order of the captures.
+
+    Between distant captures, time itself can look like a program. Taking that out helps the order less, so it stays.
+    """
+    fit_curve(model, table, sizes, **arguments)
+    disorder = _disorder(model, captures)
+    if disorder > _SOME_DISORDER and (programs := Programs.of(table, captures)).n_programs:
+        rival, covariates = clone(model), programs.beside(arguments["covariates"], table)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the first fit has given them
+            fit_curve(rival, table, sizes, **arguments | {"covariates": covariates})
+        if _disorder(rival, captures) < _LESS_DISORDER * disorder:
+            return rival, programs
+    return model, None
+
+
+def _disorder(model: BayesianGPLVM, captures: np.ndarray) -> float:
+    """The share of pairs of cells from successive captures that are the wrong way round."""
+    latent = [model.embedding_[captures == number, 0] for number in range(captures.max() + 1)]
+    return float(np.mean([np.searchsorted(np.sort(b), a).mean() / len(b) for a, b in pairwise(latent)]))
 
 
 def _missed(model: BayesianGPLVM, table: pd.DataFrame, covariates: pd.DataFrame | None) -> float:

@@ -12,12 +12,13 @@ from anndata import AnnData
 from gplvm.models.bayesian import BayesianGPLVM
 from gplvm.models.inputs import kernel_names, whole_number
 from gplvm.singlecell import capture, course, expression, results, roots
-from gplvm.singlecell.clock import Clock, TimePrior
+from gplvm.singlecell.clock import Clock, TimePrior, captures
 from gplvm.singlecell.expression import HIGHLY_VARIABLE, lookup
 from gplvm.singlecell.results import KEYS, CellMap
 from gplvm.tables import listed
 
 _GENES_FOR_OWN_NOISE = 10  # for each dimension: with fewer, one could copy a gene and claim that it has no noise
+_RARE = 0.02  # of the cells
 
 
 def embed(
@@ -71,7 +72,7 @@ def embed(
     results.require_writable(adata, copy, key_added)
     table, params, outliers = _training_cells(adata, covariates, layer, use_rep, mask_var)
     model = _model(n_components, random_state, model_options).fit(table, covariates=_covariates(adata, params))
-    return _store(adata, CellMap("embed", key_added or KEYS["embed"], model, params, outliers), copy)
+    return _store(adata, table, CellMap("embed", key_added or KEYS["embed"], model, params, outliers), copy)
 
 
 def cell_cycle(
@@ -104,13 +105,15 @@ def cell_cycle(
     results.require_writable(adata, copy, key_added)
     free = kernel_names(model_options.get("kernel", "rbf")) if n_components != 1 or "kernel" in model_options else []
     table, params, outliers = _training_cells(adata, covariates, layer, use_rep, mask_var)
+    table = _without_rare(table, use_rep)
     options = _scaling(table, use_rep, n_components) | model_options | {"kernel": ["periodic", *free]}
     model = _model(n_components, random_state, options)
-    if n_components == 1 and "n_inducing" not in options:
-        course.fit_curve(model, table, 0, covariates=_covariates(adata, params))
+    if n_components == 1:
+        course.fit_curve(model, table, course.sizes(options), covariates=_covariates(adata, params))
     else:
         model.fit(table, covariates=_covariates(adata, params))
-    return _store(adata, CellMap("cell_cycle", key_added or KEYS["cell_cycle"], model, params, outliers), copy)
+    fitted = CellMap("cell_cycle", key_added or KEYS["cell_cycle"], model, params, outliers)
+    return _store(adata, table, fitted, copy)
 
 
 def pseudotime(
@@ -147,7 +150,8 @@ def pseudotime(
         By default `uns["iroot"]`, as in scanpy.
     covariates, layer, use_rep, mask_var, key_added, random_state, copy, **model_options
         As in `embed`, but genes are standardised, and each has its own noise if there are ten or more for each
-        dimension. With one dimension, `n_inducing` grows from a few until it is enough.
+        dimension. Genes seen in under 2% of cells are left out. With one dimension, `n_inducing` grows from a few
+        until it is enough.
 
     Returns
     -------
@@ -157,6 +161,9 @@ def pseudotime(
         With `key_added`, that takes the place of "gplvm".
     obsm["X_gplvm_time"]
         Pseudotime, and then the further dimensions on a matching scale.
+    obsm["gplvm_time_programs"]
+        Only if other gene programs muddled the order of the captures, and were taken out as further covariates:
+        how active each is in each cell.
 
     Examples
     --------
@@ -176,7 +183,7 @@ def pseudotime(
     labels, times = _capture_times(adata, time_key, prior_std, root)
     start = None if times is not None else roots.position(adata, root)
     table, params, outliers = _training_cells(adata, covariates, layer, use_rep, mask_var)
-    alone = n_components == 1
+    table, alone = _without_rare(table, use_rep), n_components == 1
     model = _model(n_components, random_state, _scaling(table, use_rep, n_components) | model_options)
     fitted = CellMap("pseudotime", key_added or KEYS["pseudotime"], model, params, outliers, labels)
     arguments: dict[str, Any] = {"covariates": _covariates(adata, params)}
@@ -190,13 +197,16 @@ def pseudotime(
         # A lone dimension has only a direction to settle. Among several, distance from the root says which is time.
         arguments |= roots.prior(table, start)
 
-    if alone and "n_inducing" not in model_options:
-        course.fit_curve(model, table, fitted.prior.n_knots if fitted.prior else 0, **arguments)
+    if alone and fitted.prior:
+        sizes = course.sizes(model_options, fitted.prior.n_knots)
+        fitted.model, fitted.programs = course.fit_course(model, table, sizes, captures(times), **arguments)
+    elif alone:
+        course.fit_curve(model, table, course.sizes(model_options), **arguments)
     else:
         model.fit(table, **arguments)
-    latent = model.embedding_[:, 0]
+    latent = fitted.model.embedding_[:, 0]
     fitted.clock = Clock.of_captures(fitted.prior, times, latent) if fitted.prior else Clock.of_range(latent, start)
-    return _store(adata, fitted, copy)
+    return _store(adata, table, fitted, copy)
 
 
 def ingest(adata: AnnData, adata_ref: AnnData, *, key: str | None = None, copy: bool = False) -> AnnData | None:
@@ -225,10 +235,11 @@ def ingest(adata: AnnData, adata_ref: AnnData, *, key: str | None = None, copy: 
             prior = fitted.prior.arguments(capture.capture_times(adata.obs[params["time_key"]], fitted.labels))
         known, genes = _covariates(adata, params), fitted.model.feature_names_in_
         table = expression.matching_table(adata, params.get("layer"), params.get("use_rep"), genes)
-        placed.append((fitted, fitted.model.transform(table, return_std=True, covariates=known, **prior)))
+        known = fitted.programs.beside(known, table) if fitted.programs else known
+        placed.append((fitted, table, fitted.model.transform(table, return_std=True, covariates=known, **prior)))
     adata = results.destination(adata, copy)
-    for fitted, (mean, std) in placed:
-        fitted.write(adata, mean, std)
+    for fitted, table, (mean, std) in placed:
+        fitted.write(adata, table, mean, std)
     return adata if copy else None
 
 
@@ -282,6 +293,12 @@ def _covariates(adata: AnnData, params: dict[str, Any]) -> pd.DataFrame | None:
     return pd.DataFrame(columns, adata.obs_names) if columns else None
 
 
+def _without_rare(table: pd.DataFrame, use_rep: str | None) -> pd.DataFrame:
+    """Standardising would turn a gene that few cells show into huge spikes, and the map would chase them."""
+    shown = (table > table.min()).sum() / table.count()
+    return table.loc[:, shown >= min(_RARE, shown.median())] if use_rep in (None, "X") else table
+
+
 def _scaling(table: pd.DataFrame, use_rep: str | None, n_components: int) -> dict[str, Any]:
     """Let genes count by how well they follow the map, not by their level. A `use_rep` has a scale of its own."""
     whole_number("n_components", n_components)
@@ -297,7 +314,7 @@ def _model(n_components: int | None, random_state: Any, options: dict[str, Any])
     return model.set_params(**options).set_output(transform="default")
 
 
-def _store(adata: AnnData, fitted: CellMap, copy: bool) -> AnnData | None:
+def _store(adata: AnnData, table: pd.DataFrame, fitted: CellMap, copy: bool) -> AnnData | None:
     adata = results.destination(adata, copy)
-    fitted.write(adata, fitted.model.embedding_.copy(), fitted.model.embedding_std_.copy())
+    fitted.write(adata, table, fitted.model.embedding_.copy(), fitted.model.embedding_std_.copy())
     return adata if copy else None

@@ -6,10 +6,12 @@ from io import BytesIO
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from gplvm import archive
 from gplvm.singlecell.clock import Clock, Scale, TimePrior
+from gplvm.singlecell.programs import Programs
 from gplvm.tables import listed
 
 # The default key of each tool's results.
@@ -30,6 +32,7 @@ class CellMap:
     labels: dict[str, float] = field(default_factory=dict)  # the time that each capture label stands for
     prior: TimePrior | None = None
     clock: Clock | None = None
+    programs: Programs | None = None
 
     @property
     def column(self) -> str | None:
@@ -41,7 +44,7 @@ class CellMap:
     def periodic(self) -> np.ndarray:
         return self.model._posterior.kernel.having("periodic")
 
-    def write(self, adata: AnnData, mean: np.ndarray, std: np.ndarray) -> None:
+    def write(self, adata: AnnData, table: pd.DataFrame, mean: np.ndarray, std: np.ndarray) -> None:
         """Store the map, and the posterior of each of these cells on it."""
         entry, coordinates = self._entry(), self._coordinates(mean)
         adata.obsm[f"X_{self.key}" if self.key == KEYS[self.tool] else self.key] = coordinates
@@ -49,6 +52,9 @@ class CellMap:
         if self.column:
             first = self.clock.read(mean[:, 0], std[:, 0]) if self.clock else (mean[:, 0] % (2 * np.pi), std[:, 0])
             adata.obs[self.column], adata.obs[f"{self.column}_std"] = first
+        adata.obsm.pop(f"{self.key}_programs", None)
+        if self.programs:
+            adata.obsm[f"{self.key}_programs"] = self.programs.scores(table)
         adata.uns[self.key] = entry
 
     def _coordinates(self, mean: np.ndarray) -> np.ndarray:
@@ -78,6 +84,8 @@ class CellMap:
             entry["captures"] = {"labels": np.array(list(self.labels), dtype=object), "times": [*self.labels.values()]}
         if self.clock:
             entry["clock"] = {**self.clock.scale._asdict(), "doubt": self.clock.doubt, "drift": self.clock.drift}
+        if self.programs:
+            entry["programs"] = self.programs._asdict()
         return entry
 
     @classmethod
@@ -92,6 +100,8 @@ class CellMap:
             result.labels = dict(zip(entry["captures"]["labels"], entry["captures"]["times"], strict=True))
         if clock := entry.get("clock"):
             result.clock = Clock(Scale(clock["x"], clock["y"]), float(clock["doubt"]), float(clock["drift"]))
+        if programs := entry.get("programs"):
+            result.programs = Programs(**programs)
         return result
 
 

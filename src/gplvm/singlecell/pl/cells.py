@@ -150,5 +150,5 @@ def _draw_path(ax: Axes, points: np.ndarray, lengthscales: np.ndarray, times: np
             parents = np.array([before[name]] if name in before else list(before.values()))
             if len(parents):
                 parent = parents[np.linalg.norm((parents - centre) / lengthscales, axis=1).argmin()]
-                ax.annotate("", centre, parent, arrowprops=style, zorder=4)
+                ax.annotate("", tuple(centre), tuple(parent), arrowprops=style, zorder=4)
         before = centres

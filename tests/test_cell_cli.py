@@ -1,0 +1,92 @@
+"""`gplvm pseudotime` and the Guo demo, as a user meets them."""
+
+import json
+import shutil
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+from cells import course
+from matplotlib.image import imread
+from scipy.sparse import csr_matrix
+from support import contents
+
+import gplvm
+
+pytestmark = pytest.mark.xdist_group("cells")
+
+
+@pytest.fixture
+def run(run):
+    """Run commands in a folder that holds cells.csv."""
+    adata = course()
+    adata.to_df().assign(day=[f"{time:.0f}h" for time in adata.obs.hours], kind="=1+1").to_csv("cells.csv")
+    return run
+
+
+def test_a_csv_gives_the_librarys_result(run, timed, tmp_path):
+    assert run("pseudotime cells.csv -o out --time day --label kind")[0] == 0
+    table = pd.read_csv("out/pseudotime.csv")
+    assert list(table) == ["cell", "pseudotime", "pseudotime_std", "day", "kind"]
+    assert (table.cell[7], table.kind[7]) == ("c7", "'=1+1")
+    np.testing.assert_allclose(table.pseudotime, timed.obs.gplvm_pseudotime, atol=0.01)
+    np.testing.assert_allclose(anndata.read_h5ad("out/result.h5ad").obs.gplvm_pseudotime, table.pseudotime)
+    assert pd.read_csv("out/genes.csv").score.is_monotonic_decreasing
+    assert json.loads((tmp_path / "out/summary.json").read_text())["genes"] == list(timed.var_names)
+    assert [imread(path).std() > 0.05 for path in (tmp_path / "out").glob("*.png")] == [True] * 4
+
+
+def test_counts_in_an_h5ad_with_a_second_table(run):
+    adata, rng = course(), np.random.default_rng(0)
+    plate = rng.integers(2, size=160)
+    counts = rng.poisson(30 * np.exp(adata.X + np.outer(plate, rng.standard_normal(24))))
+    anndata.AnnData(None, adata.obs[[]], adata.var, layers={"counts": csr_matrix(counts)}).write_h5ad("cells.h5ad")
+    adata.obs.assign(plate=plate)[::-1].to_csv("more.csv")
+    options = "--cells more.csv --time hours --batch plate --layer counts --normalize --drop g0"
+    assert run(f"pseudotime cells.h5ad -o out {options}")[0] == 0
+    result = anndata.read_h5ad("out/result.h5ad")
+    np.testing.assert_array_equal(result.layers["counts"].toarray(), counts[:, 1:])
+    assert np.corrcoef(result.obs.gplvm_pseudotime, adata.obs.truth)[0, 1] > 0.98
+
+
+def test_a_root_and_a_second_dimension(run):
+    truth = course().obs.truth
+    assert run(f"pseudotime cells.csv -o out --root {truth.idxmax()} -q 2")[0] == 0
+    table = pd.read_csv("out/pseudotime.csv")
+    assert list(table)[3:5] == ["h2", "h2_std"]
+    assert np.corrcoef(table.pseudotime, truth)[0, 1] < -0.95
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("cells.csv --time dya", "--time names 'dya'"),
+        ("cells.csv --time day --root c1", "time_key or root, but not both"),
+        ("cells.csv --root nobody", "The root is 'nobody'"),
+        ("cells.csv --time day --normalize", "--normalize needs counts"),
+        ("cells.csv --time day --layer counts", "layer names 'counts'"),
+        ("cells.csv --time day --prior-std 0", "prior_std must be a positive number"),
+        ("out/result.h5ad --time day", "would overwrite an input"),
+        ("damaged.h5ad", "damaged.h5ad is damaged"),
+    ],
+)
+def test_bad_input_is_named_and_earlier_output_stays(run, tmp_path, arguments, message):
+    (tmp_path / "out").mkdir()
+    for name in ("out/result.h5ad", "damaged.h5ad"):
+        (tmp_path / name).write_text("earlier")
+    assert message in run(f"pseudotime {arguments} -o out")[0]
+    assert contents(tmp_path / "out") == {"result.h5ad": b"earlier"}
+
+
+def test_the_guo_demo(run, data_folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("GPLVM_CACHE", str(tmp_path))
+    shutil.copy(data_folder / "guo" / "guo_qpcr.csv", tmp_path)
+    genes, stages = gplvm.datasets.guo()
+    table = pd.read_csv(data_folder / "guo" / "guo.csv")
+    np.testing.assert_allclose(genes, table[genes.columns], atol=1e-6)
+    assert stages.tolist() == table.stage.tolist()
+    status, printed = run("demo guo")
+    assert status == 0
+    assert "Try next: gplvm pseudotime" in printed
+    assert imread("gplvm-demo/guo.png").std() > 0.05
