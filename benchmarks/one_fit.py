@@ -29,8 +29,16 @@ def gpy(job: str, Y: np.ndarray, max_iters: int) -> dict:
     Y = Y - Y.mean(0)
     began = time.perf_counter()
     model = GPLVM(Y, 2) if job == "gpy_exact" else BayesianGPLVM(Y, 10, num_inducing=50)
+    passed = []
+
+    def watch(*_: object, **__: object) -> None:
+        if np.ravel(model.log_likelihood())[0] >= GPY_BOUND:
+            passed.append(time.perf_counter() - began)
+
+    model.add_observer(model, watch, priority=-1000)
     model.optimize(max_iters=max_iters)
-    return {"seconds": time.perf_counter() - began, "objective": np.ravel(model.log_likelihood())[0]}
+    seconds, objective = time.perf_counter() - began, np.ravel(model.log_likelihood())[0]
+    return {"seconds": seconds, "objective": objective, "to_gpy_bound": min(passed, default=seconds)}
 
 
 if __name__ == "__main__":

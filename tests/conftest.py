@@ -13,6 +13,7 @@ from gplvm.cli import main
 from gplvm.singlecell import tl
 
 matplotlib.use("agg")
+os.environ["NUMBA_DISABLE_JIT"] = "1"  # scanpy would compile for a minute, to save a second
 
 
 @pytest.fixture

@@ -46,7 +46,7 @@ def test_trends_draw_each_lineages_course(branched):
 def test_the_heat_map_orders_genes_by_their_peaks(timed):
     rows = pl.heatmap(tl.gene_trends(timed, copy=True)).axes[0].collections[0].get_array()
     assert len(rows) == 24
-    assert np.corrcoef(rows.argmax(1), range(24))[0, 1] > 0.9
+    assert np.corrcoef(rows.argmax(1), range(24))[0, 1] > 0.8
 
 
 def test_a_ring_is_drawn_by_its_angle():

@@ -1,12 +1,10 @@
 """Real cells, shuffled, with default settings. `benchmarks/single_cell.py` repeats these beside other methods."""
 
 import anndata
-import numpy as np
 import pytest
 import scanpy as sc
 from cells import hidden_time_auc, hide_times, phase_accuracy, published
 from scipy.stats import spearmanr
-from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
@@ -37,15 +35,14 @@ def test_hidden_capture_times_are_told_apart(data_folder, name, least):
 
 def test_mcdavids_phases_part_on_the_ring(data_folder):
     adata = tl.cell_cycle(published(data_folder, "mcdavid"), copy=True)
-    principal = np.arctan2(*PCA(2).fit_transform(adata.X).T)
-    assert phase_accuracy(adata.obs.gplvm_angle, adata.obs.phase) > phase_accuracy(principal, adata.obs.phase)
+    assert phase_accuracy(adata.obs.gplvm_angle, adata.obs.phase) > 0.74  # the commonest phase has 0.39
 
 
 def test_a_scanpy_workflow(data_folder, tmp_path):
     adata = anndata.read_h5ad(data_folder / "single_cell" / "pbmc68k_reduced.h5ad")
     tl.embed(adata)
     sc.pp.neighbors(adata, use_rep="X_gplvm")
-    sc.tl.paga(adata, "bulk_labels")
+    sc.tl.diffmap(adata)
     ax = sc.pl.embedding(adata, "gplvm", color="bulk_labels", show=False)
     assert len(ax.collections[0].get_offsets()) == 700
     adata.write_h5ad(tmp_path / "pbmc.h5ad")

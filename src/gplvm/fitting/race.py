@@ -68,7 +68,12 @@ def _race(
         finally:
             worker.shutdown(cancel_futures=True)
     finalists = [run for _, run in sorted(heats, key=lambda pair: -pair[0])[:_FINALISTS]]
-    return max(finalists, key=lambda run: promise(run.advance(min(_FINAL - _PACED, cap)), _PACED))
+    winner = max(finalists, key=lambda run: promise(run.advance(min(_FINAL - _PACED, cap)), _PACED))
+    # A start that fell far behind gains quickly, and looks promising only because of that.
+    leader = max((run for _, run in heats), key=lambda run: run.value)
+    if winner is not leader and winner.advance(min(_FINAL, cap)).value < leader.value:
+        return leader
+    return winner
 
 
 def _stand_in(problem: Problem, form: Form) -> tuple[Problem, Form]:

@@ -1,0 +1,67 @@
+"""Pseudotime and the cell cycle on published data, beside Pyro, scanpy's DPT and PCA.
+
+    GPLVM_DATA=... ./run python benchmarks/single_cell.py
+
+Pyro is installed into its own environment. Run nothing else meanwhile.
+"""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import scanpy as sc
+from anndata import AnnData
+from processes import best_threads, environment, measure
+from scipy.stats import spearmanr
+from sklearn.decomposition import PCA
+
+from gplvm.singlecell import tl
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from cells import hidden_time_auc, hide_times, phase_accuracy, published
+
+DATA = Path(os.environ["GPLVM_DATA"])
+SCRIPT = "one_guo_fit.py"
+
+
+def race_pyro(python: Path) -> None:
+    threads = best_threads(python, SCRIPT, "pyro", 200)
+    ours = [measure(sys.executable, SCRIPT, "gplvm", seed) for seed in range(2)]
+    theirs = measure(python, SCRIPT, "pyro", 4000, threads=threads)
+    ours = pd.DataFrame(ours + [measure(sys.executable, SCRIPT, "gplvm", seed) for seed in range(2, 5)])
+    print(f"Guo, 5 seeds\n{ours.agg(['median', 'min', 'max']).T.round(1)}\nPyro: {theirs}")
+    print(f"Pyro takes {theirs['seconds'] / ours.seconds.median():.1f} times as long\n", flush=True)
+
+
+def diffusion_pseudotime(adata: AnnData) -> AnnData:
+    """Scanpy's defaults. The root is the cell of the first given capture at the far end of the first component."""
+    sc.pp.neighbors(adata)
+    sc.tl.diffmap(adata)
+    component, first = adata.obsm["X_diffmap"][:, 1], adata.obs.merged.to_numpy() == 0
+    towards_start = np.sign(component[first].mean() - component[~first].mean())
+    adata.uns["iroot"] = np.where(first, towards_start * component, -np.inf).argmax()
+    sc.tl.dpt(adata)
+    return adata
+
+
+def quality(seed: int) -> dict:
+    leaves = tl.pseudotime(published(DATA, "windram", seed), "time", random_state=seed, copy=True).obs
+    result = {"Windram, Spearman": spearmanr(leaves.gplvm_pseudotime, leaves.true_hours).statistic}
+    for name in ("kouno", "klein", "moignard"):
+        adata = hide_times(published(DATA, name, seed))
+        result[f"{name}, AUC"] = hidden_time_auc(tl.pseudotime(adata, "merged", random_state=seed, copy=True))
+        result[f"{name}, DPT's AUC"] = hidden_time_auc(diffusion_pseudotime(adata), "dpt_pseudotime")
+    ring = tl.cell_cycle(published(DATA, "mcdavid", seed), random_state=seed, copy=True)
+    result["McDavid, accuracy"] = phase_accuracy(ring.obs.gplvm_angle, ring.obs.phase)
+    result["McDavid, PCA's accuracy"] = phase_accuracy(np.arctan2(*PCA(2).fit_transform(ring.X).T), ring.obs.phase)
+    return result
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--pyro-python", type=Path, help="an interpreter that already has Pyro and pandas")
+    race_pyro(parser.parse_args().pyro_python or environment("pyro-ppl", "pandas"))
+    print("3 seeds", pd.DataFrame(map(quality, range(3))).agg(["median", "min", "max"]).T.round(4), sep="\n")
