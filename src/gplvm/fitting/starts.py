@@ -43,12 +43,12 @@ class Recipe(NamedTuple):
     neighbours: int = 10  # in the graph of the geodesic layout
 
 
-def recipes(n_dims: int) -> list[Recipe]:
+def recipes(n_dims: int, cramped: bool) -> list[Recipe]:
     """Recipes in order of promise. t-SNE is slow, and pays only when there are too few dimensions for the data."""
     return [
         Recipe("principal", n_dims, snr=100, fade=1),
         Recipe("geodesic", 2, snr=100, fade=0.75),
-        Recipe("neighbourly", 2, snr=30, fade=1) if n_dims <= 3 else Recipe("principal", n_dims, snr=200, fade=0.5),
+        Recipe("neighbourly", 2, snr=30, fade=1) if cramped else Recipe("principal", n_dims, snr=200, fade=0.5),
         Recipe("geodesic", 2, snr=30, fade=1, neighbours=5),
         Recipe("geodesic", 1, snr=30, fade=1),
         Recipe("geodesic", n_dims, snr=100, fade=0.5),
@@ -62,7 +62,8 @@ def starts(problem: Problem, form: Form, rng: np.random.Generator) -> Iterator[P
     filled, n_dims = fill_gaps(problem.values), len(problem.kernel.families)
     scores = layouts.principal(filled, max(_DENOISED_COLUMNS, n_dims))
     most = _most_snr(filled, scores[:, : max(n_dims, _STRUCTURED)])
-    book = [recipe._replace(snr=min(recipe.snr, most)) for recipe in recipes(n_dims)]
+    cramped = n_dims <= 3 and not problem.prior.anchored.any()  # a prior lays the rows out already
+    book = [recipe._replace(snr=min(recipe.snr, most)) for recipe in recipes(n_dims, cramped)]
     for number in count():
         yield _start(problem, form, scores, book[number % len(book)], int(rng.integers(2**31)))
 
