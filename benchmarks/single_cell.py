@@ -36,7 +36,7 @@ def race_pyro(python: Path) -> None:
     print(f"Pyro takes {theirs['seconds'] / ours.seconds.median():.1f} times as long\n", flush=True)
 
 
-def diffusion_pseudotime(adata: AnnData) -> AnnData:
+def diffusion_auc(adata: AnnData) -> float:
     """Scanpy's defaults. The root is the cell of the first given capture at the far end of the first component."""
     sc.pp.neighbors(adata)
     sc.tl.diffmap(adata)
@@ -44,7 +44,7 @@ def diffusion_pseudotime(adata: AnnData) -> AnnData:
     towards_start = np.sign(component[first].mean() - component[~first].mean())
     adata.uns["iroot"] = np.where(first, towards_start * component, -np.inf).argmax()
     sc.tl.dpt(adata)
-    return adata
+    return hidden_time_auc(adata, "dpt_pseudotime")
 
 
 def quality(seed: int) -> dict:
@@ -53,7 +53,7 @@ def quality(seed: int) -> dict:
     for name in ("kouno", "klein", "moignard"):
         adata = hide_times(published(DATA, name, seed))
         result[f"{name}, AUC"] = hidden_time_auc(tl.pseudotime(adata, "merged", random_state=seed, copy=True))
-        result[f"{name}, DPT's AUC"] = hidden_time_auc(diffusion_pseudotime(adata), "dpt_pseudotime")
+        result[f"{name}, DPT's AUC"] = max(map(diffusion_auc, [sc.pp.scale(adata, copy=True), adata]))
     ring = tl.cell_cycle(published(DATA, "mcdavid", seed), random_state=seed, copy=True)
     result["McDavid, accuracy"] = phase_accuracy(ring.obs.gplvm_angle, ring.obs.phase)
     result["McDavid, PCA's accuracy"] = phase_accuracy(np.arctan2(*PCA(2).fit_transform(ring.X).T), ring.obs.phase)

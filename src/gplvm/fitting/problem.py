@@ -16,10 +16,11 @@ from gplvm.core.objective import objective
 from gplvm.core.parameters import Observations, Parameters
 from gplvm.core.priors import Prior
 from gplvm.fitting.lbfgs import Ascent
-from gplvm.fitting.precision import compiled_for_loops
+from gplvm.fitting.precision import compiled, compiled_for_loops
 
 NOISE_FLOOR = 1e-6  # as a share of the data's variance; noiseless data would otherwise have no optimum
 _TOLERANCE = 1e-4  # nats per observed entry
+_SMALL = 1_500_000  # N M^2 for each pattern of gaps: below this, better compiling costs more time than it saves
 
 
 class Problem(NamedTuple):
@@ -48,6 +49,8 @@ class Run:
         self._layout = _Layout(tuple(np.shape(part) for part in start))
         variances = (self._data.values**2).sum(0) / np.maximum(self._data.counts, 1)
         self._noise_floor = NOISE_FLOOR * (np.maximum(variances, 1e-6) if len(start.noise) > 1 else np.ones(1))
+        work = len(start.mean) * (len(start.inducing) or len(start.mean)) ** 2 * self._data.patterns.shape[1]
+        self._objective = _for_large if work > _SMALL else _for_small
         raw = _unconstrain(problem.kernel, start, self._noise_floor)
         self._ascent = Ascent(self._evaluate, self._step_sizes, _flatten(raw), _TOLERANCE * self._data.counts.sum())
 
@@ -76,7 +79,7 @@ class Run:
 
     def _evaluate(self, x: np.ndarray) -> tuple[float, np.ndarray]:
         kernel, prior = self.problem.kernel, self.problem.prior
-        value, gradient = _value_and_gradient(x, self._layout, kernel, self._data, prior, self._noise_floor)
+        value, gradient = self._objective(x, self._layout, kernel, self._data, prior, self._noise_floor)
         finite = float(value) if np.isfinite(value) and np.isfinite(gradient).all() else -np.inf
         self._report(finite)
         return finite, gradient
@@ -128,7 +131,6 @@ def _unconstrain(kernel: Kernel, p: Parameters, noise_floor: np.ndarray) -> Para
     )
 
 
-@compiled_for_loops
 def _value_and_gradient(
     x: Array, layout: _Layout, kernel: Kernel, data: Observations, prior: Prior, noise_floor: Array
 ) -> tuple[Array, Array]:
@@ -137,3 +139,6 @@ def _value_and_gradient(
 
     value, gradient = jax.value_and_grad(of_raw)(layout.split(x))
     return value, jnp.concatenate([part.ravel() for part in gradient])
+
+
+_for_small, _for_large = compiled(_value_and_gradient), compiled_for_loops(_value_and_gradient)

@@ -36,7 +36,7 @@ class BayesianGPLVM(GaussianProcessModel):
     standardize : bool
         Scale each column to unit variance first. Columns are always centred.
     n_starts : int or None
-        How many starts to race. None means 8 for small data (4 with a prior), falling to 3 above 750 rows.
+        How many starts to race. None means 8 for small data, falling to 3 above 750 rows or with a prior.
     max_iter : int
         The most evaluations of the objective in any one stage of the fit.
     random_state : int, RandomState or None

@@ -91,7 +91,7 @@ class GaussianProcessModel(LatentModel):
             # The optimiser amplifies rounding errors. On a grid, a change of units gives it the same numbers.
             rounded = problem._replace(values=np.round(problem.values / _GRID) * _GRID)
             seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-            most = 4 if problem.prior.anchored.any() else 8  # a prior makes the starts much alike
+            most = 3 if problem.prior.anchored.any() else 8  # a prior makes the starts much alike
             n_starts = self.n_starts or int(np.clip(3000 // len(problem.values), 3, most))
             form, rng = self._form(problem.values), np.random.default_rng(seed)
             run = optimise(rounded, form, n_starts, self.max_iter, rng, monitor)

@@ -18,6 +18,7 @@ from gplvm.singlecell.results import KEYS, CellMap
 from gplvm.tables import listed
 
 _GENES_FOR_OWN_NOISE = 10  # for each dimension: with fewer, one could copy a gene and claim that it has no noise
+_BRANCH_INDUCING = 40  # as in Ahmed et al.
 _RARE = 0.02  # of the cells
 
 
@@ -151,7 +152,7 @@ def pseudotime(
     covariates, layer, use_rep, mask_var, key_added, random_state, copy, **model_options
         As in `embed`, but genes are standardised, and each has its own noise if there are ten or more for each
         dimension. Genes seen in under 2% of cells are left out. With one dimension, `n_inducing` grows from a few
-        until it is enough.
+        until it is enough, and with more it is 40.
 
     Returns
     -------
@@ -203,7 +204,7 @@ def pseudotime(
     elif alone:
         course.fit_curve(model, table, course.sizes(model_options), **arguments)
     else:
-        model.fit(table, **arguments)
+        model.set_params(n_inducing=model_options.get("n_inducing", _BRANCH_INDUCING)).fit(table, **arguments)
     latent = fitted.model.embedding_[:, 0]
     fitted.clock = Clock.of_captures(fitted.prior, times, latent) if fitted.prior else Clock.of_range(latent, start)
     return _store(adata, table, fitted, copy)
