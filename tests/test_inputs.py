@@ -39,6 +39,13 @@ def test_small_and_wide_data(make, shape):
     assert shape[0] < 20 or model.noise_std_[0] < 0.1
 
 
+@pytest.mark.parametrize("name", ["sparse", "bayesian"])
+def test_noiseless_data_does_not_leave_the_bound_to_rounding_errors(name):
+    data = np.outer(np.linspace(-1, 2, 80), np.arange(1, 9))
+    bounds = [GP_MODELS[name](random_state=seed).fit(data).history_[-1, 1] for seed in range(6)]
+    assert np.ptp(bounds) < 10
+
+
 @models
 def test_noiseless_rank_one_data(make):
     data = np.outer(np.linspace(-1, 2, 80), np.arange(1, 9))

@@ -11,7 +11,8 @@ from gplvm.core.expectations import summed_moments, unpack
 from gplvm.core.kernels import Kernel, covariance, variance
 from gplvm.core.parameters import Observations, Parameters
 
-JITTER = 1e-6  # added to the diagonal of Kzz, as a share of the signal variance
+JITTER = 1e-6  # the least that is added to the diagonal of Kzz, as a share of it
+_ROUNDING = 2e-14  # of each row's term in psi2, with a wide margin
 _ONE_BLOCK = 4_000_000  # rows times pairs of inducing points that are held in memory at once
 _BLOCK_ROWS = 256
 
@@ -54,7 +55,10 @@ def statistics(kernel: Kernel, p: Parameters, data: Observations) -> Statistics:
 def whiten(kernel: Kernel, p: Parameters, sums: Statistics) -> tuple[Array, Statistics]:
     """The inverse Cholesky factor of the unit-variance Kzz, and the statistics of the features that it whitens."""
     kzz = covariance(kernel, p.lengthscales, p.inducing, p.inducing)
-    root = _inverse_cholesky(kzz + JITTER * jnp.eye(len(kzz)))
+    # Whitening divides psi2's rounding errors by the jitter, and they must stay well below the noise.
+    size = jnp.trace(kzz) / len(kzz)
+    jitter = jnp.maximum(JITTER, _ROUNDING * len(p.mean) * size * p.signal / p.noise.min())
+    root = _inverse_cholesky(kzz + jitter * size * jnp.eye(len(kzz)))
     psi2 = p.signal * root @ sums.psi2 @ root.T
     return root, Statistics(p.signal * sums.psi0, jnp.sqrt(p.signal) * root @ sums.psi1_y, psi2)
 
