@@ -14,6 +14,15 @@ from gplvm.singlecell import tl
 
 matplotlib.use("agg")
 os.environ["NUMBA_DISABLE_JIT"] = "1"  # scanpy would compile for a minute, to save a second
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the workers, which fill the cores
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_compiling(tmp_path_factory, worker_id):
+    """Most of the tests' time goes on compiling, so the workers of one run share what they compile."""
+    if worker_id != "master":
+        jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.getbasetemp().parent / "compiled"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
 @pytest.fixture
