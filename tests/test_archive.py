@@ -58,6 +58,12 @@ def test_files_of_format_1_still_open(name):
     np.testing.assert_allclose(model.inverse_transform(model.embedding_, True), expected[f"{name}_inverse"], atol=1e-6)
 
 
+def test_a_file_of_format_1_keeps_the_units_of_its_prior():
+    model, (rows, latent) = load(FIXTURES / "format-1" / "years.gplvm"), sheet(20, seed=1)
+    np.testing.assert_allclose(model.transform(rows)[:, 0], 2020 + latent[:, 0], atol=0.6)
+    np.testing.assert_allclose(model.inverse_transform(model.embedding_), Y, atol=0.2)
+
+
 @pytest.mark.parametrize(
     "damage",
     [

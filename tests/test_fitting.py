@@ -115,6 +115,19 @@ def test_a_row_prior_sets_the_units_and_the_data_sharpens_it(make):
 
 
 @gp_models
+@pytest.mark.parametrize("origin", [2020, 1.7e9])
+def test_a_prior_far_from_zero_only_moves_the_map(make, origin):
+    (Y, latent), new = sheet(), hide(sheet(seed=1)[0], 0.2)
+    rough = latent[:, 0].round()
+    near, far = (make().fit(Y, prior_mean=rough + shift, prior_std=0.5) for shift in (0, origin))
+    np.testing.assert_allclose(far.embedding_ - [origin, 0], near.embedding_, atol=1e-6)
+    np.testing.assert_allclose(far.inverse_transform(far.embedding_), Y, atol=0.2)
+    placed = far.transform(new, prior_mean=rough + origin, prior_std=2) - [origin, 0]
+    np.testing.assert_allclose(placed, near.transform(new, prior_mean=rough, prior_std=2), atol=1e-6)
+    np.testing.assert_allclose(far.sample(5, 0), near.sample(5, 0))
+
+
+@gp_models
 def test_noise_per_column(make):
     noise = np.tile([0.03, 0.2], 4)
     Y, new = (sheet(150, seed, noise)[0] for seed in (0, 1))

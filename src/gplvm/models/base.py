@@ -25,6 +25,7 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
 
     standardize: bool
     embedding_: np.ndarray
+    _origin: np.ndarray | float = 0.0  # the engine's latent points are measured from here
 
     @abstractmethod
     def fit(self, Y: ArrayLike, y: None = None) -> Self:
@@ -78,6 +79,7 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
         """
         *_, values, prior = self._new_rows(Y, prior_mean, prior_std, covariates)
         mean, var = self._embed(values, prior)
+        mean = mean + self._origin
         return (mean, np.sqrt(var)) if return_std else mean
 
     def inverse_transform(self, H: ArrayLike, return_std: bool = False) -> Any:
@@ -97,7 +99,7 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
         points, n_dims = check_array(H, dtype=np.float64, input_name="H"), self.embedding_.shape[1]
         if points.shape[1] != n_dims:
             raise ValueError(f"H has {points.shape[1]} columns. Give one for each of the {n_dims} latent dimensions.")
-        mean, var = self._predict(points)
+        mean, var = self._predict(points - self._origin)
         mean = self._columns.mean_to_user(mean)
         return (mean, self._columns.std_to_user(var)) if return_std else mean
 

@@ -37,6 +37,7 @@ class GaussianProcessModel(LatentModel):
     max_iter: int
     random_state: Any
     progress: bool
+    _origin: np.ndarray
 
     @abstractmethod
     def _n_dimensions(self, values: np.ndarray, at_least: int) -> int:
@@ -117,12 +118,16 @@ class GaussianProcessModel(LatentModel):
         n_dims = self._n_dimensions(values, max(len(names), mean.shape[1]))
         kernel = Kernel(inputs.families(names, n_dims), as_mixture=self._form(values).bayesian)
         prior = inputs.with_row_prior(Prior.standard(kernel, len(values)), mean, var)
+        # Far from zero, as calendar years are, squared distances would be lost to rounding.
+        movable = ~kernel.having("linear") & ~kernel.having("periodic")
+        self._origin = np.median(prior.mean, axis=0) * movable
+        prior = prior._replace(mean=prior.mean - self._origin)
         return Problem(kernel, values, prior, design), max(len(names) - 1, mean.shape[1])
 
     def _store(self, whole: Problem, occupied: np.ndarray, p: Parameters, n_pinned: int, seed: int) -> None:
         self.relevance_ = relevance(whole.prior, p)
         kept = self._choose_dimensions(whole.rows(occupied), p, n_pinned)
-        whole, p = whole.take(kept), p.take(kept)
+        whole, p, self._origin = whole.take(kept), p.take(kept), self._origin[kept]
         kernel, values, prior, _ = problem = whole.rows(occupied)
 
         self._posterior, log_likelihood, divergence = _conclude(kernel, p, Observations.of(values), prior)
@@ -133,16 +138,17 @@ class GaussianProcessModel(LatentModel):
         self._prior_mean = np.where(prior.anchored, p.mean.mean(0), prior.mean[0])
         self._prior_var = np.where(prior.anchored, p.mean.var(0) + var.mean(0), prior.var[0])
 
-        self.lengthscales_, self.inducing_points_ = p.lengthscales, None if p.is_exact else p.inducing
+        self.lengthscales_, self.inducing_points_ = p.lengthscales, None if p.is_exact else p.inducing + self._origin
         self.signal_variance_ = float(p.signal * self._columns.unit**2)
         self._store_noise(p.noise)
-        self.embedding_, self.embedding_std_ = whole.prior.mean.copy(), np.sqrt(whole.prior.var)
-        self.embedding_[occupied], self.embedding_std_[occupied] = p.mean, np.sqrt(var)
+        self.embedding_, self.embedding_std_ = whole.prior.mean + self._origin, np.sqrt(whole.prior.var)
+        self.embedding_[occupied], self.embedding_std_[occupied] = p.mean + self._origin, np.sqrt(var)
 
     def _new_prior(self, given: RowPrior) -> Prior:
         shape = len(given[0]), 1
         mean, var = np.tile(self._prior_mean, shape), np.tile(self._prior_var, shape)
-        return inputs.with_row_prior(Prior(mean, var, np.zeros(mean.shape[1], bool)), *given)
+        prior = inputs.with_row_prior(Prior(mean, var, np.zeros(mean.shape[1], bool)), *given)
+        return prior._replace(mean=prior.mean - self._origin * prior.anchored)
 
     def _place(self, values: np.ndarray, prior: RowPrior) -> placement.Placement:
         mean, var, anchored = self._new_prior(prior)

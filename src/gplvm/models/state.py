@@ -23,7 +23,7 @@ _RECORDS: dict[str, Any] = {
     "Kernel": Kernel,
     "Posterior": Posterior,
 }
-_INTERNALS = ("_columns", "_covariates", "_density", "_factors", "_posterior", "_prior_mean", "_prior_var")
+_INTERNALS = ("_columns", "_covariates", "_density", "_factors", "_origin", "_posterior", "_prior_mean", "_prior_var")
 
 
 def export(model: LatentModel) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
