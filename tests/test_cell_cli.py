@@ -50,6 +50,19 @@ def test_counts_in_an_h5ad_with_a_second_table(run):
     assert np.corrcoef(result.obs.gplvm_pseudotime, adata.obs.truth)[0, 1] > 0.98
 
 
+def test_numbered_cells_keep_their_numbers_and_their_own_annotations(run):
+    adata = course()
+    adata.obs.index = pd.Index(np.random.default_rng(0).permutation(900)[:160].astype(str), name="well")
+    adata.to_df().to_csv("cells.csv")
+    adata.obs[::-1].to_csv("more.csv")
+    assert run("pseudotime cells.csv -o out --cells more.csv --time hours")[0] == 0
+    table = pd.read_csv("out/pseudotime.csv", dtype={"cell": str})
+    assert (table.cell.tolist(), table.hours.tolist()) == (list(adata.obs_names), adata.obs.hours.tolist())
+    assert len(pd.read_csv("out/genes.csv")) == 24
+    adata.to_df().round().to_csv("cells.csv", index=False)
+    assert "a first column that names each cell" in run("pseudotime cells.csv -o out --cells more.csv")[0]
+
+
 def test_a_root_and_a_second_dimension(run):
     truth = course().obs.truth
     assert run(f"pseudotime cells.csv -o out --root {truth.idxmax()} -q 2")[0] == 0

@@ -3,6 +3,7 @@
 import errno
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -82,6 +83,25 @@ def test_impute_changes_only_the_gaps(run):
     np.testing.assert_allclose(after[NAMES + [f"{name}_std" for name in NAMES]].astype(float), np.hstack([filled, std]))
 
 
+def test_covariates_are_read_from_their_columns(run):
+    frame = pd.read_csv("data.csv")
+    model = gplvm.PPCA().fit(frame[NAMES], covariates=frame[["side", "dose"]])
+    gplvm.save(model, "corrected.gplvm")
+    assert run("transform corrected.gplvm data.csv -o new.csv")[0] == 0
+    np.testing.assert_allclose(pd.read_csv("new.csv")[["h1", "h2"]], model.embedding_)
+    frame.drop(columns="side").to_csv("fewer.csv", index=False)
+    assert "covariates names 'side'" in run("impute corrected.gplvm fewer.csv -o new.csv")[0]
+
+
+def test_shuffled_numbers_are_ids_and_an_empty_row_is_reported(run):
+    frame = pd.read_csv("data.csv", index_col="id")[NAMES].sample(frac=1, random_state=0).rename_axis("subject")
+    lines = frame.to_csv().splitlines()
+    Path("mixed.csv").write_text("\n".join([*lines[:3], "," * 8, *lines[3:]]))
+    printed = run("fit mixed.csv -o out --model ppca")[1]
+    assert "Set aside as ids, text or labels: subject" in printed
+    assert "are empty, and were skipped: 4" in printed
+
+
 def test_a_model_fitted_on_an_array_matches_columns_by_position(run):
     model = gplvm.PPCA().fit(sheet()[0])
     gplvm.save(model, "array.gplvm")
@@ -112,6 +132,7 @@ def test_files_as_they_are_saved(run, out, options):
         ("a,b\n1,2\n3\n", "", "Row 3 of bad.csv has 1 cells"),
         ("a,a\n1,2\n3,4\n", "", "more than one column named 'a'"),
         ("0.5,1.5\n1,2\n3,4\n", "", "Add a header row"),
+        ("0.5,1.5,7\n1,2,3\n3,4,1\n", "", "Add a header row"),
         ("a,é\n1,2\n3,4\n", "", "Save it as 'CSV UTF-8'"),
         ("", "", "has no data"),
         ("a,b\n3,2\n1,4\n", "--label c", "--label names 'c', which is not a column. Choose from: a, b"),

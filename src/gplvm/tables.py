@@ -2,6 +2,7 @@
 
 import csv
 import re
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none"}
-_IDENTIFIER = re.compile(r"(|index|id|row|(.*[_ .])id|unnamed: \d+)", re.IGNORECASE)
+_IDENTIFIER = re.compile(r"(|index|id|row|cell|barcode|(.*[_ .])id|unnamed: \d+)", re.IGNORECASE)
 _DRESSED_NUMBER = r"[-+−($€£]*\s*[\d.,'\s]*\d\s*[%)€]?"  # noqa: RUF001 - a real minus sign
+_SHUFFLED_IDS = 10  # rows: fewer measurements could be consecutive numbers by chance
 _FORMULA = r"[=+\-@\t\r]"
 
 
@@ -35,8 +37,10 @@ def read_cells(path: Path) -> pd.DataFrame:
     for name in pd.Index(header)[pd.Index(header).duplicated()]:
         if name:
             raise ValueError(f"{path} has more than one column named {name!r}. Give each its own name.")
-    if all(re.fullmatch(r"[-+]?\d*\.\d+(e[-+]?\d+)?", name, re.IGNORECASE) for name in header) and not _ordered(header):
+    if _looks_like_data(header):
         raise ValueError(f"The first row of {path} looks like data. Add a header row that names the columns.")
+    if skipped := [str(number) for number in range(min(rows), max(rows)) if number not in rows]:
+        warnings.warn(f"These rows of {path} are empty, and were skipped: {listed(skipped)}", stacklevel=2)
     cells = pd.DataFrame(rows.values(), list(rows), header, dtype=str)
     cells = cells.loc[:, (cells.columns != "") | (cells != "").any().to_numpy()]
     cells.columns = [
@@ -45,9 +49,12 @@ def read_cells(path: Path) -> pd.DataFrame:
     return cells
 
 
-def _ordered(header: list[str]) -> bool:
-    """Numeric names that only rise or only fall are wavelengths or times, not a row of data."""
-    return len(header) > 5 and abs(np.sign(np.diff(np.array(header, float))).sum()) == len(header) - 1
+def _looks_like_data(header: list[str]) -> bool:
+    """Numbers, most with decimals. But many that only rise or only fall are wavelengths or times."""
+    numbers = pd.to_numeric(pd.Series(header), errors="coerce")
+    if numbers.isna().any() or np.mean(["." in name for name in header]) <= 0.5:
+        return False
+    return len(header) <= 5 or not (numbers.is_monotonic_increasing or numbers.is_monotonic_decreasing)
 
 
 def measurement_columns(cells: pd.DataFrame) -> list[str]:
@@ -58,7 +65,8 @@ def measurement_columns(cells: pd.DataFrame) -> list[str]:
         numbers = pd.to_numeric(present, errors="coerce")
         if len(present) and (numbers.notna() | present.str.fullmatch(_DRESSED_NUMBER)).mean() < 0.5:
             return False
-        counts_rows = name == cells.columns[0] and len(numbers) > 1 and (numbers.diff().iloc[1:] == 1).all()
+        in_order = numbers.sort_values() if len(numbers) >= _SHUFFLED_IDS else numbers
+        counts_rows = name == cells.columns[0] and len(numbers) > 1 and (in_order.diff().iloc[1:] == 1).all()
         return not (_IDENTIFIER.fullmatch(name) or counts_rows)
 
     return [name for name, column in cells.items() if is_measurement(name, column)]

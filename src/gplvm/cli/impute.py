@@ -15,15 +15,15 @@ def impute(
     output: OutputFile,
     std: Annotated[bool, typer.Option("--std", help="Add a NAME_std column of error bars for each column.")] = False,
 ) -> None:
-    """Fill the gaps in a table. Columns are matched by name, and every other cell is copied as it is."""
+    """Fill the gaps in a table. Columns are matched by name, and the other cells are copied."""
     from gplvm import tables
-    from gplvm.cli.rows import beside, for_model
+    from gplvm.cli.rows import beside, covariates_for, for_model
 
     protect_inputs([output], model, data)
     fitted = gplvm.load(model)
     cells, numbers = for_model(fitted, data)
     with replacing(output) as (draft,):
-        filled, spread = fitted.impute(numbers, return_std=True)
+        filled, spread = fitted.impute(numbers, return_std=True, covariates=covariates_for(fitted, cells))
         guesses = filled.map(str)
         result = beside(cells, guesses.drop(columns=cells.columns, errors="ignore"))
         result[numbers.columns] = result[numbers.columns].mask(numbers.isna(), guesses)

@@ -53,7 +53,7 @@ def pseudotime(
     annotations = [name for names in named.values() for name in names]
 
     is_h5ad = data.suffix.lower() == ".h5ad"
-    adata = files.read_h5ad(data) if is_h5ad else files.read_csv(data, annotations, time, dropped)
+    adata = files.read_h5ad(data) if is_h5ad else files.read_csv(data, annotations, time, dropped, named=bool(cells))
     if cells:
         files.annotate(adata, cells, annotations)
     for option, names in named.items():
@@ -100,7 +100,7 @@ def _cell_table(adata: Any) -> Any:
     from gplvm.cli.rows import beside
 
     obs, (mean, std) = adata.obs.reset_index(drop=True), (adata.obsm[f"gplvm_time_latent{end}"] for end in ("", "_std"))
-    table = pd.DataFrame({"cell": adata.obs_names})
+    table = pd.DataFrame({"row" if adata.obs_names.name == "row" else "cell": adata.obs_names})
     table["pseudotime"], table["pseudotime_std"] = obs.pop("gplvm_pseudotime"), obs.pop("gplvm_pseudotime_std")
     for dim in range(1, mean.shape[1]):
         table[f"h{dim + 1}"], table[f"h{dim + 1}_std"] = mean[:, dim], std[:, dim]

@@ -31,6 +31,13 @@ def for_model(model: Any, path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     return cells, numbers.reindex(columns=names)
 
 
+def covariates_for(model: Any, cells: pd.DataFrame) -> pd.DataFrame | None:
+    """The columns of the covariates that the model was fitted with, if any."""
+    names = model._covariates.columns
+    tables.require_columns(cells, names, "The model's list of covariates")
+    return cells[names].mask(cells[names] == "") if names else None
+
+
 def embedding_table(mean: np.ndarray, std: np.ndarray, carried: pd.DataFrame) -> pd.DataFrame:
     """The latent coordinates and their standard deviations, and then the file's own ids and labels."""
     names = [f"h{q + 1}" for q in range(mean.shape[1])]

@@ -21,12 +21,19 @@ def read_h5ad(path: Path) -> AnnData:
         raise ValueError(f"{path} is damaged, or is not an .h5ad file. Write it again with write_h5ad.") from error
 
 
-def read_csv(path: Path, annotations: list[str], time: str | None, dropped: list[str]) -> AnnData:
-    """A row for each cell. Text, identifiers and the named `annotations` go to obs, and the rest are genes."""
+def read_csv(path: Path, annotations: list[str], time: str | None, dropped: list[str], *, named: bool) -> AnnData:
+    """A row for each cell. Text, identifiers and the `annotations` go to obs, and the rest are genes.
+
+    If the cells are `named`, the first column holds their names, whatever it looks like.
+    """
     cells = tables.read_cells(path)
     tables.require_columns(cells, dropped, "--drop")
     cells = cells.drop(columns=dropped)
+    first = cells.columns[0] if len(cells.columns) else None
+    if named and first is not None and (first in annotations or not cells[first].is_unique):
+        raise ValueError(f"--cells matches cells by name. Give {path} a first column that names each cell once.")
     genes = tables.measurement_columns(cells.drop(columns=annotations, errors="ignore"))
+    genes = [gene for gene in genes if not (named and gene == first)]
     values = tables.to_numbers(cells[genes], cure=", or leave the column out with --drop")
     if time in cells and cells[time].nunique() < len(cells) / 2:
         # A column that only restates the capture time, as in other units, would pin each cell to it.
@@ -36,7 +43,6 @@ def read_csv(path: Path, annotations: list[str], time: str | None, dropped: list
             f"{path} has no numeric columns left to fit. Give a row for each cell, and a column for each gene."
         )
     obs = _annotations(cells.drop(columns=values.columns), annotations)
-    first = cells.columns[0]
     if first in obs and first not in annotations and cells[first].is_unique:
         obs = obs.drop(columns=first).set_index(pd.Index(cells[first].to_numpy(), name=first))
     else:
