@@ -40,7 +40,23 @@ def test_capture_times_are_ordered_by_value(labels, times):
     np.testing.assert_array_equal(capture.capture_times(column, capture.label_times(column)), times)
 
 
-@pytest.mark.parametrize("labels", [["early", "late"], ["12h", "2d"], ["E18", "P2"], ["day 1 rep 2", "day 3 rep 1"]])
+def test_new_labels_with_a_unit_are_refused_if_the_fitted_times_had_none():
+    with pytest.raises(ValueError, match=r"cannot be ordered among the fitted ones: 1\.5 days"):
+        capture.capture_times(pd.Series(["1.5 days"]), {})
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["early", "late"],
+        ["12h", "2d"],
+        ["E18", "P2"],
+        ["day 1 rep 2", "day 3 rep 1"],
+        ["1k-cell", "512-cell"],
+        ["24 hpf", "6 somite"],
+        ["50% epiboly", "6 somite"],
+    ],
+)
 def test_labels_that_cannot_be_ordered_are_listed(labels):
     adata = course()
     adata.obs["stage"] = np.resize(labels, 160)

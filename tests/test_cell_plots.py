@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scanpy as sc
 from cells import fork, ring
 
 from gplvm.singlecell import get, pl, tl
@@ -69,3 +70,8 @@ def test_unknown_names_are_named(branched):
         pl.embedding(branched, "fat")
     with pytest.raises(ValueError, match="no trend for 'g99'"):
         pl.trends(branched, "g99")
+
+
+def test_scanpy_draws_a_lone_pseudotime(timed):
+    ax = sc.pl.embedding(timed.copy(), "gplvm_time", show=False)
+    np.testing.assert_allclose(ax.collections[0].get_offsets()[:, 0], timed.obs.gplvm_pseudotime)

@@ -5,7 +5,7 @@ import pytest
 from cells import N_GENES, as_anndata, course, courses, fork
 from support import hide, rmse
 
-from gplvm.singlecell import get, tl
+from gplvm.singlecell import get, pl, tl
 
 pytestmark = pytest.mark.xdist_group("cells")
 
@@ -68,3 +68,23 @@ def test_only_marked_genes_are_fitted_and_constant_ones_come_last(timed):
     assert adata.uns["gplvm_trends"]["ranking"].index[-1] == "g0"
     with pytest.raises(ValueError, match=r"no trend for 'g20'.*mask_var=None"):
         get.trends(adata, "g20")
+
+
+def test_trends_follow_the_layer_outliers_and_covariates_of_the_pseudotime():
+    adata, rng = course(), np.random.default_rng(3)
+    adata.obs["plate"] = np.where(rng.random(160) < 0.15 + adata.obs.hours / 50, "late", "early")
+    adata.X[:, 0] = 3 * (adata.obs.plate == "late") + rng.normal(0, 0.3, 160)
+    adata.X[5] += 50
+    adata.layers["log"], adata.X = adata.X, rng.standard_normal(adata.shape)
+    with pytest.warns(UserWarning, match="far from all others.*c5"):
+        tl.pseudotime(adata, "hours", layer="log", covariates="plate")
+    tl.gene_trends(adata)
+    assert adata.var.gplvm_trends_score["g0"] < 0 < adata.var.gplvm_trends_score[1:].min()
+    assert get.trends(adata).noise_std.max() < 0.4
+    assert np.ptp(pl.trends(adata, "g0").axes[0].get_ylim()) < 3
+    assert tl.gene_trends(adata, layer="X", copy=True).var.gplvm_trends_score.median() < 0
+
+
+def test_a_new_pseudotime_says_that_the_trends_are_stale(timed):
+    with pytest.warns(UserWarning, match="Run tl.gene_trends again"):
+        tl.pseudotime(tl.gene_trends(timed, copy=True), "hours", prior_std=3)

@@ -11,7 +11,7 @@ from gplvm.tables import listed
 _LABEL = re.compile(r"(?P<before>\D*?)(?P<number>(?:(?<![^\W_])-)?\d*\.?\d+)(?P<after>\D*)")
 _UNITS = re.compile(
     r"\W*_?(?:(s|sec|second)|(m|min|minute)|(h|hr|hour|hp[a-z])|(d|day|dp[a-z]|div)|(w|wk|week|wp[a-z])|(mo|month)"
-    r"|(y|yr|year))s?(?![a-z])"
+    r"|(y|yr|year)|(k)|(%))s?(?![a-z])"
 )
 
 
@@ -50,7 +50,8 @@ def capture_times(labels: pd.Series, known: dict[str, float]) -> np.ndarray:
         return times
     text = labels.astype(str).mask(labels.isna(), "")
     new = [name for name in text.unique() if name.strip() and name not in known]
-    numbers = _numbers([*known, *new]) if new else list(known.values())
+    # Fitted numbers have no unit that a new label's could be checked against.
+    numbers = (_numbers if known else _plain_numbers)([*known, *new]) if new else list(known.values())
     if numbers is None:
         raise ValueError(
             f"{labels.name!r} has capture times that cannot be ordered among the fitted ones: {listed(new)}. "
@@ -61,12 +62,17 @@ def capture_times(labels: pd.Series, known: dict[str, float]) -> np.ndarray:
 
 def _numbers(names: list[str]) -> list[float] | None:
     """The number in each label, or None unless they all count the same thing. "E18" and "P2" do not."""
-    plain = pd.to_numeric(pd.Series(names, dtype=object), errors="coerce")
-    if np.isfinite(plain).all():
-        return plain.astype(float).tolist()
+    if (plain := _plain_numbers(names)) is not None:
+        return plain
     parts = [match for name in names if (match := _LABEL.fullmatch(name.strip().lower()))]
     prefixes = {part["before"].strip(" _") for part in parts}
-    units = {unit.lastindex for part in parts if (unit := _UNITS.match(part["after"]))}
+    # Words that are no unit, such as cell types, may differ from each other, but may not stand beside a unit.
+    units = {(unit := _UNITS.match(part["after"])) and unit.lastindex for part in parts if part["after"]}
     if len(parts) < len(names) or len(prefixes) > 1 or len(units) > 1:
         return None
     return [float(part["number"]) for part in parts]
+
+
+def _plain_numbers(names: list[str]) -> list[float] | None:
+    numbers = pd.to_numeric(pd.Series(names, dtype=object), errors="coerce")
+    return numbers.astype(float).tolist() if np.isfinite(numbers).all() else None

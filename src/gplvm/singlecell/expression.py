@@ -36,7 +36,8 @@ def matrix_of(adata: AnnData, layer: str | None, use_rep: str | None = None) -> 
         matrix = lookup(adata.obsm, str(use_rep), "use_rep", "obsm")
         names = pd.Index([f"{use_rep} {column + 1}" for column in range(matrix.shape[1])])
         return matrix.to_numpy() if isinstance(matrix, pd.DataFrame) else matrix, names
-    matrix = adata.X if layer is None else lookup(adata.layers, layer, "layer", "layers")
+    is_x = layer is None or (layer == "X" and layer not in adata.layers)
+    matrix = adata.X if is_x else lookup(adata.layers, str(layer), "layer", "layers")
     if matrix is None or 0 in adata.shape:
         raise ValueError(f"There is no expression in this AnnData, of shape {adata.shape}. Give one with data in X.")
     return matrix, adata.var_names.astype(str)
@@ -94,6 +95,12 @@ def matching_table(adata: AnnData, layer: str | None, use_rep: str | None, wante
     if use_rep in (None, "X"):
         warn_if_counts(values)
     return pd.DataFrame(values, adata.obs_names, names[columns], copy=False).reindex(columns=wanted)
+
+
+def covariates(adata: AnnData, params: dict[str, Any]) -> pd.DataFrame | None:
+    """The columns of obs that a map's settings name as covariates."""
+    columns = {name: lookup(adata.obs, name, "covariates", "obs").array for name in params.get("covariates", [])}
+    return pd.DataFrame(columns, adata.obs_names) if columns else None
 
 
 def dense(matrix: Any, columns: np.ndarray) -> np.ndarray:

@@ -64,7 +64,8 @@ def embed(
     None, or the copy. Sets these:
 
     obsm["X_gplvm"]
-        The map, scaled so that distances are the model's: ready for `scanpy.pp.neighbors`.
+        The map, scaled so that distances are the model's: ready for `scanpy.pp.neighbors`. A lone dimension
+        has a column of zeros beside it, so that scanpy can draw it.
     obsm["gplvm_latent"], obsm["gplvm_latent_std"]
         Each cell's posterior in the model's own coordinates.
     uns["gplvm"]
@@ -72,7 +73,9 @@ def embed(
     """
     results.require_writable(adata, copy, key_added)
     table, params, outliers = _training_cells(adata, covariates, layer, use_rep, mask_var)
-    model = _model(n_components, random_state, model_options).fit(table, covariates=_covariates(adata, params))
+    model = _model(n_components, random_state, model_options).fit(
+        table, covariates=expression.covariates(adata, params)
+    )
     return _store(adata, table, CellMap("embed", key_added or KEYS["embed"], model, params, outliers), copy)
 
 
@@ -110,9 +113,9 @@ def cell_cycle(
     options = _scaling(table, use_rep, n_components) | model_options | {"kernel": ["periodic", *free]}
     model = _model(n_components, random_state, options)
     if n_components == 1:
-        course.fit_curve(model, table, course.sizes(options), covariates=_covariates(adata, params))
+        course.fit_curve(model, table, course.sizes(options), covariates=expression.covariates(adata, params))
     else:
-        model.fit(table, covariates=_covariates(adata, params))
+        model.fit(table, covariates=expression.covariates(adata, params))
     fitted = CellMap("cell_cycle", key_added or KEYS["cell_cycle"], model, params, outliers)
     return _store(adata, table, fitted, copy)
 
@@ -161,7 +164,7 @@ def pseudotime(
     obs["gplvm_pseudotime"], obs["gplvm_pseudotime_std"]
         With `key_added`, that takes the place of "gplvm".
     obsm["X_gplvm_time"]
-        Pseudotime, and then the further dimensions on a matching scale.
+        Pseudotime, and then the further dimensions on a matching scale, or zeros if there are none.
     obsm["gplvm_time_programs"]
         Only if other gene programs muddled the order of the captures, and were taken out as further covariates:
         how active each is in each cell.
@@ -187,7 +190,7 @@ def pseudotime(
     table, alone = _without_rare(table, use_rep), n_components == 1
     model = _model(n_components, random_state, _scaling(table, use_rep, n_components) | model_options)
     fitted = CellMap("pseudotime", key_added or KEYS["pseudotime"], model, params, outliers, labels)
-    arguments: dict[str, Any] = {"covariates": _covariates(adata, params)}
+    arguments: dict[str, Any] = {"covariates": expression.covariates(adata, params)}
 
     if times is not None:
         fitted.params["time_key"], fitted.prior = time_key, TimePrior.of(times, prior_std, alone=alone)
@@ -234,7 +237,7 @@ def ingest(adata: AnnData, adata_ref: AnnData, *, key: str | None = None, copy: 
         params, prior = fitted.params, {}
         if fitted.prior and params["time_key"] in adata.obs:
             prior = fitted.prior.arguments(capture.capture_times(adata.obs[params["time_key"]], fitted.labels))
-        known, genes = _covariates(adata, params), fitted.model.feature_names_in_
+        known, genes = expression.covariates(adata, params), fitted.model.feature_names_in_
         table = expression.matching_table(adata, params.get("layer"), params.get("use_rep"), genes)
         known = fitted.programs.beside(known, table) if fitted.programs else known
         placed.append((fitted, table, fitted.model.transform(table, return_std=True, covariates=known, **prior)))
@@ -275,7 +278,7 @@ def _training_cells(
     """The table to fit, the settings to remember, and the outliers, whose rows are blanked."""
     names = [covariates] if isinstance(covariates, str) else list(() if covariates is None else covariates)
     params = {name: value for name, value in [("layer", layer), ("use_rep", use_rep), ("covariates", names)] if value}
-    _covariates(adata, params)
+    expression.covariates(adata, params)
     table = expression.training_table(adata, layer, use_rep, mask_var)
     far = expression.outliers(table.to_numpy())
     table.iloc[far] = np.nan
@@ -287,11 +290,6 @@ def _training_cells(
             stacklevel=3,
         )
     return table, params, outliers
-
-
-def _covariates(adata: AnnData, params: dict[str, Any]) -> pd.DataFrame | None:
-    columns = {name: lookup(adata.obs, name, "covariates", "obs").array for name in params.get("covariates", [])}
-    return pd.DataFrame(columns, adata.obs_names) if columns else None
 
 
 def _without_rare(table: pd.DataFrame, use_rep: str | None) -> pd.DataFrame:
@@ -316,6 +314,11 @@ def _model(n_components: int | None, random_state: Any, options: dict[str, Any])
 
 
 def _store(adata: AnnData, table: pd.DataFrame, fitted: CellMap, copy: bool) -> AnnData | None:
+    for key, entry in results.entries(adata, "gene_trends").items():
+        if entry["params"]["time_key"] == fitted.column:
+            warnings.warn(
+                f"The gene trends in uns[{key!r}] follow the old times. Run tl.gene_trends again.", stacklevel=3
+            )
     adata = results.destination(adata, copy)
     fitted.write(adata, table, fitted.model.embedding_.copy(), fitted.model.embedding_std_.copy())
     return adata if copy else None

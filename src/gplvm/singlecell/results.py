@@ -65,7 +65,7 @@ class CellMap:
         if self.clock:
             points *= lengthscales[0] * self.clock.scale.slope
             points[:, 0] = self.clock.scale(mean[:, 0])
-        elif self.model.n_components is None and points.shape[1] == 1:
+        if points.shape[1] == 1:
             points = np.column_stack([points, np.zeros(len(points))])  # scanpy draws only two columns or more
         return points
 
@@ -105,9 +105,20 @@ class CellMap:
         return result
 
 
+def entries(adata: AnnData, *tools: str) -> dict[str, Mapping[str, Any]]:
+    """What these tools have stored in uns."""
+    return {key: entry for key, entry in adata.uns.items() if isinstance(entry, Mapping) and entry.get("tool") in tools}
+
+
+def map_behind(adata: AnnData, column: str) -> CellMap | None:
+    """The map that wrote this column of obs, if one did."""
+    maps = (CellMap.read(adata, key) for key in entries(adata, *KEYS))
+    return next((fitted for fitted in maps if fitted.column == column), None)
+
+
 def map_keys(adata: AnnData, key: str | None) -> list[str]:
     """The one key that was asked for, or else those of all the maps."""
-    found = [name for name, entry in adata.uns.items() if isinstance(entry, Mapping) and entry.get("tool") in KEYS]
+    found = entries(adata, *KEYS)
     if not found:
         raise ValueError("This AnnData has no fitted map. Run tl.embed, tl.pseudotime or tl.cell_cycle on it first.")
     if key is not None and key not in found:

@@ -31,9 +31,10 @@ def position(adata: AnnData, root: str | int | None) -> int | None:
         return int(root)
     rows = np.flatnonzero(adata.obs_names == root) if isinstance(root, str) else np.array([])
     if len(rows) != 1:
+        other = "" if isinstance(root, str) else f", or its position from 0 to {adata.n_obs - 1}"
         raise ValueError(
             f"The root is {root!r}, which names {len(rows)} cells. Give the name of one, such as "
-            f"{adata.obs_names[0]!r}, or its position from 0 to {adata.n_obs - 1}."
+            f"{adata.obs_names[0]!r}{other}."
         )
     return int(rows[0])
 

@@ -11,8 +11,9 @@ from scipy.interpolate import PchipInterpolator
 
 from gplvm.fitting.smoothing import Smooth, smooth
 from gplvm.singlecell import expression, results
+from gplvm.singlecell.corrected import corrected
 from gplvm.singlecell.expression import HIGHLY_VARIABLE, lookup
-from gplvm.singlecell.results import TRENDS, CellMap
+from gplvm.singlecell.results import TRENDS
 from gplvm.tables import listed
 
 _GRID = np.linspace(0, 1, 100)
@@ -39,9 +40,10 @@ def gene_trends(
         A column of `obs`. Each of its classes gets its own courses. Cells with NaN are the shared trunk, and
         count towards all of them.
     time_key : str
-        The column of `obs` to follow. With an angle from `cell_cycle`, the courses are periodic.
+        The column of `obs` to follow. With an angle from `cell_cycle`, the courses are periodic. If a map gave
+        these times, its outliers are left out and the effects of its covariates are taken out.
     layer : str, optional
-        Use this layer in place of `X`.
+        The layer to fit, or "X". By default, the one that the map used.
     mask_var : str, boolean array or None
         The genes to fit. By default those marked as highly variable, or all if none are. None fits all.
     key_added : str, optional
@@ -62,7 +64,9 @@ def gene_trends(
         The score, or NaN for a gene that was not fitted.
     """
     results.require_writable(adata, copy, key_added)
-    key, times, periodic = key_added or TRENDS, _times(adata, time_key), _is_angle(adata, time_key)
+    key, times, fitted = key_added or TRENDS, _times(adata, time_key), results.map_behind(adata, time_key)
+    periodic = fitted is not None and fitted.tool == "cell_cycle"
+    layer = fitted.params.get("layer") if fitted and layer is None else layer
     lineages = _lineages(adata, lineage_key, times)
     (matrix, names), columns = expression.matrix_of(adata, layer), expression.marked_genes(adata, mask_var)
     expression.require_unique(names[columns])
@@ -75,7 +79,7 @@ def gene_trends(
             raise ValueError(f"{names[genes[gene]]!r} is infinite in cell {adata.obs_names[cell]}. Use log1p, not log.")
         if not chunks:
             expression.warn_if_counts(values)
-        pairs = zip(lineages.values(), axes, strict=True)
+        values, pairs = corrected(adata, values, fitted), zip(lineages.values(), axes, strict=True)
         chunks.append([_course(points, values[cells], periodic) for cells, (points, _) in pairs])
     mean, var, noise, scores = (
         np.concatenate([np.stack([part[field] for part in chunk]) for chunk in chunks], -1) for field in range(4)
@@ -119,13 +123,6 @@ def _times(adata: AnnData, time_key: str) -> np.ndarray:
     if column.dtype.kind not in "iuf":
         raise ValueError(f"time_key names {time_key!r}, which does not hold numbers. Give a column of pseudotimes.")
     return column.to_numpy(float, na_value=np.nan)
-
-
-def _is_angle(adata: AnnData, time_key: str) -> bool:
-    cycles = [
-        key for key, entry in adata.uns.items() if isinstance(entry, Mapping) and entry.get("tool") == "cell_cycle"
-    ]
-    return any(CellMap.read(adata, key).column == time_key for key in cycles)
 
 
 def _lineages(adata: AnnData, lineage_key: str | None, times: np.ndarray) -> dict[str, np.ndarray]:

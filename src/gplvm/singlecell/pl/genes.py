@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 
 from gplvm.plot.canvas import MUTED, Colouring, plain
 from gplvm.singlecell import expression, get
+from gplvm.singlecell.corrected import corrected
 from gplvm.singlecell.expression import lookup
-from gplvm.singlecell.results import TRENDS
+from gplvm.singlecell.results import TRENDS, map_behind
 from gplvm.singlecell.trends import stored
 
 _MOST_PANELS = 60
@@ -39,6 +40,8 @@ def trends(adata: AnnData, genes: int | str | Sequence[str] = 8, *, key: str = T
         )
     courses, times = get.trends(adata, genes, key=key), lookup(adata.obs, params["time_key"], "time_key", "obs")
     matrix, names = expression.matrix_of(adata, params.get("layer"))
+    columns = np.flatnonzero(names.isin(genes))
+    expressed = corrected(adata, expression.dense(matrix, columns), map_behind(adata, params["time_key"]))
     legend = Colouring(pd.Series(pd.Categorical(lineages, lineages), name=params.get("lineage_key")), len(lineages))
     colours: Any = MUTED
     if params.get("lineage_key") in adata.obs:
@@ -50,7 +53,7 @@ def trends(adata: AnnData, genes: int | str | Sequence[str] = 8, *, key: str = T
     figure = plt.figure(figsize=(2.9 * n_columns + 1, 2.3 * n_rows + 0.3), layout="constrained")
     for number, gene in enumerate(genes, 1):
         ax = figure.add_subplot(n_rows, n_columns, number, title=plain(gene))
-        for values in expression.dense(matrix, np.flatnonzero(names == gene)).T:
+        for values in expressed.T[names[columns] == gene]:
             ax.scatter(times, values, s=np.clip(2500 / len(times), 1, 12), color=colours, alpha=0.4, linewidths=0)
         for lineage, colour in zip(lineages, legend.colours, strict=True):
             course = courses[(courses["gene"] == gene) & (courses["lineage"] == lineage)]

@@ -1,0 +1,36 @@
+"""Expression as the map behind a column of times saw it: without its outliers, or the effects of its covariates."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from gplvm.models.covariates import Covariates
+from gplvm.singlecell import capture, expression
+from gplvm.singlecell.results import CellMap
+
+
+def corrected(adata: AnnData, values: np.ndarray, fitted: CellMap | None) -> np.ndarray:
+    """Any genes of these cells, whether or not the map used them. An outlier's row becomes a gap."""
+    if fitted is None:
+        return values
+    values = np.where(adata.obs_names.isin(fitted.outliers)[:, None], np.nan, values)
+    known = expression.covariates(adata, fitted.params)
+    if known is None:
+        return values
+    with warnings.catch_warnings(action="ignore"):  # the map's own fit has warned of any confounding
+        covariates = Covariates.of(known, values, _timing(adata, fitted))
+    return values - covariates.design(known, len(values)) @ covariates.effects
+
+
+def _timing(adata: AnnData, fitted: CellMap) -> np.ndarray:
+    """What the covariates must not take the credit for."""
+    times = adata.obs[fitted.column].to_numpy(float)
+    if fitted.tool == "cell_cycle":
+        return np.column_stack([np.cos(times), np.sin(times)])
+    if fitted.params.get("time_key") in adata.obs:
+        captured = capture.capture_times(adata.obs[fitted.params["time_key"]], fitted.labels)
+        if pd.Series(captured).nunique() > 1:
+            return np.nan_to_num(captured, nan=np.nanmean(captured))[:, None]
+    return times[:, None]
