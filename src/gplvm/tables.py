@@ -65,11 +65,14 @@ def measurement_columns(cells: pd.DataFrame) -> list[str]:
         numbers = pd.to_numeric(present, errors="coerce")
         if len(present) and (numbers.notna() | present.str.fullmatch(_DRESSED_NUMBER)).mean() < 0.5:
             return False
-        in_order = numbers.sort_values() if len(numbers) >= _SHUFFLED_IDS else numbers
-        counts_rows = name == cells.columns[0] and len(numbers) > 1 and (in_order.diff().iloc[1:] == 1).all()
-        return not (_IDENTIFIER.fullmatch(name) or counts_rows)
+        return not (_IDENTIFIER.fullmatch(name) or (name == cells.columns[0] and _counts_rows(numbers)))
 
     return [name for name, column in cells.items() if is_measurement(name, column)]
+
+
+def _counts_rows(numbers: pd.Series) -> bool:
+    in_order = numbers.sort_values() if len(numbers) >= _SHUFFLED_IDS else numbers
+    return len(numbers) > 1 and (in_order.diff().iloc[1:] == 1).all()
 
 
 def is_gap(column: pd.Series) -> pd.Series:

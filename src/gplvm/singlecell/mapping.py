@@ -72,10 +72,8 @@ def embed(
         The settings, the relevance of each dimension, any outliers, and the model, which `get.model` returns.
     """
     results.require_writable(adata, copy, key_added)
-    table, params, outliers = _training_cells(adata, covariates, layer, use_rep, mask_var)
-    model = _model(n_components, random_state, model_options).fit(
-        table, covariates=expression.covariates(adata, params)
-    )
+    table, known, params, outliers = _training_cells(adata, covariates, layer, use_rep, mask_var)
+    model = _model(n_components, random_state, model_options).fit(table, covariates=known)
     return _store(adata, table, CellMap("embed", key_added or KEYS["embed"], model, params, outliers), copy)
 
 
@@ -108,14 +106,14 @@ def cell_cycle(
     """
     results.require_writable(adata, copy, key_added)
     free = kernel_names(model_options.get("kernel", "rbf")) if n_components != 1 or "kernel" in model_options else []
-    table, params, outliers = _training_cells(adata, covariates, layer, use_rep, mask_var)
+    table, known, params, outliers = _training_cells(adata, covariates, layer, use_rep, mask_var)
     table = _without_rare(table, use_rep)
     options = _scaling(table, use_rep, n_components) | model_options | {"kernel": ["periodic", *free]}
     model = _model(n_components, random_state, options)
     if n_components == 1:
-        course.fit_curve(model, table, course.sizes(options), covariates=expression.covariates(adata, params))
+        course.fit_curve(model, table, course.sizes(options), covariates=known)
     else:
-        model.fit(table, covariates=expression.covariates(adata, params))
+        model.fit(table, covariates=known)
     fitted = CellMap("cell_cycle", key_added or KEYS["cell_cycle"], model, params, outliers)
     return _store(adata, table, fitted, copy)
 
@@ -186,11 +184,11 @@ def pseudotime(
         raise ValueError("Pseudotime cannot be periodic. Use tl.cell_cycle, or kernel=['rbf', 'periodic'] for both.")
     labels, times = _capture_times(adata, time_key, prior_std, root)
     start = None if times is not None else roots.position(adata, root)
-    table, params, outliers = _training_cells(adata, covariates, layer, use_rep, mask_var)
+    table, known, params, outliers = _training_cells(adata, covariates, layer, use_rep, mask_var)
     table, alone = _without_rare(table, use_rep), n_components == 1
     model = _model(n_components, random_state, _scaling(table, use_rep, n_components) | model_options)
     fitted = CellMap("pseudotime", key_added or KEYS["pseudotime"], model, params, outliers, labels)
-    arguments: dict[str, Any] = {"covariates": expression.covariates(adata, params)}
+    arguments: dict[str, Any] = {"covariates": known}
 
     if times is not None:
         fitted.params["time_key"], fitted.prior = time_key, TimePrior.of(times, prior_std, alone=alone)
@@ -274,11 +272,11 @@ def _capture_times(
 
 def _training_cells(
     adata: AnnData, covariates: str | Sequence[str], layer: str | None, use_rep: str | None, mask_var: Any
-) -> tuple[pd.DataFrame, dict[str, Any], list[str]]:
-    """The table to fit, the settings to remember, and the outliers, whose rows are blanked."""
+) -> tuple[pd.DataFrame, pd.DataFrame | None, dict[str, Any], list[str]]:
+    """The table to fit, its covariates, the settings to remember, and the outliers, whose rows are blanked."""
     names = [covariates] if isinstance(covariates, str) else list(() if covariates is None else covariates)
     params = {name: value for name, value in [("layer", layer), ("use_rep", use_rep), ("covariates", names)] if value}
-    expression.covariates(adata, params)
+    known = expression.covariates(adata, params)
     table = expression.training_table(adata, layer, use_rep, mask_var)
     far = expression.outliers(table.to_numpy())
     table.iloc[far] = np.nan
@@ -289,7 +287,7 @@ def _training_cells(
             "of the fit, and keep their prior. Check their quality.",
             stacklevel=3,
         )
-    return table, params, outliers
+    return table, known, params, outliers
 
 
 def _without_rare(table: pd.DataFrame, use_rep: str | None) -> pd.DataFrame:

@@ -110,8 +110,8 @@ def gene_trends(
 
 def stored(adata: AnnData, key: str) -> Mapping[str, Any]:
     """What `gene_trends` wrote."""
-    entry = adata.uns.get(key)
-    if not isinstance(entry, Mapping) or entry.get("tool") != "gene_trends":
+    entry = results.entries(adata, "gene_trends").get(key)
+    if entry is None:
         raise ValueError(f"There are no gene trends in adata.uns[{key!r}]. Run tl.gene_trends first.")
     return results.checked(entry, key)
 
