@@ -1,0 +1,55 @@
+"""The lines of a text file, which know where they came from so that an error can say so."""
+
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Line(NamedTuple):
+    path: Path
+    number: int
+    text: str
+
+    @property
+    def words(self) -> list[str]:
+        return self.text.split()
+
+    @property
+    def keyword(self) -> str:
+        return self.text.split(maxsplit=1)[0].lower()
+
+    def says(self, problem: str) -> str:
+        return f"{self.path}, line {self.number}: {problem}"
+
+    def error(self, problem: str) -> ValueError:
+        return ValueError(self.says(problem))
+
+    def unexpected(self, wanted: str) -> ValueError:
+        return self.error(f"expected {wanted}, but found {self.text[:60]!r}.")
+
+    def numbers(self, count: int, start: int = 1, stop: int | None = None) -> list[float]:
+        """The words from `start` to `stop`, which must be `count` finite numbers."""
+        words = self.words[start:stop]
+        if len(words) != count:
+            raise self.unexpected(f"{count} number{'s' * (count != 1)}, not {len(words)}")
+        return [self._number(word) for word in words]
+
+    def _number(self, word: str) -> float:
+        try:
+            if math.isfinite(number := float(word)):
+                return number
+        except ValueError:
+            pass
+        raise self.error(f"{word[:30]!r} is not a finite number. Write a plain number such as 12.5.")
+
+
+def read_lines(path: Path) -> list[Line]:
+    """The lines that are neither blank nor a comment. There is at least one."""
+    try:
+        texts = map(str.strip, path.read_text(encoding="utf-8-sig").split("\n"))
+    except UnicodeDecodeError as error:
+        number = error.object.count(b"\n", 0, error.start) + 1
+        raise Line(path, number, "").error("this is not UTF-8 text. Save the file as UTF-8.") from error
+    if lines := [Line(path, number, text) for number, text in enumerate(texts, 1) if text and text[0] != "#"]:
+        return lines
+    raise ValueError(f"{path} is empty. Export or copy it again.")
