@@ -127,7 +127,8 @@ def write_bvh(motion: Motion, path: Path) -> None:
     skeleton = motion.skeleton
     # Seven digits of the longest bone, whatever the units are.
     decimals = max(6, 6 - int(np.floor(np.log10(np.abs(skeleton.offsets[1:]).max(initial=0) or 1))))
-    header, columns = ["HIERARCHY"], []
+    header = ["HIERARCHY"]
+    columns: list[np.ndarray] = []
 
     def describe(joint: int, indent: str) -> None:
         name, curves = skeleton.joint_names[joint], _curves(motion, joint, 10.0**-decimals)

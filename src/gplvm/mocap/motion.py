@@ -59,8 +59,7 @@ class Motion:
             )
         vars(self).update(rotations=rotations, translations=translations, fps=checked_rate(self.fps))
         self._require(np.isfinite(translations), "translation", "finite")
-        squares = np.einsum("...ij,...kj->...ik", rotations, rotations)
-        self._require(np.abs(squares - np.eye(3)) < 1e-3, "rotation", "a finite, orthonormal matrix")
+        self._require(np.abs(rotations @ rotations.mT - np.eye(3)) < 1e-3, "rotation", "finite and orthonormal")
 
     def _require(self, holds: np.ndarray, what: str, quality: str) -> None:
         if not holds.all():
