@@ -1,0 +1,145 @@
+"""Markers in C3D files."""
+
+import struct
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from gplvm.mocap.c3d import Markers, read_markers, write_markers
+
+ezc3d = pytest.importorskip("ezc3d")
+
+POINTS = np.arange(1.0, 61).reshape(5, 3, 4)  # frames, points, and x, y, z with the residual's word
+POINTS[1, 0, 3] = POINTS[4, 2, 3] = -1
+POINTS[2, 2] = POINTS[3, 2] = 0
+LOST = np.array([[0, 0], [1, 0], [0, 1], [0, 1], [0, 1]], bool)
+
+
+def laboratory_file(scale=-0.5, dec=False):
+    """A file put together from the format's description: two markers around a joint angle, an analog and an event."""
+
+    def floats(*values):
+        words = [struct.pack("<f", 4 * value if dec else value) for value in values]
+        return b"".join(word[2:] + word[:2] if dec else word for word in words)
+
+    def whole(*values):
+        return struct.pack(f"<{len(values)}h", *map(int, values))
+
+    def record(group, name, body):
+        return struct.pack("bb", len(name), group) + name.encode() + whole(len(body) + 3) + body + b"\0"
+
+    parameters = [
+        record(-1, "POINT", b""),
+        record(1, "USED", b"\2\0" + whole(3)),
+        record(1, "FRAMES", b"\2\0" + whole(5)),
+        record(1, "DATA_START", b"\2\0" + whole(3)),
+        record(1, "SCALE", b"\4\0" + floats(scale)),
+        record(1, "RATE", b"\4\0" + floats(50)),
+        record(1, "UNITS", b"\xff\1\2cm"),
+        record(1, "LABELS", b"\xff\2\4\3heelkneetoe "),
+        record(1, "ANGLES", b"\xff\2\4\1knee"),
+        record(-2, "ANALOG", b""),
+        record(2, "USED", b"\2\0" + whole(1)),
+        record(2, "RATE", b"\4\0" + floats(100)),
+        record(2, "GEN_SCALE", b"\4\0" + floats(1)),
+        record(2, "SCALE", b"\4\1\1" + floats(2)),
+        record(2, "OFFSET", b"\2\1\1" + whole(7)),
+        record(2, "LABELS", b"\xff\2\3\1EMG"),
+    ]
+    header = b"\2\x50" + whole(3, 2, 11, 15, 0) + floats(scale) + whole(3, 2) + floats(50)
+    header = header.ljust(298, b"\0") + whole(12345, 1, 0) + floats(0.25)
+    rows = np.hstack([(POINTS / [max(scale, 0) or 1] ** np.array([1, 1, 1, 0])).reshape(5, -1), POINTS[:, 1, :2]])
+    blocks = [header, bytes([1, 0x50, 1, 85 if dec else 84]) + b"".join(parameters)]
+    return b"".join(block.ljust(512, b"\0") for block in blocks) + (floats if scale < 0 else whole)(*rows.ravel())
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "take.c3d"
+
+
+@pytest.mark.parametrize(("scale", "dec"), [(-0.5, False), (0.5, False), (-0.5, True), (0.5, True)])
+def test_filling_changes_nothing_but_the_gaps(scale, dec, path):
+    path.write_bytes(before := laboratory_file(scale, dec))
+    markers = read_markers(path)
+    assert (markers.names, markers.fps, markers.units) == (["heel", "toe"], 50, "cm")
+    assert_array_equal(markers.positions, np.where(LOST[..., None], np.nan, POINTS[:, [0, 2], :3]))
+
+    markers.positions[[1, 2], [0, 1]] = [[-1.5, 2, 300], [4, 5, 6]]
+    write_markers(markers, path)
+    data = ezc3d.c3d(str(path))["data"]
+    assert_array_equal(data["points"][:3, [0, 2]].T, markers.positions)
+    assert_array_equal(np.sign(data["meta_points"]["residuals"][0, [0, 2]].T[LOST]), [0, 0, -1, -1])
+    changed = np.flatnonzero(np.frombuffer(before, "u1") != np.frombuffer(path.read_bytes(), "u1"))
+    frames, words = np.divmod((changed - 1024) // (4 if scale < 0 else 2), 14)
+    assert set(zip(frames, words // 4, strict=True)) == {(1, 0), (2, 2), (3, 2), (4, 2)}
+
+
+def test_what_the_original_file_cannot_hold(path):
+    path.write_bytes(laboratory_file(0.5))
+    markers = read_markers(path)
+    with pytest.raises(ValueError, match="reach only 16384 cm"):
+        write_markers(replace(markers, positions=markers.positions + 2e4), path)
+    with pytest.warns(UserWarning, match="without the analog channels"):
+        write_markers(replace(markers, positions=markers.positions[:3]), path)
+    assert_array_equal(read_markers(path).positions, markers.positions[:3])
+
+
+@pytest.mark.parametrize(("frames", "count"), [(1, 2), (3, 300), (40_000, 1)])
+def test_plain_arrays_round_trip(frames, count, tmp_path):
+    positions = np.random.default_rng(0).normal(size=(frames, count, 3))
+    positions[0, 0, 1] = np.nan
+    markers = Markers(positions, [f"Zoë:{n}" for n in range(count)], 59.94, "m")
+    write_markers(markers, path := tmp_path / "new.C3D")
+    again = read_markers(path)
+    assert_allclose(again.positions, markers.positions, rtol=1e-6)
+    assert np.isnan(again.positions[0, 0]).all()
+    assert (again.names, again.fps, again.units) == (markers.names, pytest.approx(59.94), "m")
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda _: b"", "not a C3D file"),
+        (lambda _: b"x,y,z\n" * 500, "not a C3D file"),
+        (lambda content: content[:-60], "damaged or cut short"),
+        (lambda content: content[:516] + b"\xf7" * 508 + content[1024:], "damaged or cut short"),
+        (lambda content: content.replace(b"\4\1\1", b"\4\1\0"), "damaged or cut short"),
+        (lambda content: content.replace(b"\2\4\3heelk", b"\7" + b"\xff" * 7), "damaged or cut short"),
+    ],
+)
+def test_a_bad_file_is_an_error_and_not_a_crash(spoil, message, path):
+    path.write_bytes(spoil(laboratory_file()))
+    with pytest.raises(ValueError, match=f"take.c3d is {message}"):
+        read_markers(path)
+
+
+def test_bad_markers_are_refused(path):
+    with pytest.raises(ValueError, match="a name for each marker"):
+        Markers(np.ones((5, 2, 3)), ["a"], 100)
+    with pytest.raises(ValueError, match="Use NaN"):
+        Markers(np.full((5, 1, 3), np.inf), ["a"], 100)
+    with pytest.raises(ValueError, match="only as C3D"):
+        write_markers(Markers(np.ones((5, 1, 3)), ["a"], 100), path.with_suffix(".csv"))
+    with pytest.raises(ValueError, match="in parts"):
+        write_markers(Markers(np.ones((70_000, 1, 3)), ["a"], 100), path)
+
+
+def test_without_ezc3d_the_error_names_the_extra(monkeypatch, path):
+    monkeypatch.setitem(sys.modules, "ezc3d", None)
+    with pytest.raises(ModuleNotFoundError, match=r'pip install "gplvm\[mocap\]"'):
+        read_markers(path)
+
+
+def test_a_published_recording_keeps_its_analogs(data_folder, path):
+    markers = read_markers(original := data_folder / "mocap/c3d/markers_analogs.c3d")
+    assert (markers.positions.shape, markers.fps, markers.units) == ((580, 51, 3), 100, "mm")
+    assert np.isnan(markers.positions[..., 0]).sum() == 305
+    write_markers(replace(markers, positions=(filled := np.nan_to_num(markers.positions, nan=7))), path)
+    before, after = (ezc3d.c3d(str(file))["data"] for file in (original, path))
+    assert_array_equal(after["points"][:3].T, filled)
+    assert_array_equal(after["analogs"], before["analogs"])
