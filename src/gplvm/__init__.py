@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gplvm.archive import load, save
     from gplvm.models.bayesian import BayesianGPLVM
+    from gplvm.models.dynamical import DynamicalGPLVM
     from gplvm.models.linear import PCA, PPCA
     from gplvm.models.point import GPLVM
 
-__all__ = ["GPLVM", "PCA", "PPCA", "BayesianGPLVM", "load", "save"]
+__all__ = ["GPLVM", "PCA", "PPCA", "BayesianGPLVM", "DynamicalGPLVM", "load", "save"]
 
 # Names are imported on first use, so that `gplvm --help` does not wait for JAX.
 _HOMES = {
     "BayesianGPLVM": "models.bayesian",
+    "DynamicalGPLVM": "models.dynamical",
     "GPLVM": "models.point",
     "PCA": "models.linear",
     "PPCA": "models.linear",
@@ -25,7 +27,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(f"gplvm.{_HOMES[name]}"), name)
-    if name in ("datasets", "plot", "singlecell"):
+    if name in ("datasets", "mocap", "plot", "singlecell"):
         return import_module(f"gplvm.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("gplvm")
@@ -33,4 +35,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "datasets", "plot", "singlecell"]
+    return [*__all__, "datasets", "mocap", "plot", "singlecell"]

@@ -18,8 +18,21 @@ class Local(NamedTuple):
     curvature: Array
 
 
-def minimise(local: Callable[[Array], Local], start: Array, max_steps: int, tolerance: float) -> tuple[Array, Local]:
-    """Levenberg-Marquardt, until the next step promises to gain less than `tolerance`."""
+def dense_step(here: Local, damping: Array) -> Array:
+    return -cho_solve(cho_factor(here.curvature + damping * jnp.diag(jnp.diag(here.curvature))), here.gradient)
+
+
+def minimise(
+    local: Callable[[Array], Local],
+    start: Array,
+    max_steps: int,
+    tolerance: float,
+    step_from: Callable[[Local, Array], Array] = dense_step,
+) -> tuple[Array, Local]:
+    """Levenberg-Marquardt, until the next step promises to gain less than `tolerance`.
+
+    The last axis of `start` runs along the curvature. A block with more axes, such as a sequence, brings its own step.
+    """
 
     def unfinished(state: tuple) -> Array:
         *_, promise, steps = state
@@ -31,11 +44,32 @@ def minimise(local: Callable[[Array], Local], start: Array, max_steps: int, tole
         better = there.value < here.value
         x, here = jax.tree.map(lambda new, old: jnp.where(better, new, old), (x + step, there), (x, here))
         damping = jnp.where(better, damping / 4, jnp.maximum(damping * 8, 1e-3))
-        step = -cho_solve(cho_factor(here.curvature + damping * jnp.diag(jnp.diag(here.curvature))), here.gradient)
-        return x, here, step, damping, -step @ here.gradient / 2, steps + 1
+        step = step_from(here, damping)
+        return x, here, step, damping, -jnp.vdot(step, here.gradient) / 2, steps + 1
 
     # The first pass takes a step of zero, so that `local` is compiled only once.
     zero = jnp.zeros_like(start)
-    nowhere = Local(jnp.inf, zero, jnp.eye(len(start)))
+    nowhere = Local(jnp.inf, zero, jnp.ones_like(start)[..., None] * jnp.eye(start.shape[-1]))
     x, here, *_ = jax.lax.while_loop(unfinished, advance, (start, nowhere, zero, 1e-3, jnp.inf, 0))
     return x, here
+
+
+def solve_chain(diagonal: Array, below: Array, right: Array) -> tuple[Array, Array]:
+    """Solve a positive definite block tridiagonal system, and give the diagonal blocks of its inverse.
+
+    `diagonal` and `below` are (N, K, K), and below[n] links row n to row n - 1. `right` is (N, K).
+    """
+
+    def forward(before: tuple, row: tuple) -> tuple[tuple, tuple]:
+        (inverse, solution), (block, link, target) = before, row
+        inverse = cho_solve(cho_factor(block - link @ inverse @ link.T), jnp.eye(len(block)))
+        return ((inverse, inverse @ (target - link @ solution)),) * 2
+
+    def backward(after: tuple, row: tuple) -> tuple[tuple, tuple]:
+        inverse, solution, link = row
+        gain = inverse @ link.T
+        return ((inverse + gain @ after[0] @ gain.T, solution - gain @ after[1]),) * 2
+
+    nothing = jnp.zeros_like(diagonal[0]), jnp.zeros_like(right[0])
+    partial = jax.lax.scan(forward, nothing, (diagonal, below, right))[1]
+    return jax.lax.scan(backward, nothing, (*partial, jnp.roll(below, -1, 0)), reverse=True)[1][::-1]

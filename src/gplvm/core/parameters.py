@@ -11,6 +11,7 @@ class Parameters(NamedTuple):
     """Everything that a fit learns.
 
     Point latents have no `var`, and the exact model has no `inducing`: both then have no rows.
+    Under a prior over time, `mean` and `var` are each row's own evidence, and q(H) is that times the prior.
     """
 
     mean: Array  # (N, Q)
@@ -20,6 +21,8 @@ class Parameters(NamedTuple):
     signal: Array  # ()
     noise: Array  # (1,) if shared, or (D,)
     effects: Array = np.zeros((0, 0))  # (R, D), of the covariates on the columns
+    scales: Array = np.zeros(0)  # (D,), which multiply the columns
+    dynamics: Array = np.zeros((0, 0))  # (3, Q): the amplitude, decay and frequency of a prior over time
 
     @property
     def is_bayesian(self) -> bool:
@@ -32,7 +35,8 @@ class Parameters(NamedTuple):
     def take(self, dims: Array) -> "Parameters":
         """The same parameters with only these latent dimensions, in this order."""
         mean, var, inducing, lengthscales = (part[..., dims] for part in self[:4])
-        return Parameters(mean, var, inducing, lengthscales, *self[4:])
+        dynamics = self.dynamics[:, dims] if len(self.dynamics) else self.dynamics
+        return Parameters(mean, var, inducing, lengthscales, *self[4:])._replace(dynamics=dynamics)
 
 
 class Observations(NamedTuple):

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 
 from gplvm.core.arrays import Array
@@ -50,6 +51,12 @@ def condition(kernel: Kernel, p: Parameters, data: Observations) -> Posterior:
 def predict_mean(f: Posterior, points: Array) -> Array:
     """The mean of each column at each latent point."""
     return covariance(f.kernel, f.lengthscales, points, f.centres) @ f.weights
+
+
+def linearise(f: Posterior, point: Array) -> tuple[Array, Array]:
+    """The mean of the mapping at a point, and its (D, Q) Jacobian."""
+    jacobian, mean = jax.jacfwd(lambda h: (predict_mean(f, h[None])[0],) * 2, has_aux=True)(point)
+    return mean, jacobian
 
 
 def predict_variance(f: Posterior, points: Array) -> Array:

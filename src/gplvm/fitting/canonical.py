@@ -16,6 +16,9 @@ def canonical(kernel: Kernel, prior: Prior, p: Parameters, n_pinned: int) -> Par
         for family, _ in kernel.groups():
             p = _principal_axes(p, np.flatnonzero(free & kernel.having(family)), centre=family != "linear")
     shift, scale = best_frame(kernel, prior, p)
+    if prior.clock is not None:
+        scale = p.dynamics[0]
+        p = p._replace(dynamics=np.vstack([np.ones_like(scale), p.dynamics[1:]]))
     mean = offset(kernel, (p.mean - shift) / scale, prior.mean) + prior.mean
     sign = np.where(~prior.anchored & ((mean**3).sum(0) < 0), -1.0, 1.0)
     inducing = sign * (p.inducing - shift) / scale

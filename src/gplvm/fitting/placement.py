@@ -17,6 +17,7 @@ from gplvm.core.newton import Local, minimise
 from gplvm.core.posterior import (
     Posterior,
     expected_squared_error,
+    linearise,
     predict_mean,
     predict_variance,
     squared_error_terms,
@@ -77,14 +78,8 @@ def _predict(f: Posterior, points: Array) -> tuple[Array, Array]:
     return predict_mean(f, points), predict_variance(f, points) + f.noise
 
 
-def _linearise(f: Posterior, point: Array) -> tuple[Array, Array]:
-    """The mean of the mapping at a point, and its (D, Q) Jacobian."""
-    jacobian, mean = jax.jacfwd(lambda h: (predict_mean(f, h[None])[0],) * 2, has_aux=True)(point)
-    return mean, jacobian
-
-
 def _information(f: Posterior, point: Array, precision: Array) -> Array:
-    _, jacobian = _linearise(f, point)
+    _, jacobian = linearise(f, point)
     return (jacobian.T * precision) @ jacobian
 
 
@@ -112,14 +107,14 @@ def _place_row(
         weight = seen / at_anchors[1][anchor]
 
         def local(point: Array) -> Local:
-            mean, jacobian = _linearise(f, point)
+            mean, jacobian = linearise(f, point)
             miss, away = mean - row, offset(f.kernel, point, centres[component])
             pull = precisions[component] @ away
             curvature = (jacobian.T * weight) @ jacobian + precisions[component]
             return Local((weight @ miss**2 + away @ pull) / 2, (weight * miss) @ jacobian + pull, curvature)
 
         point, _ = minimise(local, density.anchors[anchor], max_steps=25, tolerance=1e-4)
-        (mean, jacobian), var = _linearise(f, point), predict_variance(f, point[None])[0] + f.noise
+        (mean, jacobian), var = linearise(f, point), predict_variance(f, point[None])[0] + f.noise
         spread, log_det = _invert((jacobian.T * (seen / var)) @ jacobian + precisions[component])
         away = offset(f.kernel, point, centres[component])
         surprise = seen @ ((mean - row) ** 2 / var + jnp.log(2 * jnp.pi * var)) + away @ precisions[component] @ away

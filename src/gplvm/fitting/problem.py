@@ -19,6 +19,7 @@ from gplvm.fitting.lbfgs import Ascent
 from gplvm.fitting.precision import compiled, compiled_for_loops
 
 NOISE_FLOOR = 1e-6  # as a share of the data's variance; noiseless data would otherwise have no optimum
+_POSITIVE = "var", "signal", "scales", "dynamics"
 _TOLERANCE = 1e-4  # nats per observed entry
 _SMALL = 1_500_000  # N M^2 for each pattern of gaps: below this, better compiling costs more time than it saves
 
@@ -37,7 +38,7 @@ class Problem(NamedTuple):
     def take(self, dims: np.ndarray) -> "Problem":
         """The same problem with only the latent dimensions in this mask."""
         kernel = replace(self.kernel, families=tuple(compress(self.kernel.families, dims)))
-        return self._replace(kernel=kernel, prior=Prior(*(part[..., dims] for part in self.prior)))
+        return self._replace(kernel=kernel, prior=self.prior.take(dims))
 
 
 class Run:
@@ -73,7 +74,8 @@ class Run:
 
     def advance(self, evaluations: int, *, hold_noise: bool = False) -> "Run":
         held = np.zeros(len(self._ascent.x), bool)
-        self._layout.split(held).noise[:] = hold_noise
+        parts = self._layout.split(held)
+        parts.noise[:] = parts.scales[:] = hold_noise
         self._ascent.run(evaluations, held)
         return self
 
@@ -98,6 +100,8 @@ class Run:
             signal=(size * n_columns) ** -0.5,
             noise=(n_rows * n_columns / len(p.noise) / 2) ** -0.5,
             effects=np.sqrt(p.noise / n_rows),
+            scales=(2 * n_rows) ** -0.5,
+            dynamics=2 * n_rows**-0.5,
         )
         return _flatten(Parameters(*map(np.broadcast_to, steps, self._layout.shapes)))
 
@@ -119,16 +123,17 @@ def _flatten(parameters: Parameters) -> np.ndarray:
 def _constrain(xp: Array, kernel: Kernel, raw: Parameters, noise_floor: Array) -> Parameters:
     """Positive parameters are stored as the log of their distance from a floor. `xp` is NumPy or JAX."""
     lengthscales = SHORTEST_PERIODIC * kernel.having("periodic") + xp.exp(raw.lengthscales)
-    noise = noise_floor + xp.exp(raw.noise)
-    return Parameters(raw.mean, xp.exp(raw.var), raw.inducing, lengthscales, xp.exp(raw.signal), noise, raw.effects)
+    positive = {name: xp.exp(getattr(raw, name)) for name in _POSITIVE}
+    if len(raw.scales):
+        positive["scales"] /= xp.exp(raw.scales.mean())  # their common factor belongs to the signal and the noise
+    return raw._replace(lengthscales=lengthscales, noise=noise_floor + xp.exp(raw.noise), **positive)
 
 
 def _unconstrain(kernel: Kernel, p: Parameters, noise_floor: np.ndarray) -> Parameters:
     lengthscales = np.maximum(p.lengthscales - SHORTEST_PERIODIC * kernel.having("periodic"), 1e-6 * p.lengthscales)
     noise = np.maximum(p.noise - noise_floor, 1e-6 * noise_floor)
-    return p._replace(
-        var=np.log(p.var), lengthscales=np.log(lengthscales), signal=np.log(p.signal), noise=np.log(noise)
-    )
+    logs = {name: np.log(getattr(p, name)) for name in _POSITIVE}
+    return p._replace(lengthscales=np.log(lengthscales), noise=np.log(noise), **logs)
 
 
 def _value_and_gradient(

@@ -79,7 +79,7 @@ def _race(
 def _stand_in(problem: Problem, form: Form) -> tuple[Problem, Form]:
     """A problem that ranks starts in the same way for less: sparse for exact, and RBF for a mixture of them."""
     if form.borrows_noise:
-        form = Form(True, form.n_inducing or min(_RACE_INDUCING, len(problem.values)), True)
+        form = form._replace(bayesian=True, n_inducing=form.n_inducing or min(_RACE_INDUCING, len(problem.values)))
     if form.bayesian:
         families = tuple("rbf" if name.startswith("matern") else name for name in problem.kernel.families)
         problem = problem._replace(kernel=Kernel(families, as_mixture=True))

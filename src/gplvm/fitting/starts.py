@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.cluster import kmeans_plusplus
 
+from gplvm.core.dynamics import time_steps
 from gplvm.core.parameters import Parameters
 from gplvm.fitting import layouts
 from gplvm.fitting.problem import Problem
+from gplvm.fitting.series import likeliest
 
 _DENOISED_COLUMNS = 30  # neighbours are sought among this many principal components
 _STRUCTURED = 10  # principal components, beyond which a start takes the data for noise
@@ -22,6 +24,7 @@ class Form(NamedTuple):
     bayesian: bool
     n_inducing: int | None
     noise_per_column: bool
+    learns_scales: bool = False
 
     @property
     def borrows_noise(self) -> bool:
@@ -81,7 +84,7 @@ def _start(problem: Problem, form: Form, scores: np.ndarray, recipe: Recipe, see
     periodic, anchored = problem.kernel.having("periodic"), problem.prior.anchored
     spread = np.where(anchored, np.minimum(problem.prior.var, lengthscales**2), np.where(periodic, 0.3, 1.0))
     variances = np.mean(np.nan_to_num(problem.values) ** 2, 0) if form.noise_per_column else np.ones(1)
-    return Parameters(
+    start = Parameters(
         mean=mean,
         var=np.broadcast_to(0.1 * spread, mean.shape) if form.bayesian else mean[:0],
         inducing=spread_out(mean, lengthscales, form.n_inducing or 0, seed),
@@ -89,7 +92,12 @@ def _start(problem: Problem, form: Form, scores: np.ndarray, recipe: Recipe, see
         signal=np.float64(1),
         noise=variances / recipe.snr,
         effects=np.zeros((problem.design.shape[1], problem.values.shape[1])),
+        scales=np.ones(problem.values.shape[1] * form.learns_scales),
     )
+    if problem.prior.clock is None:
+        return start
+    decay, frequency, _ = likeliest(time_steps(np, problem.prior.clock), mean / mean.std(0), white_shares=(0.1,))
+    return start._replace(dynamics=np.array([mean.std(0), decay, frequency]))
 
 
 def _latents(problem: Problem, scores: np.ndarray, recipe: Recipe, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -23,9 +23,10 @@ RowPrior = tuple[np.ndarray, np.ndarray]
 class LatentModel(TransformerMixin, BaseEstimator, ABC):
     """A model that maps rows to latent points and back."""
 
-    standardize: bool
+    standardize: bool | str
     embedding_: np.ndarray
     _origin: np.ndarray | float = 0.0  # the engine's latent points are measured from here
+    _learns_scales = False
 
     @abstractmethod
     def fit(self, Y: ArrayLike, y: None = None) -> Self:
@@ -121,12 +122,9 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
             keeps its index and columns, and floating-point data keeps its type.
         """
         given, shift, values, prior = self._new_rows(Y, prior_mean, prior_std, covariates)
-        placement, gaps = self._place(values, prior), np.isnan(given)
-        filled = _filled_like(Y, np.where(gaps, self._columns.mean_to_user(placement.filled) + shift, given), gaps)
-        std = gaps * self._columns.std_to_user(placement.filled_var)
-        if isinstance(Y, pd.DataFrame):
-            std = pd.DataFrame(std, Y.index, Y.columns)
-        return (filled, std) if return_std else filled
+        placement = self._place(values, prior)
+        result = self._completed(Y, given, shift, placement.filled, placement.filled_var)
+        return result if return_std else result[0]
 
     def score_samples(
         self,
@@ -172,6 +170,9 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
         """Forget any earlier fit and learn the columns' units. Returns engine values, their design and their prior."""
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
+        if isinstance(self.standardize, str) and not (self._learns_scales and self.standardize == "learn"):
+            choices = 'True, False or "learn"' if self._learns_scales else "True or False"
+            raise ValueError(f"standardize must be {choices}, not {self.standardize!r}.")
         given = inputs.table(self, Y, fitting=True)
         prior = inputs.row_prior(prior_mean, prior_std, len(given))
         self._covariates = Covariates.of(covariates, given, prior[0])
@@ -197,6 +198,13 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
         given = inputs.table(self, Y, fitting=False)
         shift = self._covariates.design(covariates, len(given)) @ self._covariates.effects
         return given, shift, self._columns.to_engine(given - shift), inputs.row_prior(prior_mean, prior_std, len(given))
+
+    def _completed(self, Y: Any, given: np.ndarray, shift: np.ndarray, mean: np.ndarray, var: np.ndarray) -> tuple:
+        """The caller's table with its gaps filled from engine values, and their standard deviations."""
+        gaps = np.isnan(given)
+        filled = _filled_like(Y, np.where(gaps, self._columns.mean_to_user(mean) + shift, given), gaps)
+        std = gaps * self._columns.std_to_user(var)
+        return filled, pd.DataFrame(std, Y.index, Y.columns) if isinstance(Y, pd.DataFrame) else std
 
     def _store_noise(self, noise: np.ndarray) -> None:
         """From one engine variance, or one for each varying column."""

@@ -33,8 +33,9 @@ class BayesianGPLVM(GaussianProcessModel):
         More inducing points allow a more detailed mapping. Time grows with their square.
     noise : {"shared", "per_column"}
         One noise variance, or one for each column.
-    standardize : bool
-        Scale each column to unit variance first. Columns are always centred.
+    standardize : bool or "learn"
+        Scale each column to unit variance first. "learn" goes on to fit the scales (Grochow et al., 2004), which
+        turns down columns that the map cannot explain. Columns are always centred.
     n_starts : int or None
         How many starts to race. None means 8 for small data, falling to 3 above 750 rows or with a prior.
     max_iter : int
@@ -83,7 +84,7 @@ class BayesianGPLVM(GaussianProcessModel):
         kernel: str | Sequence[str] = "rbf",
         n_inducing: int = 50,
         noise: str = "shared",
-        standardize: bool = False,
+        standardize: bool | str = False,
         n_starts: int | None = None,
         max_iter: int = 1000,
         random_state: Any = None,
@@ -105,7 +106,9 @@ class BayesianGPLVM(GaussianProcessModel):
 
     def _form(self, values: np.ndarray) -> Form:
         inputs.whole_number("n_inducing", self.n_inducing)
-        return Form(True, min(int(self.n_inducing), len(values)), self.noise == "per_column")
+        return Form(
+            True, min(int(self.n_inducing), len(values)), self.noise == "per_column", self.standardize == "learn"
+        )
 
     def _choose_dimensions(self, problem: Problem, p: Parameters, n_pinned: int) -> np.ndarray:
         used = active(problem.prior, p)
@@ -121,7 +124,7 @@ class BayesianGPLVM(GaussianProcessModel):
 
     def _embed(self, values: np.ndarray, prior: RowPrior) -> tuple[np.ndarray, np.ndarray]:
         """Finish from the best mode as the fit would have, so that a training row lands on its own embedding."""
-        placed, (prior_mean, prior_var, _) = self._place(values, prior), self._new_prior(prior)
+        placed, (prior_mean, prior_var, *_) = self._place(values, prior), self._new_prior(prior)
         mean, var = refine(self._posterior, values, placed.latent, prior_mean, prior_var)
         # One diagonal normal is too sure of a row whose gaps leave it several places to be.
         return mean, np.maximum(var, placed.latent_var * np.isnan(values).any(1, keepdims=True))

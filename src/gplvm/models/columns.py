@@ -33,6 +33,12 @@ class Columns(NamedTuple):
         """The size, in each varying column's own units, of one engine unit."""
         return self.scale[self.varying] * self.unit
 
+    def times(self, scales: np.ndarray) -> "Columns":
+        """The units in which the engine values are these multiples of what they were."""
+        scale = self.scale.copy()
+        scale[self.varying] /= scales
+        return self._replace(scale=scale)
+
     def to_engine(self, values: np.ndarray) -> np.ndarray:
         return (values - self.mean)[:, self.varying] / self.factor
 

@@ -1,7 +1,7 @@
 """The part that the GPLVM and the Bayesian GPLVM share, which is nearly everything."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from gplvm.core.kernels import Kernel
 from gplvm.core.objective import likelihood
 from gplvm.core.parameters import Observations, Parameters
 from gplvm.core.posterior import Posterior, condition
-from gplvm.core.priors import Prior, penalty
+from gplvm.core.priors import Prior, with_prior
 from gplvm.fitting import placement
 from gplvm.fitting.canonical import canonical, relevance
 from gplvm.fitting.density import draw, fit_density
@@ -38,6 +38,7 @@ class GaussianProcessModel(LatentModel):
     random_state: Any
     progress: bool
     _origin: np.ndarray
+    _learns_scales = True
 
     @abstractmethod
     def _n_dimensions(self, values: np.ndarray, at_least: int) -> int:
@@ -85,10 +86,13 @@ class GaussianProcessModel(LatentModel):
         -------
         self
         """
+        return self._fit(lambda: self._problem(Y, prior_mean, prior_std, covariates))
+
+    def _fit(self, validated: Callable[[], tuple[Problem, int]]) -> Self:
         with Monitor(show=self.progress) as monitor:
-            whole, n_pinned = self._problem(Y, prior_mean, prior_std, covariates)
-            occupied = ~np.isnan(whole.values).all(1)
-            problem = whole.rows(occupied)
+            whole, n_pinned = validated()
+            rows = self._fitted_rows(whole)
+            problem = whole.rows(rows)
             # The optimiser amplifies rounding errors. On a grid, a change of units gives it the same numbers.
             rounded = problem._replace(values=np.round(problem.values / _GRID) * _GRID)
             seed = int(check_random_state(self.random_state).randint(2**31 - 1))
@@ -103,8 +107,19 @@ class GaussianProcessModel(LatentModel):
         # The fit corrects the least-squares effects, which take some of the map with them if batches differ in it.
         self._covariates.effects[:, self._columns.varying] += p.effects * self._columns.factor
         whole = whole._replace(values=whole.values - whole.design @ p.effects)
-        self._store(whole, occupied, p._replace(effects=p.effects[:0]), n_pinned, seed)
+        if len(p.scales):
+            self._columns, whole = self._columns.times(p.scales), whole._replace(values=whole.values * p.scales)
+            self.scale_ = self._columns.scale
+        p = p._replace(effects=p.effects[:0], scales=p.scales[:0])
+        self.relevance_ = relevance(whole.prior, p)
+        kept = self._choose_dimensions(whole.rows(rows), p, n_pinned)
+        self._origin = self._origin[kept]
+        self._store(whole.take(kept), rows, p.take(kept), seed)
         return self
+
+    def _fitted_rows(self, whole: Problem) -> np.ndarray:
+        """The rows that have any entries, in the order in which the engine takes them."""
+        return np.flatnonzero(~np.isnan(whole.values).all(1))
 
     def _problem(
         self, Y: ArrayLike, prior_mean: ArrayLike | None, prior_std: ArrayLike | None, covariates: Any
@@ -124,13 +139,9 @@ class GaussianProcessModel(LatentModel):
         prior = prior._replace(mean=prior.mean - self._origin)
         return Problem(kernel, values, prior, design), max(len(names) - 1, mean.shape[1])
 
-    def _store(self, whole: Problem, occupied: np.ndarray, p: Parameters, n_pinned: int, seed: int) -> None:
-        self.relevance_ = relevance(whole.prior, p)
-        kept = self._choose_dimensions(whole.rows(occupied), p, n_pinned)
-        whole, p, self._origin = whole.take(kept), p.take(kept), self._origin[kept]
-        kernel, values, prior, _ = problem = whole.rows(occupied)
-
-        self._posterior, log_likelihood, divergence = _conclude(kernel, p, Observations.of(values), prior)
+    def _store(self, whole: Problem, rows: np.ndarray, p: Parameters, seed: int) -> None:
+        kernel, values, prior, _ = problem = whole.rows(rows)
+        p, self._posterior, log_likelihood, divergence = _conclude(kernel, p, Observations.of(values), prior)
         log_likelihood += self._columns.log_jacobian(values).sum()
         var = self._store_own(problem, p, float(log_likelihood), float(divergence))
         self._density = fit_density(kernel, p.lengthscales, p.mean, var, seed)
@@ -142,7 +153,7 @@ class GaussianProcessModel(LatentModel):
         self.signal_variance_ = float(p.signal * self._columns.unit**2)
         self._store_noise(p.noise)
         self.embedding_, self.embedding_std_ = whole.prior.mean + self._origin, np.sqrt(whole.prior.var)
-        self.embedding_[occupied], self.embedding_std_[occupied] = p.mean + self._origin, np.sqrt(var)
+        self.embedding_[rows], self.embedding_std_[rows] = p.mean + self._origin, np.sqrt(var)
 
     def _new_prior(self, given: RowPrior) -> Prior:
         shape = len(given[0]), 1
@@ -151,7 +162,7 @@ class GaussianProcessModel(LatentModel):
         return prior._replace(mean=prior.mean - self._origin * prior.anchored)
 
     def _place(self, values: np.ndarray, prior: RowPrior) -> placement.Placement:
-        mean, var, anchored = self._new_prior(prior)
+        mean, var, anchored, _ = self._new_prior(prior)
         placed = placement.place(self._posterior, self._density, values, mean, anchored / var)
         empty = np.isnan(values).all(1)
         placed.latent[empty], placed.latent_var[empty], placed.log_density[empty] = mean[empty], var[empty], 0
@@ -165,5 +176,8 @@ class GaussianProcessModel(LatentModel):
 
 
 @compiled
-def _conclude(kernel: Kernel, p: Parameters, data: Observations, prior: Prior) -> tuple[Posterior, Array, Array]:
-    return condition(kernel, p, data), likelihood(kernel, p, data), penalty(kernel, prior, p)
+def _conclude(
+    kernel: Kernel, p: Parameters, data: Observations, prior: Prior
+) -> tuple[Parameters, Posterior, Array, Array]:
+    p, cost = with_prior(kernel, prior, p)
+    return p, condition(kernel, p, data), likelihood(kernel, p, data), cost

@@ -115,7 +115,7 @@ class PPCA(LatentModel):
     def _place(self, values: np.ndarray, prior: RowPrior) -> Placement:
         stretch, (_, loadings, noise) = self._stretch(), self._factors
         given = stretch[: prior[0].shape[1]]
-        prior_mean, prior_var, anchored = inputs.with_row_prior(_standard_prior(len(values), len(stretch)), *prior)
+        prior_mean, prior_var, anchored, _ = inputs.with_row_prior(_standard_prior(len(values), len(stretch)), *prior)
         prior_mean[:, anchored] /= given
         prior_var[:, anchored] /= given**2
         mean, covariance, log_density = infer(self._factors, values, prior_mean, prior_var)

@@ -74,7 +74,7 @@ class GPLVM(GaussianProcessModel):
         kernel: str | Sequence[str] = "rbf",
         n_inducing: int | str | None = "auto",
         noise: str = "shared",
-        standardize: bool = False,
+        standardize: bool | str = False,
         n_starts: int | None = None,
         max_iter: int = 120,
         random_state: Any = None,
@@ -97,19 +97,20 @@ class GPLVM(GaussianProcessModel):
     def _form(self, values: np.ndarray) -> Form:
         inputs.whole_number("n_inducing", self.n_inducing, "auto", None)
         per_column = self.noise == "per_column"
+        exact = Form(False, None, per_column, self.standardize == "learn")
         if self.n_inducing not in ("auto", None):
-            return Form(False, min(int(self.n_inducing), len(values)), per_column)
+            return exact._replace(n_inducing=min(int(self.n_inducing), len(values)))
         n_classes = values.shape[1] if per_column else Observations.of(values).patterns.shape[1]
         shrink = n_classes ** (-1 / 3)
         if self.n_inducing == "auto" and len(values) > _AUTO_EXACT_ROWS * shrink:
-            return Form(False, min(_AUTO_INDUCING, len(values)), per_column)
+            return exact._replace(n_inducing=min(_AUTO_INDUCING, len(values)))
         if len(values) > _MOST_EXACT_ROWS * shrink:
             why = f" when {n_classes} sets of columns differ in their gaps or noise" if n_classes > 1 else ""
             raise ValueError(
                 f"The exact GPLVM takes at most {int(_MOST_EXACT_ROWS * shrink)} rows{why}, and this data has "
                 f'{len(values)}. Use n_inducing="auto" for the sparse model, or BayesianGPLVM.'
             )
-        return Form(False, None, per_column)
+        return exact
 
     def _choose_dimensions(self, problem: Problem, p: Parameters, n_pinned: int) -> np.ndarray:  # noqa: ARG002
         return np.ones(p.mean.shape[1], bool)
@@ -124,7 +125,7 @@ class GPLVM(GaussianProcessModel):
 
     def _embed(self, values: np.ndarray, prior: RowPrior) -> tuple[np.ndarray, np.ndarray]:
         """Finish as the fit would have, without the map's density. A row with gaps may need that to be pinned down."""
-        placed, (prior_mean, prior_var, anchored) = self._place(values, prior), self._new_prior(prior)
+        placed, (prior_mean, prior_var, anchored, _) = self._place(values, prior), self._new_prior(prior)
         finished = refine_point(self._posterior, values, placed.latent, prior_mean, anchored / prior_var)
         complete = ~np.isnan(values).any(1)
         placed.latent[complete] = finished[complete]
