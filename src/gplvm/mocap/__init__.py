@@ -1,7 +1,41 @@
-"""Motion capture: skeletons, clips and their files."""
+"""Motion capture: clips and their files, style-based inverse kinematics, and gaps in markers."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gplvm.mocap.c3d import Markers, read_markers, write_markers
 from gplvm.mocap.files import read, write
 from gplvm.mocap.motion import Motion, concatenate
 from gplvm.mocap.skeleton import Skeleton
 
-__all__ = ["Motion", "Skeleton", "concatenate", "read", "write"]
+if TYPE_CHECKING:
+    from gplvm.mocap.gaps import fill_gaps
+    from gplvm.mocap.style import StyleModel
+
+__all__ = [
+    "Markers",
+    "Motion",
+    "Skeleton",
+    "StyleModel",
+    "concatenate",
+    "fill_gaps",
+    "read",
+    "read_markers",
+    "write",
+    "write_markers",
+]
+
+# These are imported on first use, so that reading and writing files does not wait for JAX.
+_HOMES = {"StyleModel": "style", "fill_gaps": "gaps"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"gplvm.mocap.{_HOMES[name]}"), name)
+    if name == "plot":
+        return import_module("gplvm.mocap.plot")
+    raise AttributeError(f"module 'gplvm.mocap' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "plot"]

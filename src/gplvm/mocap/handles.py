@@ -1,0 +1,154 @@
+"""From what users ask for, by joint name, to the solver's targets."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sized
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.interpolate import PchipInterpolator
+from scipy.spatial.transform import Rotation
+
+from gplvm.mocap.features import Body
+from gplvm.mocap.skeleton import Skeleton
+from gplvm.mocap.solver import Targets
+
+SLACK = 1e-3  # of the body's size: about how closely a target of weight one is met
+_TURN_SLACK = 5e-3  # radians
+_FARTHEST = 1e6  # body sizes from the origin, beyond which rounding would show
+_MOST_FRAMES = 10**6
+
+Places = dict[str, tuple[np.ndarray, np.ndarray]]
+
+
+def no_targets(body: Body) -> Targets:
+    n_joints = len(body.bones)
+    return Targets(*(np.zeros(shape) for shape in [(2, n_joints, 3), (2, n_joints, 3, 3), (n_joints, 3, 3), n_joints]))
+
+
+def slots(skeleton: Skeleton, body: Body, names: Iterable[str]) -> np.ndarray:
+    """Each named joint's number in the body."""
+    base, names = len(skeleton.parents) - len(body.bones), list(names)
+    numbers = np.array([skeleton.index(name) for name in names], int) - base
+    for name, number in zip(names, numbers, strict=True):
+        if names.count(name) > 1:
+            raise ValueError(f"The joint {name!r} is given more than once. Give each joint one marker.")
+        if number < 0:
+            warnings.warn(
+                f"{name!r} only places the body in the scene, so its target moves nothing. "
+                f"Aim {skeleton.joint_names[base]!r} to move the body.",
+                stacklevel=3,
+            )
+    return numbers
+
+
+def places(targets: Mapping[str, ArrayLike], camera: ArrayLike | None, body: Body) -> Places:
+    """For each target, a point that meets it and the projection of a miss onto the directions that count."""
+    matrix = None if camera is None else _numbers(camera)
+    if matrix is not None and not (
+        matrix.shape == (3, 4) and np.isfinite(matrix).all() and np.linalg.matrix_rank(matrix) == 3
+    ):
+        raise ValueError("camera must be a 3 x 4 projection matrix of rank 3, which takes (x, y, z, 1) to the image.")
+    return {name: _allowed(name, point, matrix, body) for name, point in _by_joint("targets", targets).items()}
+
+
+def _allowed(name: str, point: ArrayLike, camera: np.ndarray | None, body: Body) -> tuple[np.ndarray, np.ndarray]:
+    """A point in an image is met anywhere along its ray, which is where two planes cross."""
+    values = _numbers(point)
+    if values.shape not in [(3,), (2,)] or not (np.abs(values) < _FARTHEST * max(body.size, 1)).all():
+        raise ValueError(f"The target of {name!r} is {point!r}. Give finite (x, y, z) within the scene.")
+    if len(values) == 3:
+        return values, np.eye(3)
+    if camera is None:
+        raise ValueError(f"The target of {name!r} has two numbers. Give (x, y, z), or the camera that saw this point.")
+    planes = camera[:2] - values[:, None] * camera[2]
+    inverse = np.linalg.pinv(planes[:, :3])
+    return -inverse @ planes[:, 3], inverse @ planes[:, :3]
+
+
+def rotations(orientations: Mapping[str, Any] | None) -> dict[str, np.ndarray]:
+    matrices = {}
+    for name, given in _by_joint("orientations", orientations).items():
+        matrix = matrices[name] = given.as_matrix() if isinstance(given, Rotation) else _numbers(given)
+        if not (
+            matrix.shape == (3, 3)
+            and np.allclose(matrix @ matrix.T, np.eye(3), atol=1e-2)
+            and np.linalg.det(matrix) > 0
+        ):
+            raise ValueError(f"The orientation of {name!r} must be a 3 x 3 rotation matrix, or a SciPy Rotation.")
+    return matrices
+
+
+def gathered(
+    skeleton: Skeleton,
+    body: Body,
+    places: Places,
+    rotations: Mapping[str, np.ndarray],
+    weights: Mapping[str, float] | None,
+) -> Targets:
+    """The targets of one pose, from the `places` of some joints and the `rotations` of some."""
+    weights = _by_joint("weights", weights)
+    for name, weight in weights.items():
+        if name not in places and name not in rotations:
+            skeleton.index(name)
+            raise ValueError(f"weights names {name!r}, which has no target. Give it one, or leave it out.")
+        if _numbers(weight).shape or not 0 <= _numbers(weight) <= 100:
+            raise ValueError(f"The weight of {name!r} is {weight!r}. Give a number from 0 to 100; the default is 1.")
+    targets = no_targets(body)
+    for slot, (name, (point, projection)) in zip(slots(skeleton, body, places), places.items(), strict=True):
+        if slot >= 0:
+            targets.points[0, slot] = point
+            targets.grips[0, slot] = weights.get(name, 1) * projection / (SLACK * body.size)
+    for slot, (name, rotation) in zip(slots(skeleton, body, rotations), rotations.items(), strict=True):
+        if slot >= 0:
+            targets.rotations[slot], targets.rotation_grips[slot] = rotation, weights.get(name, 1) / _TURN_SLACK
+    return targets
+
+
+def checked_markers(markers: ArrayLike, joints: Sized, body: Body, *, one_frame: bool) -> np.ndarray:
+    """Markers as floats. One that lacks any coordinate is lost."""
+    points = _numbers(markers)
+    if points.shape[-2:] != (len(joints), 3) or points.ndim != 3 - one_frame:
+        raise ValueError(
+            f"The markers have shape {points.shape}. Give numbers of shape ({'frames, ' * (not one_frame)}"
+            f"{len(joints)}, 3): x, y and z for each of the joints, with NaN where one is lost."
+        )
+    for index in np.argwhere(np.abs(points) > _FARTHEST * max(body.size, 1))[:1].tolist():
+        raise ValueError(f"The markers hold {points[tuple(index)]:g} at {index}. Use NaN where one is lost.")
+    return np.where(np.isnan(points).any(-1, keepdims=True), np.nan, points)
+
+
+def paths(keys: Mapping[float, Mapping[str, ArrayLike]], fps: float, body: Body) -> tuple[np.ndarray, list[str]]:
+    """The markers that pass through keyed targets, and their joints."""
+    times = _numbers(list(keys) if isinstance(keys, Mapping) else [])
+    if times.ndim != 1 or len(np.unique(times)) < 2 or not np.ptp(times) * fps < _MOST_FRAMES:
+        raise ValueError("Give targets at two or more times in seconds, as in {0: {'head': (x, y, z)}, 1.5: {...}}.")
+    keyed: dict[str, dict[float, np.ndarray]] = {}
+    for time, targets in zip(times, keys.values(), strict=True):
+        for name, (point, _) in places(targets, None, body).items():
+            keyed.setdefault(name, {})[time] = point
+    if not keyed:
+        raise ValueError("The keys hold no targets. Give each time the (x, y, z) of some joints.")
+    frames = times.min() + np.arange(np.ceil(np.ptp(times) * fps - 1e-6) + 1) / fps
+    return np.stack([_through(points, frames) for points in keyed.values()], 1), list(keyed)
+
+
+def _through(points: dict[float, np.ndarray], frames: np.ndarray) -> np.ndarray:
+    times = sorted(points)
+    if len(times) == 1:
+        return np.tile(points[times[0]], (len(frames), 1))
+    return PchipInterpolator(times, [points[time] for time in times])(frames.clip(times[0], times[-1]))
+
+
+def _by_joint(argument: str, given: Any) -> Mapping[str, Any]:
+    if given is not None and not isinstance(given, Mapping):
+        raise TypeError(f"{argument} must be a dict whose keys are the names of joints.")
+    return given or {}
+
+
+def _numbers(values: Any) -> np.ndarray:
+    """Floats, or NaN for anything else, so that the caller's own error explains."""
+    try:
+        return np.asarray(values, float)
+    except (TypeError, ValueError):
+        return np.array(np.nan)

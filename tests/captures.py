@@ -1,0 +1,115 @@
+"""Protocols on captured motion, and the plain methods that ours must beat. The benchmarks use them too."""
+
+import numpy as np
+import pandas as pd
+from scipy.interpolate import CubicSpline
+from scipy.spatial.distance import cdist
+
+TEST_WALKS = ["35_01", "35_06", "35_11", "35_28", "35_34"]
+HIDDEN = {"leg": slice(7, 14), "body": slice(20, 50)}
+SIX_MARKERS = ["root", "head", "lhand", "rhand", "lfoot", "rfoot"]
+
+
+def angle_table(folder):
+    """The 59 features of Damianou et al. (2016) for CMU subject 35, indexed by trial and kind of motion."""
+    table = pd.read_csv(folder / "mocap" / "cmu35_walk_run_30fps.csv.gz", index_col=["trial", "motion"])
+    channels = table.drop(columns="frame").set_axis(range(1, 63), axis=1)
+
+    def fall(values):
+        return -values.groupby("trial").diff()
+
+    angles = np.radians(channels[[*range(7, 39), *range(41, 48), 49, 50, *range(53, 60), 61, 62]])
+    parts = [np.arcsin(np.sin(angles)), fall(channels[[1, 3]]), channels[[2]]]
+    for wave in (np.sin(np.radians(channels)), np.cos(np.radians(channels))):
+        parts += [wave[[4, 6]], fall(wave[[5]])]
+    return pd.DataFrame(np.hstack(parts), table.index).dropna()
+
+
+def hidden_errors(table, walks, fill):
+    """RMS degrees when a part is hidden in the second half of each walk. `fill(train)` gives `impute(gappy, trials)`."""
+    trials = table.index.get_level_values("trial")
+    test, impute = table[trials.isin(walks)], fill(table[~trials.isin(walks)])
+    grouped, truth = test.groupby("trial")[0], test.to_numpy()
+    late = (grouped.cumcount() >= grouped.transform("size") // 2).to_numpy()
+    errors = {}
+    for part, columns in HIDDEN.items():
+        gappy = truth.copy()
+        gappy[late, columns] = np.nan
+        misses = impute(gappy, test.index.get_level_values("trial")) - truth
+        errors[part] = np.degrees(np.sqrt(np.mean(misses[late, columns] ** 2)))
+    return pd.Series(errors)
+
+
+def nearest_neighbour(train):
+    known = train.to_numpy()
+
+    def impute(gappy, _):
+        seen = ~np.isnan(gappy).any(0)
+        nearest = cdist(gappy[:, seen], known[:, seen], "seuclidean", V=known[:, seen].var(0)).argmin(1)
+        return np.where(np.isnan(gappy), known[nearest], gappy)
+
+    return impute
+
+
+def with_dynamics(model):
+    def fill(train):
+        model.fit(train.to_numpy(), sequences=train.index.get_level_values("trial"))
+        return lambda gappy, trials: model.impute(gappy, sequences=trials)
+
+    return fill
+
+
+def without_dynamics(model):
+    def fill(train):
+        model.fit(train.to_numpy())
+        return lambda gappy, _: model.impute(gappy)
+
+    return fill
+
+
+def numbers(motion, joints):
+    return [motion.skeleton.index(name) for name in joints]
+
+
+def dropping_markers(motion, joints):
+    """The joints' positions. After the first half second one is always lost, each in turn for half a second."""
+    markers, frames = motion.positions()[:, numbers(motion, joints)], np.arange(len(motion))
+    turn = frames // round(motion.fps / 2) - 1
+    markers[frames[turn >= 0], turn[turn >= 0] % len(joints)] = np.nan
+    return markers
+
+
+def best_training_poses(clips, markers, joints):
+    """For each frame, the positions of the training pose that fits its markers best once rigidly aligned (Kabsch)."""
+    poses, result = np.concatenate([clip.positions() for clip in clips]), []
+    for frame in markers:
+        seen = ~np.isnan(frame).any(1)
+        own = poses[:, numbers(clips[0], joints)][:, seen]
+        centres, centre = own.mean(1, keepdims=True), frame[seen].mean(0)
+        u, _, vt = np.linalg.svd((own - centres).mT @ (frame[seen] - centre))
+        u[..., 2] *= np.linalg.det(u @ vt)[:, None]
+        best = (((own - centres) @ u @ vt + centre - frame[seen]) ** 2).sum((1, 2)).argmin()
+        result.append((poses[best] - centres[best]) @ u[best] @ vt[best] + centre)
+    return np.array(result)
+
+
+def joint_error(positions, truth):
+    return np.linalg.norm(positions - truth, axis=-1).mean()
+
+
+def jerk(positions):
+    return np.linalg.norm(np.diff(positions, 3, axis=0), axis=-1).mean()
+
+
+def sliding(positions, truth, feet):
+    """The feet's mean step from frame to frame, in the frames in which each truly moves least: the slowest 40%."""
+    steps, true_steps = (np.linalg.norm(np.diff(p[:, feet], axis=0), axis=-1) for p in (positions, truth))
+    return steps[true_steps < np.quantile(true_steps, 0.4, axis=0)].mean()
+
+
+def spline_filled(positions):
+    filled, frames = positions.copy(), np.arange(len(positions))
+    for path in filled.swapaxes(0, 1):
+        seen = ~np.isnan(path).any(1)
+        path[~seen] = CubicSpline(frames[seen], path[seen])(frames[~seen])
+    return filled
