@@ -26,7 +26,7 @@ def angle_table(folder):
 
 
 def hidden_errors(table, walks, fill):
-    """RMS degrees when a part is hidden in the second half of each walk. `fill(train)` gives `impute(gappy, trials)`."""
+    """RMS degrees when a part is hidden in the second half of each walk. `fill(train)` gives `impute(rows, trials)`."""
     trials = table.index.get_level_values("trial")
     test, impute = table[trials.isin(walks)], fill(table[~trials.isin(walks)])
     grouped, truth = test.groupby("trial")[0], test.to_numpy()

@@ -16,12 +16,16 @@ from sklearn.utils.validation import check_is_fitted
 from gplvm.atomic import replacing
 from gplvm.models.state import export, restore
 
-_VERSION = 1
+_VERSION = 2
+# A file states the first version that can hold it, so that as many releases as possible open it.
+_SINCE = {"DynamicalGPLVM": 2, "StyleModel": 2}
 _MODULES = {
     "BayesianGPLVM": "gplvm.models.bayesian",
+    "DynamicalGPLVM": "gplvm.models.dynamical",
     "GPLVM": "gplvm.models.point",
     "PCA": "gplvm.models.linear",
     "PPCA": "gplvm.models.linear",
+    "StyleModel": "gplvm.mocap.style",
 }
 _DAMAGE = BadZipFile, EOFError, KeyError, TypeError, ValueError, NotImplementedError, zlib.error
 
@@ -56,7 +60,7 @@ def to_bytes(model: Any) -> bytes:
         raise TypeError(f"Cannot save a {name}. Call save(model, path) with one of {', '.join(_MODULES)}.")
     check_is_fitted(model)
     description, arrays = export(model)
-    header = json.dumps({"format": "gplvm", "version": _VERSION, "class": name, "model": description})
+    header = json.dumps({"format": "gplvm", "version": _SINCE.get(name, 1), "class": name, "model": description})
     np.savez(file := BytesIO(), allow_pickle=False, header=np.frombuffer(header.encode(), np.uint8), **arrays)
     return file.getvalue()
 

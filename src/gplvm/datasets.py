@@ -1,11 +1,13 @@
-"""Example data. Each function returns a DataFrame of measurements, and a Series of labels to colour by."""
+"""Example data. A table comes as a DataFrame of measurements, and a Series of labels to colour by."""
+
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pooch
 from sklearn.datasets import make_s_curve
 
-__all__ = ["guo", "oil_flow", "s_curve"]
+__all__ = ["cmu_walks", "guo", "oil_flow", "s_curve"]
 
 _OIL_ADDRESS = (
     "https://raw.githubusercontent.com/lawrennd/datasets_mirror/"
@@ -17,6 +19,20 @@ _OIL_FILES = {
 }
 _GUO_ADDRESS = "https://raw.githubusercontent.com/sods/ods/f62e5b8397d00eece211852e0b778d6d8f5c5e0f/datasets/"
 _GUO_FILES = {"guo_qpcr.csv": "sha256:80bb8dd8593c98b0b53b54fcc1afd191900cc3d8cfcff8cdb9a0f42f9340badc"}
+_SKELETON_ADDRESS = (
+    "https://raw.githubusercontent.com/SheffieldML/GPmat/"
+    "4b5914a38ecbad9fb7a13a3392970bfc28c9d911/datasets/data/mocap/cmu/35/"
+)
+_SKELETON_FILES = {"35.asf": "sha256:2a8e2eda3c0d7d828566b2a9a8ab36b2b8b3864110574e8b73c8f069fded416c"}
+_WALK_ADDRESS = (
+    "https://raw.githubusercontent.com/KseniiaCheloshkina/amc/4668be3ad8973478e962e6622f3572d948de44eb/data/35/"
+)
+_WALK_FILES = {
+    "35_01.amc": "sha256:efe882ca211915da0c70d7a1ac565660c75e373171f64e199ede283b921850d3",
+    "35_02.amc": "sha256:d6fefd28756a979418b7bc09b6dc1020f3dc372f4c35e382d55026c74941e473",
+    "35_03.amc": "sha256:5f7fc7ede6fdd70ac312f0449e49cf4c8d0878ad31246b9e455a0420450d1761",
+    "35_04.amc": "sha256:c0ea194c1c7cc1807ff6c94212dd702777f8c96fdbc59656c5df7eded3009f1c",
+}
 
 
 def s_curve(n_rows: int = 400, *, noise: float = 0.05, random_state: int | None = 0) -> tuple[pd.DataFrame, pd.Series]:
@@ -52,6 +68,16 @@ def guo() -> tuple[pd.DataFrame, pd.Series]:
     table = pd.read_csv(*_fetch("the Guo data", _GUO_ADDRESS, _GUO_FILES))
     stages = table.pop(table.columns[0]).rename("stage")
     return table, stages.astype(pd.CategoricalDtype(stages.unique()))
+
+
+def cmu_walks() -> list[Path]:
+    """The AMC files of four walks by subject 35 of the CMU Graphics Lab, with their skeleton beside them.
+
+    Open them with `gplvm.mocap.read`. They are downloaded and kept as the files of `oil_flow` are. The data
+    was obtained from mocap.cs.cmu.edu. The database was created with funding from NSF EIA-0196217.
+    """
+    _fetch("the CMU skeleton", _SKELETON_ADDRESS, _SKELETON_FILES)
+    return [Path(name) for name in _fetch("the CMU walks", _WALK_ADDRESS, _WALK_FILES)]
 
 
 def _fetch(title: str, address: str, files: dict[str, str]) -> list[str]:

@@ -6,6 +6,7 @@ import warnings
 
 import typer
 
+from gplvm.cli import mocap
 from gplvm.cli.demo import demo
 from gplvm.cli.fit import fit
 from gplvm.cli.impute import impute
@@ -20,6 +21,7 @@ app = typer.Typer(
 )
 for command in (fit, transform, impute, pseudotime, demo):
     app.command()(command)
+app.add_typer(mocap.app, name="mocap")
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ import typer
 
 import gplvm
 from gplvm.atomic import replacing
+from gplvm.cli.mocap.demo import track_a_walk
 from gplvm.cli.options import OutputFolder
 
 
@@ -16,15 +17,18 @@ class Demo(StrEnum):
     s_curve = "s-curve"
     oil = "oil"
     guo = "guo"
+    mocap = "mocap"
 
 
 def demo(
     name: Annotated[Demo, typer.Argument(help="s-curve is generated here; the others are downloaded.")] = Demo.s_curve,
     output: OutputFolder = Path("gplvm-demo"),
 ) -> None:
-    """Fit several models to example data, and draw them side by side."""
+    """Fit models to example data, and draw the results."""
     from gplvm import tables
 
+    if name == Demo.mocap:
+        return track_a_walk(output)
     load = {Demo.s_curve: gplvm.datasets.s_curve, Demo.oil: gplvm.datasets.oil_flow, Demo.guo: gplvm.datasets.guo}
     data, labels = load[name]()
     picture, table = output / f"{name}.png", output / f"{name}.csv"

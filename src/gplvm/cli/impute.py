@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-import gplvm
 from gplvm.atomic import replacing
 from gplvm.cli.options import Data, ModelFile, OutputFile, protect_inputs
 
@@ -17,10 +16,10 @@ def impute(
 ) -> None:
     """Fill the gaps in a table. Columns are matched by name, and the other cells are copied."""
     from gplvm import tables
-    from gplvm.cli.rows import beside, covariates_for, for_model
+    from gplvm.cli.rows import beside, covariates_for, for_model, table_model
 
     protect_inputs([output], model, data)
-    fitted = gplvm.load(model)
+    fitted = table_model(model)
     cells, numbers = for_model(fitted, data)
     with replacing(output) as (draft,):
         filled, spread = fitted.impute(numbers, return_std=True, covariates=covariates_for(fitted, cells))

@@ -7,7 +7,15 @@ import numpy as np
 import pandas as pd
 import typer
 
+import gplvm
 from gplvm import tables
+
+
+def table_model(path: Path) -> Any:
+    model = gplvm.load(path)
+    if not hasattr(model, "embedding_"):
+        raise ValueError(f"{path} is a style of motion, not a model of a table. Use it with `gplvm mocap`.")
+    return model
 
 
 def for_model(model: Any, path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -2,7 +2,6 @@
 
 import typer
 
-import gplvm
 from gplvm.atomic import replacing
 from gplvm.cli.options import Data, ModelFile, OutputFile, protect_inputs
 
@@ -10,10 +9,10 @@ from gplvm.cli.options import Data, ModelFile, OutputFile, protect_inputs
 def transform(model: ModelFile, data: Data, output: OutputFile) -> None:
     """Place new rows on a fitted map, with error bars. Columns are matched by name, and the others are copied."""
     from gplvm import tables
-    from gplvm.cli.rows import covariates_for, embedding_table, for_model
+    from gplvm.cli.rows import covariates_for, embedding_table, for_model, table_model
 
     protect_inputs([output], model, data)
-    fitted = gplvm.load(model).set_output(transform="default")
+    fitted = table_model(model).set_output(transform="default")
     cells, numbers = for_model(fitted, data)
     with replacing(output) as (draft,):
         mean, std = fitted.transform(numbers, return_std=True, covariates=covariates_for(fitted, cells))

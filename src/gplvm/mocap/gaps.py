@@ -107,7 +107,8 @@ def _carried(positions: np.ndarray, gap: slice, marker: int) -> tuple[np.ndarray
 def _carriers(points: np.ndarray, inside: np.ndarray, marker: int) -> list[int]:
     """The markers at the steadiest distances that are seen all through a gap, and with each other in most frames."""
     distances = np.ma.masked_invalid(np.linalg.norm(points - points[:, marker, None], axis=-1))
-    seen, together, chosen = ~np.isnan(points[..., 0]), ~inside, []
+    seen, together = ~np.isnan(points[..., 0]), ~inside
+    chosen: list[int] = []
     for other in distances.std(0).argsort():
         if seen[inside, other].all() and (together & seen[:, other]).sum() >= (~inside).sum() / 2:
             together, chosen = together & seen[:, other], [*chosen, other]

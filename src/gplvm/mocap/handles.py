@@ -82,24 +82,24 @@ def rotations(orientations: Mapping[str, Any] | None) -> dict[str, np.ndarray]:
 def gathered(
     skeleton: Skeleton,
     body: Body,
-    places: Places,
-    rotations: Mapping[str, np.ndarray],
+    points: Places,
+    turns: Mapping[str, np.ndarray],
     weights: Mapping[str, float] | None,
 ) -> Targets:
     """The targets of one pose, from the `places` of some joints and the `rotations` of some."""
     weights = _by_joint("weights", weights)
     for name, weight in weights.items():
-        if name not in places and name not in rotations:
+        if name not in points and name not in turns:
             skeleton.index(name)
             raise ValueError(f"weights names {name!r}, which has no target. Give it one, or leave it out.")
         if _numbers(weight).shape or not 0 <= _numbers(weight) <= 100:
             raise ValueError(f"The weight of {name!r} is {weight!r}. Give a number from 0 to 100; the default is 1.")
     targets = no_targets(body)
-    for slot, (name, (point, projection)) in zip(slots(skeleton, body, places), places.items(), strict=True):
+    for slot, (name, (point, projection)) in zip(slots(skeleton, body, points), points.items(), strict=True):
         if slot >= 0:
             targets.points[0, slot] = point
             targets.grips[0, slot] = weights.get(name, 1) * projection / (SLACK * body.size)
-    for slot, (name, rotation) in zip(slots(skeleton, body, rotations), rotations.items(), strict=True):
+    for slot, (name, rotation) in zip(slots(skeleton, body, turns), turns.items(), strict=True):
         if slot >= 0:
             targets.rotations[slot], targets.rotation_grips[slot] = rotation, weights.get(name, 1) / _TURN_SLACK
     return targets

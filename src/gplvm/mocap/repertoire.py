@@ -19,8 +19,9 @@ from gplvm.models.dynamical import DynamicalGPLVM
 
 _FPS = 30  # faster frames add time to a fit, and nothing to a style
 _MOST_KEYS = 400
-# New poses depart from the map further than its own did: along the body's usual movements, and joint by joint.
-K = dict(together=0.02, alone=0.02, floor=0.0, res=1.0, shrink=0.1, cov=1.0)
+# New poses depart from the map further than its own did. Their covariance is a sum of how the map misses and how
+# the body moves, each taken for all joints together and for each joint alone.
+_TOGETHER, _ALONE = np.array([2, 0.02]), np.array([0.5, 0.1])
 
 
 class Style(NamedTuple):
@@ -99,11 +100,9 @@ def assemble(skeleton: Skeleton, body: Body, styles: Sequence[Style]) -> tuple[R
 
 
 def _departures(styles: Sequence[Style]) -> np.ndarray:
-    missed, moved = np.sum([style.weight * np.array([style.missed, style.moved]) for style in styles], 0)
-    own = block_diag(1, *np.ones((len(moved) // 3, 3, 3)))
-    variances, axes = np.linalg.eigh(
-        K["res"] * missed + K["together"] * moved + own * (K["alone"] * moved + K["shrink"] * missed)
-    )
+    parts = np.sum([style.weight * np.dstack([style.missed, style.moved]) for style in styles], 0)
+    same_joint = block_diag(1, *np.ones((len(parts) // 3, 3, 3)))
+    variances, axes = np.linalg.eigh(parts @ _TOGETHER + same_joint * (parts @ _ALONE))
     return (axes * np.sqrt(np.abs(variances)))[:, variances > 1e-6 * variances.max()]
 
 
@@ -121,7 +120,7 @@ def _keys(repertoire: Repertoire, styles: Sequence[Style]) -> Keys:
         np.hstack([density.anchors[rows] for density, rows in zip(densities, chosen, strict=True)]),
         np.unique(cells, axis=1, return_inverse=True)[1].ravel(),
         np.hstack([density.means[own] for density, own in zip(densities, cells, strict=True)]),
-        np.linalg.inv([K["cov"] * block_diag(*blocks) for blocks in covariances]),
+        np.linalg.inv([block_diag(*blocks) for blocks in covariances]),
         *standing(repertoire, decode(np, repertoire.body, mixed)),
     )
 

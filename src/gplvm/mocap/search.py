@@ -12,7 +12,7 @@ from gplvm.mocap.motion import Motion
 from gplvm.mocap.repertoire import Keys, Repertoire
 from gplvm.mocap.solver import Solution, Targets, solve
 
-K = dict(starts=3, steps=30)
+_STARTS, _MOST_STEPS = 3, 30
 _STANCE_PRECISION = 1e-2  # only enough to hold what no target decides
 _HEADINGS = np.linspace(0, 2 * np.pi, 24, endpoint=False)
 _LEVER = 0.2  # of the body's size: a miss that counts as much as a turn of one radian
@@ -23,7 +23,7 @@ def search(repertoire: Repertoire, keys: Keys, targets: Targets) -> tuple[Soluti
     """The best pose, and the precision of its unknowns."""
     costs, stances = align(repertoire.body, keys.rotations, keys.positions, targets)
     order = np.argsort(costs)
-    best = np.resize(order[np.sort(np.unique(keys.cells[order], return_index=True)[1])], K["starts"])
+    best = np.resize(order[np.sort(np.unique(keys.cells[order], return_index=True)[1])], _STARTS)
     away = np.zeros((len(best), repertoire.departures.shape[1]))
     starts, means = (np.hstack([points[best], away, stances[best]]) for points in (keys.points, keys.means))
     rest = np.diag(np.append(away[0] + 1, [_STANCE_PRECISION] * 3))
@@ -32,7 +32,7 @@ def search(repertoire: Repertoire, keys: Keys, targets: Targets) -> tuple[Soluti
 
 @compiled_for_loops
 def _best_of(repertoire: Repertoire, targets: Targets, *starts: Array) -> tuple[Solution, Array]:
-    results = jax.lax.map(lambda own: solve(repertoire, targets, own[0], own[1], own[2], K["steps"]), starts)
+    results = jax.lax.map(lambda own: solve(repertoire, targets, own[0], own[1], own[2], _MOST_STEPS), starts)
     return jax.tree.map(lambda part: part[results[0].cost.argmin()], results)
 
 

@@ -17,7 +17,8 @@ from gplvm.mocap.features import Pose, axial, decode, skew, turn
 from gplvm.mocap.kinematics import forward
 from gplvm.mocap.repertoire import Repertoire
 
-K = dict(doubt=3.0, step=10.0)
+_DOUBT = 3.0  # the weight of the map's log variance
+_IN_STEP = 10.0  # per radian by which the swings of blended styles differ
 
 
 class Targets(NamedTuple):
@@ -112,13 +113,11 @@ def _oddness(repertoire: Repertoire, x: Array) -> Local:
 
     def discord(points: Array) -> Array:
         swings = _swings(repertoire, points)
-        return K["step"] * (jnp.sqrt(weights)[:, None] * (swings - weights @ swings)).ravel()
+        return _IN_STEP * (jnp.sqrt(weights)[:, None] * (swings - weights @ swings)).ravel()
 
     def cost(points: Array) -> Array:
         doubts = [jnp.log1p((predict_variance(f, h) / f.noise).mean()) for f, h in _each_style(repertoire, points)]
-        return (
-            K["doubt"] * weights @ jnp.array(doubts) + ((discord(points) ** 2).sum() if len(weights) > 1 else 0)
-        ) / 2
+        return (_DOUBT * weights @ jnp.array(doubts) + ((discord(points) ** 2).sum() if len(weights) > 1 else 0)) / 2
 
     value, gradient = jax.value_and_grad(cost)(points)
     rates = jax.jacfwd(discord)(points) if len(weights) > 1 else jnp.zeros((1, len(points)))

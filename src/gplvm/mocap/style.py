@@ -18,7 +18,7 @@ from gplvm.mocap.motion import Motion, checked_rate, up_axis
 from gplvm.mocap.repertoire import Keys, Repertoire, Style, assemble
 from gplvm.mocap.results import Result, motion_of
 from gplvm.mocap.search import search, stay_near
-from gplvm.mocap.skeleton import require_same
+from gplvm.mocap.skeleton import Skeleton, require_same
 from gplvm.mocap.tracking import Tracker
 from gplvm.models.dynamical import DynamicalGPLVM
 
@@ -41,9 +41,13 @@ class StyleModel(BaseEstimator):
     skeleton_ : Skeleton
     fps_ : float
         The first clip's frame rate, which is the default for results.
+    up_ : int
+        The axis that points up.
     models_ : list of DynamicalGPLVM
         One, or in a blend one for each style. Clips are fitted at about 30 frames/s.
     """
+
+    _records, _internals = (Body, DynamicalGPLVM, Skeleton, Style), ("_body", "_styles")  # what a file holds
 
     def __init__(
         self,
@@ -79,6 +83,10 @@ class StyleModel(BaseEstimator):
         self._body, self.skeleton_, self.fps_ = body, clips[0].skeleton, clips[0].fps
         self.__dict__.pop("_assembled", None)
         return self
+
+    @property
+    def up_(self) -> int:
+        return int(self._body.axes[2].argmax())
 
     @property
     def models_(self) -> list[DynamicalGPLVM]:

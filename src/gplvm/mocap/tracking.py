@@ -4,6 +4,7 @@ The state is the solver's unknowns and their rates of change. The latent points 
 learnt, so a limb whose marker is lost goes on with its stride.
 """
 
+import warnings
 from collections.abc import Sequence
 from numbers import Real
 
@@ -21,7 +22,10 @@ from gplvm.mocap.search import search
 from gplvm.mocap.skeleton import Skeleton
 from gplvm.mocap.solver import Solution, Targets, solve
 
-K = dict(decay=5.0, freq=1.0, acc=0.5, turn=1.0, tsteps=8, coast=0.5)
+_MOST_STEPS = 8
+_DEPARTURE_RATES = [12.0], [10.0]  # the decay and frequency, per second, with which a pose returns to the map
+_AGILITY = 0.5, 0.5, 1.0  # how much the stance's speeds change in a second, in body sizes and radians per second
+_DRAG = 0.5  # per second
 _ASTRAY = 0.05  # of the body's size: a mean miss at which the filter may have lost its way
 
 
@@ -58,7 +62,14 @@ class Tracker:
         if not (seen := ~np.isnan(markers).all((1, 2))).any():
             raise ValueError("Every marker is lost in every frame, so there is nothing to track.")
         solutions = [self._advance(frame) for frame in markers[seen.argmax() :]]
-        return self._result(solutions[:1] * seen.argmax() + solutions, markers)
+        result = self._result(solutions[:1] * seen.argmax() + solutions, markers)
+        if (miss := np.nanmean(result.misses)) > _ASTRAY * (size := self._repertoire.body.size) + 2 * self._slack:
+            warnings.warn(
+                f"The markers are missed by {miss:.3g} on average, and the body is about {size:.3g} tall. Check that "
+                "they have the clips' units, up axis and floor, and that each is given its own joint.",
+                stacklevel=3,
+            )
+        return result
 
     def _result(self, solutions: list[Solution], markers: np.ndarray) -> Result:
         motion, latent = motion_of(self._skeleton, self._repertoire, solutions, self._fps)
@@ -87,13 +98,13 @@ class Tracker:
 
 def _dynamics(repertoire: Repertoire, dt: float) -> tuple[np.ndarray, np.ndarray]:
     """The state's transition over one frame, and the covariance that it gains."""
-    away = np.tile([[K["decay"]], [K["freq"]]], repertoire.departures.shape[1])
+    away = np.tile(_DEPARTURE_RATES, repertoire.departures.shape[1])
     (move,), (gained,) = state_space(np, np.array([dt]), *np.hstack([repertoire.rates, away, np.ones((2, 3))]))
     # The stance has no place to return to. It coasts, with a speed that changes at random and slowly fades.
     size = len(move) // 2
-    for unknown, agility in zip(range(size - 3, size), [K["acc"], K["acc"], K["turn"]], strict=True):
+    for unknown, agility in zip(range(size - 3, size), _AGILITY, strict=True):
         pair = np.ix_(*[[unknown, unknown + size]] * 2)
-        move[pair] = [[1, dt], [0, np.exp(-K["coast"] * dt)]]
+        move[pair] = [[1, dt], [0, np.exp(-_DRAG * dt)]]
         gained[pair] = agility**2 * np.array([[dt**3 / 3, dt**2 / 2], [dt**2 / 2, dt]])
     return move, gained
 
@@ -110,7 +121,7 @@ def _update(repertoire: Repertoire, dynamics: tuple, belief: tuple, targets: Tar
     (move, gained), size = dynamics, len(belief[0]) // 2
     mean, covariance = move @ belief[0], move @ belief[1] @ move.T + gained
     expected, precision = mean[:size], jnp.linalg.inv(covariance[:size, :size])
-    solution, curvature = solve(repertoire, targets, expected, expected, (precision + precision.T) / 2, K["tsteps"])
+    solution, curvature = solve(repertoire, targets, expected, expected, (precision + precision.T) / 2, _MOST_STEPS)
     gain = covariance[:, :size] @ precision
     covariance -= gain @ (covariance[:size, :size] - jnp.linalg.inv(curvature)) @ gain.T
     return solution, (mean + gain @ (solution.unknowns - expected), (covariance + covariance.T) / 2)

@@ -45,8 +45,7 @@ def latent(
     check_is_fitted(model)
     mean, std = model.embedding_, model.embedding_std_
     n_rows, n_dims = mean.shape
-    if tuple(dims) != (0, 1) and (len(set(dims)) != 2 or not set(dims) <= set(range(n_dims))):
-        raise ValueError(f"dims is {dims}. Give two different dimensions, counted from 0, of the model's {n_dims}.")
+    check_dims(dims, n_dims)
     colouring = None if labels is None else Colouring(labels, n_rows)
     colours: Any = ACCENT if colouring is None else colouring.colours
     ax = axes(ax, (6.5, 5))
@@ -56,7 +55,7 @@ def latent(
         ax.set(xlabel="h1", ylabel="standard deviation of h1", ylim=(0, 1.15 * y.max()))
     else:
         x, y = mean[:, dims].T
-        _shade(ax, model, list(dims))
+        shade(ax, model, list(dims))
         if n_rows <= 5000:
             (dx, dy), faint = std[:, dims].T, 0.3 * min(1, np.sqrt(300 / n_rows))
             ax.hlines(y, x - dx, x + dx, colours, linewidth=0.6, alpha=faint)
@@ -79,10 +78,17 @@ def compare(models: Mapping[str, Any], labels: ArrayLike | None = None) -> Figur
     return figure
 
 
-def _shade(ax: Axes, model: Any, dims: list[int]) -> None:
+def check_dims(dims: tuple[int, int], n_dims: int) -> None:
+    if tuple(dims) != (0, 1) and (len(set(dims)) != 2 or not set(dims) <= set(range(n_dims))):
+        raise ValueError(f"dims is {dims}. Give two different dimensions, counted from 0, of the model's {n_dims}.")
+
+
+def shade(ax: Axes, model: Any, dims: list[int], border: float = 0.08, around: np.ndarray | None = None) -> None:
+    """Fill the axes with the model's uncertainty, around some points or the training rows."""
     shown = model.embedding_[:, dims]
-    margin = 0.08 * np.ptp(shown, axis=0) + 1e-3 * model.embedding_std_[:, dims].mean(0)
-    low, high = shown.min(0) - margin, shown.max(0) + margin
+    around = shown if around is None else around
+    margin = border * np.ptp(around, axis=0) + 1e-3 * model.embedding_std_[:, dims].mean(0)
+    low, high = around.min(0) - margin, around.max(0) + margin
     grid = np.stack(np.meshgrid(*np.linspace(low, high, _GRID).T), -1).reshape(-1, 2)
     # A flat slice would miss the data, so the hidden dimensions follow the rows nearby.
     distances, near = KDTree(shown / (high - low)).query(grid / (high - low), k=min(20, len(shown)))

@@ -1,0 +1,30 @@
+"""gplvm mocap convert."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gplvm.cli.mocap.options import MotionFiles, Rate, SkeletonFile
+from gplvm.cli.options import protect_inputs
+
+
+def convert(
+    source: Annotated[Path, typer.Argument(metavar="FILE", help="A BVH or AMC clip, or C3D or CSV markers.")],
+    output: MotionFiles,
+    skeleton: SkeletonFile = None,
+    fps: Rate = None,
+    resample: Annotated[float | None, typer.Option(metavar="FPS", help="Write a clip at this frame rate.")] = None,
+) -> None:
+    """Write a clip as BVH, as its joints' positions, or as a picture. Markers go between C3D and CSV."""
+    from gplvm.cli.mocap import files
+
+    protect_inputs(output, source)
+    take = files.read(source, skeleton, fps)
+    if resample is not None:
+        if not hasattr(take, "resample"):
+            raise ValueError(f"{source} holds markers, and --resample is for clips. Leave it out.")
+        take = take.resample(resample)
+    with files.writing(output, type(take)) as write:
+        write(take)
+    typer.echo(f"Wrote {take} as {', '.join(map(str, output))}")

@@ -1,0 +1,96 @@
+"""Clips and markers, in whichever form a file's suffix names."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gplvm import mocap, tables
+from gplvm.atomic import replacing
+from gplvm.mocap import Markers, Motion
+
+_COORDINATE = re.compile(r"(.+)[._ :]([xyz])", re.IGNORECASE)
+_OF_MARKERS, _OF_CLIPS = (".c3d", ".csv"), (".bvh", ".png", ".gif")
+
+
+def read(path: Path, skeleton: Path | None, fps: float | None) -> Motion | Markers:
+    if path.suffix.lower() in (".bvh", ".amc", ".asf"):
+        return mocap.read(path, skeleton, fps)
+    if path.suffix.lower() not in _OF_MARKERS:
+        raise ValueError(f"{path} is not a .bvh, .amc, .c3d or .csv file. Export it as one of those.")
+    if skeleton is not None:
+        raise ValueError(f"{path} holds markers, which have no skeleton. Give --skeleton only with an AMC file.")
+    if path.suffix.lower() == ".csv":
+        return _read_table(path, fps)
+    markers = mocap.read_markers(path)
+    return markers if fps is None else Markers(markers.positions, markers.names, fps, markers.units)
+
+
+def as_markers(take: Motion | Markers) -> Markers:
+    if isinstance(take, Markers):
+        return take
+    return Markers(take.positions(), take.skeleton.joint_names, take.fps, units="")  # a clip states none
+
+
+@contextmanager
+def writing(outputs: list[Path], kind: type) -> Iterator[Callable[[Motion | Markers], None]]:
+    """Check at once that a clip or markers can go to these files, and give the function that writes them all."""
+    suffixes = _OF_MARKERS + _OF_CLIPS * (kind is Motion)
+    for output in outputs:
+        if output.suffix.lower() not in suffixes:
+            what = "A clip" if kind is Motion else "Markers have no skeleton, so they"
+            raise ValueError(f"{what} cannot be written as {output.name}. End its name in {', '.join(suffixes)}.")
+
+    def write(take: Motion | Markers) -> None:
+        for output, draft in zip(outputs, drafts, strict=True):
+            _write(take, draft, output.suffix.lower())
+
+    with replacing(*outputs) as drafts:
+        yield write
+
+
+def _write(take: Motion | Markers, path: Path, suffix: str) -> None:
+    if isinstance(take, Markers) or suffix in _OF_MARKERS:
+        (mocap.write_markers if suffix == ".c3d" else _write_table)(as_markers(take), path)
+    elif suffix == ".bvh":
+        mocap.write(take, path)
+    elif suffix == ".png":
+        mocap.plot.poses(take).figure.savefig(path, dpi=130)
+    else:
+        mocap.plot.animate(take).save(path, writer="pillow")
+
+
+def _write_table(markers: Markers, path: Path) -> None:
+    table = pd.DataFrame(markers.positions.reshape(len(markers.positions), -1))
+    table.columns = [f"{name}.{axis}" for name in markers.names for axis in "xyz"]
+    table.insert(0, "time", table.index / markers.fps)
+    tables.write_csv(table, path)
+
+
+def _read_table(path: Path, fps: float | None) -> Markers:
+    cells = tables.read_cells(path)
+    columns = {(match[1], match[2].lower()): name for name in cells if (match := _COORDINATE.fullmatch(name))}
+    names = list(dict.fromkeys(name for name, _ in columns))
+    wanted = [(name, axis) for name in names for axis in "xyz"]
+    if not names or (absent := [".".join(key) for key in wanted if key not in columns]):
+        lack = f"lacks {tables.listed(absent)}" if names else "has no markers"
+        raise ValueError(f"{path} {lack}. Give each marker three columns, as in head.x, head.y and head.z.")
+    points = tables.to_numbers(cells[[columns[key] for key in wanted]], cure="").to_numpy().reshape(len(cells), -1, 3)
+    return Markers(points, names, _rate(path, cells) if fps is None else fps)
+
+
+def _rate(path: Path, cells: pd.DataFrame) -> float:
+    clocks = [name for name in cells if name.lower() == "time"]
+    if not clocks or len(cells) < 2:
+        raise ValueError(f"{path} does not show its frame rate. Give --fps, or a column 'time' in seconds.")
+    times = tables.to_numbers(cells[clocks[:1]], cure="").iloc[:, 0]
+    steps = times.diff().iloc[1:]
+    for row in steps.index[~(np.abs(steps - steps.median()) < 0.5 * steps.median())][:1]:
+        raise ValueError(
+            f"The time in row {row} of {path} is not one frame after the last. "
+            "Give every frame a row, in order, with empty cells where markers are lost."
+        )
+    return float(f"{1 / steps.mean():.6g}")

@@ -1,0 +1,33 @@
+"""gplvm mocap fill."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gplvm.cli.mocap.options import Rate
+from gplvm.cli.options import Seed, protect_inputs
+
+
+def fill(
+    markers: Annotated[Path, typer.Argument(metavar="MARKERS", help="A C3D or CSV file.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The C3D or CSV file to write.")],
+    max_gap: Annotated[float | None, typer.Option(metavar="SECONDS", help="Leave longer gaps as they are.")] = None,
+    fps: Rate = None,
+    seed: Seed = 0,
+) -> None:
+    """Fill the gaps in markers. Everything else in a C3D file is kept."""
+    import numpy as np
+
+    from gplvm import mocap
+    from gplvm.cli.mocap import files
+
+    protect_inputs([output], markers)
+    take = files.read(markers, None, fps)
+    if not isinstance(take, mocap.Markers):
+        raise ValueError(f"{markers} is a clip, which has no gaps. Give a C3D or CSV file of markers.")
+    with files.writing([output], mocap.Markers) as write:
+        filled = mocap.fill_gaps(take, max_gap=max_gap, random_state=seed)
+        write(filled)
+    before, after = (np.isnan(own.positions[..., 0]).sum() for own in (take, filled))
+    typer.echo(f"Filled {before - after} of {before} lost points, and wrote {output}")

@@ -1,0 +1,53 @@
+"""gplvm mocap fit."""
+
+import json
+from pathlib import Path
+from time import perf_counter
+from typing import Annotated
+
+import typer
+
+import gplvm
+from gplvm.atomic import replacing
+from gplvm.cli.mocap.options import Axis, Rate, SkeletonFile
+from gplvm.cli.options import OutputFolder, Seed, protect_inputs, recorded_warnings
+
+_FILES = "model.gplvm", "summary.json", "latent.png"
+
+
+def fit(
+    clips: Annotated[list[Path], typer.Argument(metavar="CLIP...", help="BVH or AMC files of one skeleton.")],
+    output: OutputFolder,
+    skeleton: SkeletonFile = None,
+    fps: Rate = None,
+    up: Annotated[Axis | None, typer.Option(help="The axis that points up. By default, what the clips show.")] = None,
+    components: Annotated[
+        int | None, typer.Option("--components", "-q", min=1, help="Latent dimensions. By default the model chooses.")
+    ] = None,
+    seed: Seed = 0,
+) -> None:
+    """Learn a style from clips, and write model.gplvm, summary.json and latent.png."""
+    from gplvm import mocap
+    from gplvm.mocap.skeleton import require_same
+
+    targets, axis = [output / name for name in _FILES], None if up is None else list(Axis).index(up)
+    protect_inputs(targets, *clips)
+    with recorded_warnings() as warned:
+        motions = [mocap.read(clip, skeleton, fps) for clip in clips]
+        require_same([motion.skeleton for motion in motions], [str(clip) for clip in clips])
+        for clip, motion in zip(clips, motions, strict=True):
+            typer.echo(f"Read {clip}: {len(motion)} frames at {motion.fps:g} frames/s")
+        with replacing(*targets) as (model_file, summary_file, picture_file):
+            began = perf_counter()
+            style = mocap.StyleModel(components, up=axis, random_state=seed).fit(motions)
+            (model,), joints = style.models_, style.skeleton_.joint_names
+            summary = {"clips": [str(clip) for clip in clips], "fps": style.fps_, "up": "xyz"[style.up_], "seed": seed}
+            summary |= {"joints": joints, "n_dimensions": model.embedding_.shape[1], "elbo": model.elbo_}
+            summary |= {"seconds": round(perf_counter() - began, 3), "warnings": warned}
+            gplvm.save(style, model_file)
+            summary_file.write_text(json.dumps(summary, indent=2) + "\n")
+            mocap.plot.latent(style).figure.savefig(picture_file, dpi=130)
+
+    typer.echo(f"Latent dimensions: {summary['n_dimensions']}, with {summary['up']} up, in {summary['seconds']:.1f} s")
+    typer.echo(f"Joints: {', '.join(joints)}")
+    typer.echo(f"Wrote {', '.join(_FILES)} in {output}")

@@ -1,0 +1,62 @@
+"""gplvm mocap track."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gplvm.cli.mocap.options import Axis, MotionFiles, Rate, SkeletonFile, StyleFile, load_style
+from gplvm.cli.options import column_names, protect_inputs
+
+
+def track(
+    model: StyleFile,
+    markers: Annotated[Path, typer.Argument(metavar="MARKERS", help="A C3D or CSV file, or a clip to take them from.")],
+    output: MotionFiles,
+    joints: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B=C", help="The markers to use, as JOINT or MARKER=JOINT. By default, all of them."),
+    ] = None,
+    scale: Annotated[float, typer.Option(help="Multiplies the markers, to put them in the clips' units.")] = 1,
+    up: Annotated[Axis | None, typer.Option(help="The markers' up axis, if it is not that of the clips.")] = None,
+    noise: Annotated[float | None, typer.Option(help="Their error, in the clips' units. More is smoother.")] = None,
+    skeleton: SkeletonFile = None,
+    fps: Rate = None,
+) -> None:
+    """Turn a few markers, some of which may be lost at times, into whole-body motion."""
+    import numpy as np
+
+    from gplvm import mocap
+    from gplvm.cli.mocap import files
+
+    protect_inputs(output, model, markers)
+    if not 0 < scale < np.inf:
+        raise ValueError(f"--scale is {scale}. Give a positive number, such as 0.1 from millimetres to centimetres.")
+    take, style = files.as_markers(files.read(markers, skeleton, fps)), load_style(model)
+    columns, names = _pairs(joints, take.names, style.skeleton_.joint_names, markers)
+    points = scale * np.roll(take.positions[:, columns], style.up_ - list(Axis).index(up) if up else 0, axis=-1)
+    with files.writing(output, mocap.Motion) as write:
+        result = style.track(points, names, fps=take.fps, noise=noise)
+        write(result.motion)
+    lost = np.isnan(result.misses).mean()
+    typer.echo(f"Tracked {len(points)} frames at {take.fps:g} frames/s from {len(names)} markers, {lost:.1%} lost")
+    typer.echo(f"They are missed by {np.nanmean(result.misses):.3g} on average, {np.nanmax(result.misses):.3g} at most")
+    typer.echo(f"Wrote {', '.join(map(str, output))}")
+
+
+def _pairs(texts: list[str] | None, markers: list[str], joints: list[str], path: Path) -> tuple[list[int], list[str]]:
+    """The numbers of the chosen markers, and their joints."""
+    from gplvm.tables import listed
+
+    if not texts:
+        if strays := [name for name in markers if name not in joints]:
+            raise ValueError(
+                f"These markers are not named after joints: {listed(strays)}. "
+                f"Choose some with --joints MARKER=JOINT,... The joints are {', '.join(joints)}."
+            )
+        return list(range(len(markers))), markers
+    pairs = [text.partition("=")[::2] for text in column_names(texts)]
+    for marker, _ in pairs:
+        if marker not in markers:
+            raise ValueError(f"--joints names {marker!r}, which is not in {path}. Choose from: {', '.join(markers)}.")
+    return [markers.index(marker) for marker, _ in pairs], [joint or marker for marker, joint in pairs]
