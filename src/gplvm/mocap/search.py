@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 from gplvm.core.arrays import Array
 from gplvm.fitting.precision import compiled_for_loops
 from gplvm.mocap.features import Body
+from gplvm.mocap.handles import SLACK
 from gplvm.mocap.motion import Motion
 from gplvm.mocap.repertoire import Keys, Repertoire
 from gplvm.mocap.solver import Solution, Targets, solve
@@ -16,7 +17,7 @@ _STARTS, _MOST_STEPS = 3, 30
 _STANCE_PRECISION = 1e-2  # only enough to hold what no target decides
 _HEADINGS = np.linspace(0, 2 * np.pi, 24, endpoint=False)
 _LEVER = 0.2  # of the body's size: a miss that counts as much as a turn of one radian
-_STAY, _LEASH = 0.06, 0.15  # of the body's size: how closely a start is kept, and how far a handle may stray from it
+_LEASH = 0.15  # of the body's size: how far a handle may stray from a start before it drags that along
 
 
 def search(repertoire: Repertoire, keys: Keys, targets: Targets) -> tuple[Solution, np.ndarray]:
@@ -37,7 +38,7 @@ def _best_of(repertoire: Repertoire, targets: Targets, *starts: Array) -> tuple[
 
 
 def stay_near(body: Body, start: Motion, targets: Targets) -> Targets:
-    """The targets, with a weak pull on every joint towards a pose.
+    """The targets, with a pull on every joint towards a pose, which in all is as firm as one target.
 
     Three targets say where the body is, so the pose goes to them. Fewer drag it along only once they are far from it.
     """
@@ -48,7 +49,7 @@ def stay_near(body: Body, start: Motion, targets: Targets) -> Targets:
     change = ground + turned + body.size * stance[:2] @ body.axes[:2] - positions
     leash = _LEASH * body.size * (targets.grips[0].any((1, 2)).sum() < 3)
     targets.points[1] = positions + change * max(0, 1 - leash / (np.linalg.norm(change, axis=1).mean() + 1e-300))
-    targets.grips[1] = np.eye(3) / (_STAY * body.size)
+    targets.grips[1] = np.eye(3) / (SLACK * body.size * len(positions))
     return targets
 
 
