@@ -1,9 +1,15 @@
 """Protocols on captured motion, and the plain methods that ours must beat. The benchmarks use them too."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy.interpolate import CubicSpline
 from scipy.spatial.distance import cdist
+from scipy.spatial.transform import Rotation
+
+from gplvm import mocap
+from gplvm.mocap import Motion
 
 TEST_WALKS = ["35_01", "35_06", "35_11", "35_28", "35_34"]
 HIDDEN = {"leg": slice(7, 14), "body": slice(20, 50)}
@@ -113,3 +119,65 @@ def spline_filled(positions):
         seen = ~np.isnan(path).any(1)
         path[~seen] = CubicSpline(frames[seen], path[seen])(frames[~seen])
     return filled
+
+
+def mean_pose(clips):
+    turns = np.concatenate([clip.rotations for clip in clips]).swapaxes(0, 1)
+    return Motion(clips[0].skeleton, [[Rotation.from_matrix(own).mean().as_matrix() for own in turns]], [[0, 0, 0]], 1)
+
+
+def damped_least_squares(start, targets, damping=0.1, steps=200):
+    """Positions by plain inverse kinematics on every joint, from a pose that is first rigidly aligned to them."""
+    skeleton, goal, held = start.skeleton, np.array(list(targets.values())), numbers(start, targets)
+    rotations = start.rotations[0].copy()
+    above = np.eye(len(rotations), dtype=bool)
+    for joint, parent in enumerate(skeleton.parents[1:], 1):
+        above[joint] |= above[parent]
+
+    def posed():
+        motion = Motion(skeleton, rotations[None], place[None], 1)
+        return motion.positions()[0], motion.orientations()[0]
+
+    place = np.zeros(3)
+    own = posed()[0][held]
+    rigid, size = Rotation.align_vectors(goal - goal.mean(0), own - own.mean(0))[0], np.ptp(posed()[0], axis=0).max()
+    rotations[0], place = rigid.as_matrix() @ rotations[0], goal.mean(0) - rigid.apply(own.mean(0))
+    for _ in range(steps):
+        points, frames = posed()
+        if np.abs(miss := (goal - points[held]).ravel() / size).max() < 1e-4:
+            break
+        arms = above[held, :, None] * (points[held, None] - points) / size
+        rates = np.cross(frames.mT, arms[:, :, None]).transpose(0, 3, 1, 2).reshape(len(miss), -1)
+        rates = np.hstack([np.tile(np.eye(3), (len(held), 1)), rates])
+        step = rates.T @ np.linalg.solve(rates @ rates.T + damping**2 * np.eye(len(miss)), miss)
+        place += size * step[:3]
+        rotations = rotations @ Rotation.from_rotvec(step[3:].reshape(-1, 3)).as_matrix()
+    return points
+
+
+def cmu_walks(folder):
+    return [mocap.read(folder / "mocap" / "cmu" / f"35_{number:02}.amc").resample(30) for number in range(1, 11)]
+
+
+def handles(motion, frame, joints):
+    return dict(zip(joints, motion[frame].positions()[0, numbers(motion, joints)], strict=True))
+
+
+def tracking_ratios(style, clips, truth, joints):
+    """The joint error over that of the best training poses, and the sliding and jerk over the truth's."""
+    markers, true, feet = dropping_markers(truth, joints), truth.positions(), numbers(truth, joints[-2:])
+    tracked = style.track(markers, joints).motion.positions()
+    return {
+        "error": joint_error(tracked, true) / joint_error(best_training_poses(clips, markers, joints), true),
+        "sliding": sliding(tracked, true, feet) / max(sliding(true, true, feet), 1e-9),
+        "jerk": jerk(tracked) / jerk(true),
+    }
+
+
+def with_gaps(markers, count, seed=0):
+    """The markers with `count` of them hidden for half a second each, and which true points that hides."""
+    rng, positions, length = np.random.default_rng(seed), markers.positions.copy(), round(markers.fps / 2)
+    for marker in rng.permutation(positions.shape[1])[:count]:
+        start = rng.integers(length // 2, len(positions) - 3 * length // 2)
+        positions[start : start + length, marker] = np.nan
+    return replace(markers, positions=positions), np.isnan(positions[..., 0]) & ~np.isnan(markers.positions[..., 0])

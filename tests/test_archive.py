@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
 from support import GP_MODELS, MODELS, hide, python, sheet
+from walker import MARKERS, SKELETON
 
 from gplvm import PPCA, load, save
 
@@ -120,3 +121,20 @@ def test_only_fitted_models_are_saved(tmp_path):
         save(PPCA(), tmp_path / "model.gplvm")
     with pytest.raises(TypeError, match=r"Call save\(model, path\)"):
         save("model.gplvm", PPCA())
+
+
+def test_a_series_model_of_format_2_still_opens():
+    model, expected = load(FIXTURES / "format-2" / "dynamical.gplvm"), np.load(FIXTURES / "format-2" / "expected.npz")
+    np.testing.assert_allclose(model.predict([3.1, 25], "b", return_std=True), expected["predict"], atol=1e-6)
+    np.testing.assert_allclose(model.impute(expected["rows"], times=expected["times"]), expected["impute"], atol=1e-2)
+
+
+def test_a_style_of_format_2_still_opens():
+    style, expected = load(FIXTURES / "format-2" / "style.gplvm"), np.load(FIXTURES / "format-2" / "expected.npz")
+    pose = style.pose(dict(zip(MARKERS, expected["handles"], strict=True)))
+    np.testing.assert_allclose(pose.motion.positions(), expected["pose"], atol=1)
+    assert style.skeleton_.channels == SKELETON.channels
+
+
+def test_older_kinds_of_model_are_still_written_in_format_1(saved):
+    assert json.loads(np.load(saved)["header"].tobytes())["version"] == 1

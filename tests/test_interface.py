@@ -4,11 +4,13 @@ import inspect
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import python, rmse
 from typer.main import get_command
 
 import gplvm
+from gplvm import mocap
 from gplvm.cli import app
 from gplvm.singlecell import get, pl, tl
 
@@ -21,15 +23,22 @@ def signature(function):
 
 
 def interface():
-    for module in (gplvm, gplvm.plot, gplvm.datasets, get, pl, tl):
+    for module in (gplvm, gplvm.plot, gplvm.datasets, get, pl, tl, mocap, mocap.plot):
         for name in module.__all__:
             member = getattr(module, name)
             yield f"{module.__name__}.{name}{signature(member)}"
             for method, function in inspect.getmembers(member, inspect.isfunction):
                 if not method.startswith("_") and function.__module__.startswith("gplvm"):
                     yield f"{module.__name__}.{name}.{method}{signature(function)}"
-    for name, command in get_command(app).commands.items():
-        yield f"gplvm {name} " + " ".join("/".join(parameter.opts) for parameter in command.params)
+    yield from commands("gplvm", get_command(app))
+
+
+def commands(prefix, group):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(f"{prefix} {name}", command)
+        else:
+            yield f"{prefix} {name} " + " ".join("/".join(parameter.opts) for parameter in command.params)
 
 
 def test_the_interface_matches_its_snapshot():
@@ -64,3 +73,11 @@ def test_the_single_cell_guide_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     cells = run_page("docs/single-cell.md")["new"].obs
     assert rmse(cells.gplvm_pseudotime, cells.age) < rmse(cells.hours, cells.age)
+
+
+def test_the_motion_guide_runs(data_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GPLVM_CACHE", str(data_folder / "mocap" / "cmu"))
+    page = run_page("docs/motion.md")
+    assert rmse(page["tracked"].motion.positions(), page["new"].positions()) < 0.2
+    assert not np.isnan(mocap.read_markers("filled.c3d").positions).any()

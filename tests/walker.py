@@ -28,6 +28,7 @@ def _skeleton():
 
 
 SKELETON = _skeleton()
+MARKERS = ["Hips", "Head", "LeftHand", "RightHand", "LeftFoot", "RightFoot"]
 
 
 def _turn(x=0.0, y=0.0, z=0.0):

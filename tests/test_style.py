@@ -1,0 +1,250 @@
+"""Posing and tracking, on the made-up walker. It is about 170 tall."""
+
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+from captures import (
+    best_training_poses,
+    damped_least_squares,
+    dropping_markers,
+    handles,
+    jerk,
+    joint_error,
+    mean_pose,
+    numbers,
+)
+from scipy.spatial.transform import Rotation
+from sklearn.exceptions import NotFittedError
+from walker import MARKERS, SKELETON, walk
+
+from gplvm import load, mocap, save
+from gplvm.mocap.features import Body, decode, encode
+from gplvm.mocap.solver import linearised, n_latent
+
+pytestmark = pytest.mark.xdist_group("style")
+CLIPS, NEW = [walk(seed, 2) for seed in range(3)], walk(7, 3.5)
+TRUTH, FEET = NEW.positions(), MARKERS[-2:]
+
+
+@pytest.fixture(scope="module")
+def style():
+    return mocap.StyleModel(3, n_inducing=20).fit(CLIPS)
+
+
+def moved(motion, turns, shift=0):
+    """The motion turned about the origin, by one rotation or by one for each frame, and then shifted."""
+    rotations = motion.rotations.copy()
+    rotations[:, 0] = turns.as_matrix() @ rotations[:, 0]
+    return mocap.Motion(motion.skeleton, rotations, turns.apply(motion.translations[:, 0]) + shift, motion.fps)
+
+
+def bones(motion):
+    points = motion.positions()
+    return np.linalg.norm(points[:, 1:] - points[:, SKELETON.parents[1:]], axis=-1)
+
+
+def spun(motion):
+    return moved(motion, Rotation.from_rotvec(np.linspace(0, 4 * np.pi, len(motion))[:, None] * [0, 1, 0]))
+
+
+def test_features_ignore_place_and_heading_through_two_full_turns():
+    body = Body.of(CLIPS, 1)
+    np.testing.assert_allclose(encode(body, spun(NEW)), encode(body, NEW), atol=1e-12)
+
+
+def test_features_never_wrap_and_give_back_the_rotations():
+    body, rotations = Body.of(CLIPS, 1), NEW.rotations.copy()
+    rotations[:, 7] = Rotation.from_rotvec(np.linspace(0, 4 * np.pi, len(NEW))[:, None] * [0.6, 0, 0.8]).as_matrix()
+    features = encode(body, replace(NEW, rotations=rotations))
+    assert np.abs(np.diff(features, axis=0)).max() < 0.3
+    np.testing.assert_allclose(decode(np, body, features).rotations[:, 1:], rotations[:, 1:], atol=1e-12)
+
+
+@pytest.mark.usefixtures("x64")
+def test_the_written_out_jacobian_equals_autodiff(style):
+    repertoire = style._assembled[0]
+    x = np.random.default_rng(0).normal(size=n_latent(repertoire) + repertoire.departures.shape[1] + 3)
+    _, orientations, _, turning, moving = jax.jit(linearised)(repertoire, x)
+    by_turn, by_place = jax.jit(jax.jacfwd(lambda x: linearised(repertoire, x)[1:3]))(x)
+    np.testing.assert_allclose(moving, by_place, atol=1e-7)
+    np.testing.assert_allclose(np.cross(turning[:, :, None], orientations[..., None], axis=1), by_turn, atol=1e-7)
+
+
+def test_poses_meet_their_targets_and_beat_damped_least_squares(style):
+    ours, plain = [], []
+    for frame in range(0, len(NEW), 12):
+        result = style.pose(targets := handles(NEW, frame, MARKERS))
+        assert list(result.misses.index) == MARKERS
+        assert result.misses.max() < 0.3
+        np.testing.assert_allclose(bones(result.motion), bones(NEW[0]))
+        ours.append(joint_error(result.motion.positions()[0], TRUTH[frame]))
+        plain.append(joint_error(damped_least_squares(mean_pose(CLIPS), targets), TRUTH[frame]))
+    assert np.mean(ours) < 0.5 * np.mean(plain)
+
+
+@pytest.mark.parametrize("heading", [1.0, np.pi, -2.2])
+def test_place_and_heading_change_nothing(style, heading):
+    turn, shift = Rotation.from_rotvec([0, heading, 0]), [5000, 0, -300]
+    there = moved(NEW, turn, shift)
+    for solve in (
+        lambda clip: style.pose(handles(clip, 20, ["LeftHand", *FEET])),
+        lambda clip: style.track(dropping_markers(clip[:40], MARKERS), MARKERS),
+    ):
+        np.testing.assert_allclose(
+            solve(there).motion.positions(), moved(solve(NEW).motion, turn, shift).positions(), atol=0.2
+        )
+
+
+def test_clips_may_have_z_up_another_rate_and_other_units():
+    def converted(clip):
+        clip = moved(clip, Rotation.from_euler("x", 90, degrees=True)).resample(60)
+        return mocap.Motion(small, clip.rotations, clip.translations / 100, clip.fps)
+
+    small = replace(SKELETON, offsets=SKELETON.offsets / 100)
+    style, new = mocap.StyleModel(3, n_inducing=20).fit(map(converted, CLIPS)), converted(NEW)
+    assert (style.up_, style.fps_) == (2, 60)
+    assert joint_error(style.track(dropping_markers(new, MARKERS), MARKERS).motion.positions(), new.positions()) < 0.01
+
+
+def test_an_unreachable_target_gives_a_natural_pose_and_reports_the_miss(style):
+    targets = handles(NEW, 20, MARKERS)
+    far = targets["LeftHand"] = targets["LeftHand"] + [0, 1000, 0]
+    result = style.pose(targets)
+    reached = result.motion.positions()[0]
+    assert result.misses["LeftHand"] == pytest.approx(np.linalg.norm(reached[SKELETON.index("LeftHand")] - far))
+    assert 900 < result.misses["LeftHand"] < 990
+    assert result.misses.drop("LeftHand").max() < 5
+    assert joint_error(reached, TRUTH[20]) < 15
+    np.testing.assert_allclose(bones(result.motion), bones(NEW[0]))
+
+
+def test_weights_settle_a_conflict(style):
+    targets = {"LeftHand": (0, 85, 0), "RightHand": (400, 85, 0)}
+    for firm in targets:
+        assert style.pose(targets, weights={firm: 5}).misses.idxmin() == firm
+
+
+def test_an_orientation_is_met(style):
+    facing = Rotation.from_matrix(NEW.orientations()[20, SKELETON.index("Head")]) * Rotation.from_rotvec([0, 0.15, 0])
+    result = style.pose(handles(NEW, 20, ["Hips", *FEET]), orientations={"Head": facing})
+    np.testing.assert_allclose(result.motion.orientations()[0, SKELETON.index("Head")], facing.as_matrix(), atol=0.03)
+    assert result.angle_misses["Head"] < 0.03
+
+
+def test_a_start_decides_what_the_targets_leave_open(style):
+    target = handles(NEW, 50, ["LeftHand"])
+    near, free = (style.pose(target, start).motion.positions()[0] for start in (NEW[50], None))
+    assert joint_error(near, TRUTH[50]) < min(1, 0.2 * joint_error(free, TRUTH[50]))
+
+
+def test_points_in_an_image_give_the_pose(style):
+    turn = Rotation.from_euler("xy", [10, 50], degrees=True).as_matrix()
+    camera = np.diag([800, 800, 1]) @ np.column_stack([turn, [0, 0, 500] - turn @ TRUTH[30, 0]])
+    seen = {name: camera @ np.append(point, 1) for name, point in handles(NEW, 30, MARKERS).items()}
+    result = style.pose({name: point[:2] / point[2] for name, point in seen.items()}, camera=camera)
+    assert joint_error(result.motion.positions()[0], TRUTH[30]) < 5
+    assert result.misses.max() < 0.3
+
+
+@pytest.mark.parametrize("clip", [NEW, spun(replace(NEW, translations=NEW.translations[:, 0] * [0, 1, 0]))])
+def test_tracking_beats_the_best_training_pose(style, clip):
+    markers, truth = dropping_markers(clip, MARKERS), clip.positions()
+    result = style.track(markers, MARKERS)
+    tracked = result.motion.positions()
+    assert joint_error(tracked, truth) < 0.6 * joint_error(best_training_poses(CLIPS, markers, MARKERS), truth)
+    assert jerk(tracked) < 2 * jerk(truth)
+    np.testing.assert_equal(np.isnan(result.misses), np.isnan(markers[..., 0]))
+    np.testing.assert_allclose(bones(result.motion), bones(clip))
+
+
+def test_the_live_tracker_gives_the_same_poses(style):
+    markers, tracker = dropping_markers(NEW[:25], MARKERS), style.tracker(MARKERS)
+    live = mocap.concatenate(tracker.step(frame).motion for frame in markers)
+    np.testing.assert_allclose(live.positions(), style.track(markers, MARKERS).motion.positions())
+
+
+def test_tracking_survives_a_blackout_and_a_cut(style):
+    truth = mocap.concatenate([NEW[:40], walk(8, 1)]).positions()
+    markers = truth[:, numbers(NEW, MARKERS)]
+    markers[:3] = markers[20:30] = np.nan
+    errors = np.linalg.norm(style.track(markers, MARKERS).motion.positions() - truth, axis=-1).mean(1)
+    assert errors[20:30].max() < 15
+    assert errors[30:].max() < 2
+
+
+def test_stating_the_noise_smooths_the_motion(style):
+    markers = TRUTH[:, numbers(NEW, MARKERS)] + np.random.default_rng(0).normal(size=(len(NEW), 6, 3))
+    raw, smooth = (style.track(markers, MARKERS, noise=noise).motion.positions() for noise in (None, 1))
+    assert jerk(smooth) < 0.7 * jerk(raw)
+    assert joint_error(smooth, TRUTH) < joint_error(raw, TRUTH)
+
+
+def test_markers_in_other_units_get_a_warning(style):
+    with pytest.warns(UserWarning, match="units, up axis"):
+        style.track(10 * TRUTH[:3, numbers(NEW, MARKERS)], MARKERS)
+
+
+def test_keyframes_are_met_and_beat_straight_lines_between_true_poses(style):
+    keyed = range(0, 73, 8)
+    motion = style.keyframe({frame / 30: handles(NEW, frame, MARKERS) for frame in keyed}).motion
+    held = numbers(NEW, MARKERS)
+    np.testing.assert_allclose(motion.positions()[::8, held], TRUTH[:73:8, held], atol=1)
+    lines = np.apply_along_axis(lambda values: np.interp(range(73), keyed, values), 0, TRUTH[:73:8])
+    assert joint_error(motion.positions(), TRUTH[:73]) < joint_error(lines, TRUTH[:73])
+
+
+def test_a_blend_stoops_steadily_and_can_be_saved(style, tmp_path):
+    old = mocap.StyleModel(3, n_inducing=20).fit([walk(seed, 2, stoop=1) for seed in range(3)])
+    targets, head = handles(NEW, 20, FEET), SKELETON.index("Head_End")
+    blends = [style.blend(old, share) for share in (0, 0.25, 0.5, 0.75)]
+    heights = [blend.pose(targets).motion.positions()[0, head, 1] for blend in blends]
+    assert (np.diff(heights) < -1).all()
+    assert heights[0] == style.pose(targets).motion.positions()[0, head, 1]
+    save(blends[2], tmp_path / "blend.gplvm")
+    assert load(tmp_path / "blend.gplvm").pose(targets).motion.positions()[0, head, 1] == pytest.approx(heights[2])
+    assert mocap.plot.latent(blends[3], blends[3].pose(targets)).images
+
+
+def test_the_map_shows_the_path_over_the_uncertainty_with_figures(style):
+    result = style.track(TRUTH[:40, numbers(NEW, MARKERS)], MARKERS)
+    ax = mocap.plot.latent(style, result, n=5)
+    np.testing.assert_equal(ax.lines[1].get_xydata(), result.latent[:, :2])
+    assert (len(ax.images), len(ax.artists)) == (1, 5)
+    ax.figure.canvas.draw()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda s: s.pose({"lefthand": (0, 0, 0)}), "Did you mean 'LeftHand'"),
+        (lambda s: s.pose({"Head": (0, np.nan, 0)}), "target of 'Head'"),
+        (lambda s: s.pose({"Head": (0, 1)}), "the camera that saw"),
+        (lambda s: s.pose({"Head": (0, 1)}, camera=np.eye(3)), "3 x 4"),
+        (lambda s: s.pose({}, orientations={"Head": np.ones((3, 3))}), "rotation matrix"),
+        (lambda s: s.pose({}, weights={"Head": 2}), "has no target"),
+        (lambda s: s.track(TRUTH, MARKERS), r"shape \(frames, 6, 3\)"),
+        (lambda s: s.track(np.full((5, 6, 3), np.nan), MARKERS), "Every marker is lost"),
+        (lambda s: s.tracker(["Head", "Head"]), "more than once"),
+        (lambda s: s.keyframe({0: {"Head": (0, 0, 0)}}), "two or more times"),
+        (lambda s: s.blend(s, 2), "from 0 to 1"),
+        (lambda s: mocap.plot.latent(s, dims=(0, 9)), "two different dimensions"),
+        (lambda _: mocap.StyleModel().fit(["walk.bvh"]), "list of clips"),
+        (lambda _: mocap.StyleModel().fit(mocap.concatenate([NEW[0]] * 9)), "No joint moves"),
+        (
+            lambda _: mocap.StyleModel().fit(
+                [NEW, replace(NEW, skeleton=replace(SKELETON, offsets=2 * SKELETON.offsets))]
+            ),
+            "clip 1 and clip 2 differ: the bone",
+        ),
+    ],
+)
+def test_bad_requests_say_why(style, call, message):
+    with pytest.raises(ValueError, match=message):
+        call(style)
+
+
+def test_an_unfitted_style_says_so():
+    with pytest.raises(NotFittedError):
+        mocap.StyleModel().pose({})
