@@ -174,3 +174,9 @@ def test_learnt_scales_turn_down_a_column_of_noise():
     model = BayesianGPLVM(2, n_inducing=25, n_starts=2, standardize="learn", random_state=0).fit(train)
     assert model.noise_std_[0] > 10 * np.median(model.noise_std_)
     assert model.score(test) > clone(model).set_params(standardize=True).fit(train).score(test)
+
+
+def test_a_perfect_cycle_keeps_its_error_bars_positive():
+    model = make().fit(curve(TIMES), times=TIMES, sequences=LABELS)
+    assert (model.embedding_std_ > 0).all()
+    assert rmse(model.predict([16], "a"), curve([16])) < 0.02

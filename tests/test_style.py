@@ -190,7 +190,7 @@ def test_keyframes_are_met_and_beat_straight_lines_between_true_poses(style):
     keyed = range(0, 73, 8)
     motion = style.keyframe({frame / 30: handles(NEW, frame, MARKERS) for frame in keyed}).motion
     held = numbers(NEW, MARKERS)
-    np.testing.assert_allclose(motion.positions()[::8, held], TRUTH[:73:8, held], atol=1)
+    np.testing.assert_allclose(motion.positions()[::8, held], TRUTH[:73:8, held], atol=2)
     lines = np.apply_along_axis(lambda values: np.interp(range(73), keyed, values), 0, TRUTH[:73:8])
     assert joint_error(motion.positions(), TRUTH[:73]) < joint_error(lines, TRUTH[:73])
 

@@ -19,6 +19,7 @@ from gplvm.fitting.lbfgs import Ascent
 from gplvm.fitting.precision import compiled, compiled_for_loops
 
 NOISE_FLOOR = 1e-6  # as a share of the data's variance; noiseless data would otherwise have no optimum
+_SLOWEST_DECAY = 1e-6  # per step; a perfect oscillator would leave the smoother nothing but rounding errors
 _POSITIVE = "var", "signal", "scales", "dynamics"
 _TOLERANCE = 1e-4  # nats per observed entry
 _SMALL = 1_500_000  # N M^2 for each pattern of gaps: below this, better compiling costs more time than it saves
@@ -126,12 +127,16 @@ def _constrain(xp: Array, kernel: Kernel, raw: Parameters, noise_floor: Array) -
     positive = {name: xp.exp(getattr(raw, name)) for name in _POSITIVE}
     if len(raw.scales):
         positive["scales"] /= xp.exp(raw.scales.mean())  # their common factor belongs to the signal and the noise
+    if len(raw.dynamics):
+        positive["dynamics"] += np.array([[0], [_SLOWEST_DECAY], [0]])
     return raw._replace(lengthscales=lengthscales, noise=noise_floor + xp.exp(raw.noise), **positive)
 
 
 def _unconstrain(kernel: Kernel, p: Parameters, noise_floor: np.ndarray) -> Parameters:
     lengthscales = np.maximum(p.lengthscales - SHORTEST_PERIODIC * kernel.having("periodic"), 1e-6 * p.lengthscales)
     noise = np.maximum(p.noise - noise_floor, 1e-6 * noise_floor)
+    if len(p.dynamics):
+        p = p._replace(dynamics=np.maximum(p.dynamics - [[0], [_SLOWEST_DECAY], [0]], 1e-6 * p.dynamics))
     logs = {name: np.log(getattr(p, name)) for name in _POSITIVE}
     return p._replace(lengthscales=np.log(lengthscales), noise=np.log(noise), **logs)
 

@@ -25,6 +25,7 @@ def track(
 ) -> None:
     """Turn a few markers, some of which may be lost at times, into whole-body motion."""
     import numpy as np
+    from scipy.spatial.transform import Rotation
 
     from gplvm import mocap
     from gplvm.cli.mocap import files
@@ -34,7 +35,8 @@ def track(
         raise ValueError(f"--scale is {scale}. Give a positive number, such as 0.1 from millimetres to centimetres.")
     take, style = files.as_markers(files.read(markers, skeleton, fps)), load_style(model)
     columns, names = _pairs(joints, take.names, style.skeleton_.joint_names, markers)
-    points = scale * np.roll(take.positions[:, columns], style.up_ - list(Axis).index(up) if up else 0, axis=-1)
+    theirs, ours = np.eye(3)[[list(Axis).index(up) if up else style.up_, style.up_]]
+    points = scale * take.positions[:, columns] @ Rotation.from_rotvec(np.cross(theirs, ours) * np.pi / 2).as_matrix().T
     with files.writing(output, mocap.Motion) as write:
         result = style.track(points, names, fps=take.fps, noise=noise)
         write(result.motion)
