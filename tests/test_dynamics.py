@@ -1,5 +1,7 @@
 """The prior over time, against dense algebra, and the model of series that stands on it."""
 
+from datetime import date
+
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -180,3 +182,18 @@ def test_a_perfect_cycle_keeps_its_error_bars_positive():
     model = make().fit(curve(TIMES), times=TIMES, sequences=LABELS)
     assert (model.embedding_std_ > 0).all()
     assert rmse(model.predict([16], "a"), curve([16])) < 0.02
+
+
+def test_replicates_a_moment_apart_with_a_covariate():
+    rng, days = np.random.default_rng(0), np.repeat(np.arange(60) / 4, 2)
+    dates, dose = pd.Timestamp(0) + pd.to_timedelta(days + np.tile([0, 1e-7], 60), "D"), rng.normal(size=120)
+    rows = curve(days) + dose[:, None] + 0.03 * rng.standard_normal((120, 6))
+    model = make().fit(rows, times=dates, covariates=dose)
+    assert rmse(model.predict([date(1970, 1, 17)], covariates=[2.0]), curve([16]) + 2) < 0.15
+    with pytest.raises(ValueError, match="Give these times as dates"):
+        model.predict([16])
+
+
+@pytest.mark.filterwarnings("error:No structure")
+def test_one_smooth_column_is_not_taken_for_noise():
+    assert make(n_components=1, n_starts=1).fit(ROWS[:60, :1], times=TIMES[:60]).noise_std_[0] < 0.2

@@ -93,6 +93,8 @@ def test_long_gaps_and_unseen_markers_stay_lost():
         ("mocap convert m.csv -o m.bvh", "no skeleton"),
         ("mocap convert skips.csv -o m.c3d", "time in row 5"),
         ("mocap convert flat.csv -o m.c3d", "lacks A.z"),
+        ("mocap convert ms.csv -o m.c3d", "Give them in seconds"),
+        ("mocap convert a.bvh --resample 1e9 -o b.bvh", "lower rate"),
         ("mocap fill a.bvh -o m.c3d", "is a clip"),
         ("transform {style} m.csv -o t.csv", "gplvm mocap"),
     ],
@@ -101,7 +103,8 @@ def test_bad_input_is_one_message_and_writes_nothing(run, command, message):
     mocap.write(NEW[:3], "a.bvh")
     Path("bad.bvh").write_text("HIERARCHY\nROOT a\n{ OFFSET x")
     table = pd.DataFrame({"time": np.arange(6) / 30, "A.x": 1, "A.y": 2, "A.z": 3})
-    for name, own in {"m": table, "skips": table.drop(3), "flat": table.drop(columns="A.z")}.items():
+    tables = {"m": table, "skips": table.drop(3), "flat": table.drop(columns="A.z"), "ms": 1000 * table}
+    for name, own in tables.items():
         own.to_csv(f"{name}.csv", index=False)
     before = contents(Path())
     assert message in run(command.format(style=STYLE, table=FIXTURES / "format-1" / "pca.gplvm"))[0]

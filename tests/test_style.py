@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 from captures import (
     best_training_poses,
@@ -21,6 +22,7 @@ from walker import MARKERS, SKELETON, walk
 
 from gplvm import load, mocap, save
 from gplvm.mocap.features import Body, decode, encode
+from gplvm.mocap.motion import up_axis
 from gplvm.mocap.solver import linearised, n_latent
 
 pytestmark = pytest.mark.xdist_group("style")
@@ -137,6 +139,30 @@ def test_a_start_decides_what_the_targets_leave_open(style):
     target = handles(NEW, 50, ["LeftHand"])
     near, free = (style.pose(target, start).motion.positions()[0] for start in (NEW[50], None))
     assert joint_error(near, TRUTH[50]) < min(1, 0.2 * joint_error(free, TRUTH[50]))
+
+
+def test_a_start_does_not_hold_a_handle_back(style):
+    assert style.pose({"LeftHand": handles(NEW, 50, ["LeftHand"])["LeftHand"] + [60, 10, 0]}, NEW[50]).misses.max() < 1
+
+
+def test_masked_and_labelled_markers_are_understood(style):
+    frame = dropping_markers(NEW, MARKERS)[20]
+    forms = frame, np.ma.array(np.nan_to_num(frame), mask=np.isnan(frame)), pd.DataFrame(frame, MARKERS)[::-1]
+    plain, *others = (style.tracker(MARKERS).step(form).motion.positions() for form in forms)
+    np.testing.assert_allclose(others, [plain] * 2)
+
+
+def test_sitting_keeps_y_up_at_any_heading():
+    rotations = np.tile(np.eye(3), (2, 22, 1, 1))
+    rotations[:, numbers(NEW, ["LeftUpLeg", "RightUpLeg"])] = Rotation.from_euler("x", -np.pi / 2).as_matrix()
+    seated = mocap.Motion(SKELETON, rotations, [[0, 12, 0]] * 2, 30)
+    assert {up_axis([moved(seated, Rotation.from_euler("y", heading))]) for heading in range(7)} == {1}
+
+
+def test_a_result_is_not_mistaken_for_a_clip(style, tmp_path):
+    for use in (mocap.plot.poses, mocap.plot.animate, lambda result: mocap.write(result, tmp_path / "a.bvh")):
+        with pytest.raises(TypeError, match=r"result\.motion"):
+            use(style.pose({}))
 
 
 def test_points_in_an_image_give_the_pose(style):

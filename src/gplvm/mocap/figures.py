@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter1d
 
 from gplvm.mocap.kinematics import compose
-from gplvm.mocap.motion import Motion, base_joint, up_axis
+from gplvm.mocap.motion import Motion, base_joint, checked_clip, up_axis
 from gplvm.mocap.skeleton import Skeleton
 from gplvm.plot.canvas import ACCENT, MUTED, axes, plain
 
@@ -76,7 +76,7 @@ def animate(motions: Motion | Mapping[str, Motion], *, up: int | None = None) ->
     It lasts as long as the shortest clip. Keep it with ``.save("walk.gif", writer="pillow")``, or show it
     in a notebook with ``HTML(animation.to_jshtml())``. `up` is as in `poses`.
     """
-    named = {"": motions} if isinstance(motions, Motion) else motions
+    named = motions if isinstance(motions, Mapping) else {"": motions}
     views = _views(named, up)
     # A GIF counts in hundredths of a second, so other intervals would play at the wrong speed.
     interval = 10 * int(np.ceil(100 / min(_FASTEST, max(motion.fps for motion in named.values()))))
@@ -148,7 +148,7 @@ def _bounds(drawn: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
 def _views(motions: Mapping[str, Motion], up: int | None) -> list["_View"]:
     if not isinstance(motions, Mapping) or not motions:
         raise ValueError("Give the clips by name, as in {'truth': motion, 'tracked': other}.")
-    views = [_View(motion, up) for motion in motions.values()]
+    views = [_View(checked_clip(motion), up) for motion in motions.values()]
     for view in views[1:]:
         # Versions of one take share a camera, so that their differences show.
         if view.up == views[0].up and np.allclose(view.camera, views[0].camera, atol=0.3):

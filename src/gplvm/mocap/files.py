@@ -5,7 +5,7 @@ from pathlib import Path
 from gplvm.atomic import replacing
 from gplvm.mocap.acclaim import read_amc
 from gplvm.mocap.bvh import read_bvh, write_bvh
-from gplvm.mocap.motion import Motion
+from gplvm.mocap.motion import Motion, checked_clip
 
 _ADVICE = {
     ".asf": "It holds only a skeleton: read an AMC file, and give this one as its skeleton.",
@@ -68,4 +68,4 @@ def write(motion: Motion, path: str | Path) -> None:
     if path.suffix.lower() != ".bvh":
         raise ValueError(f"Motion is written only as BVH. Give a name that ends in .bvh, not {path.name!r}.")
     with replacing(path) as [draft]:
-        write_bvh(motion, draft)
+        write_bvh(checked_clip(motion), draft)

@@ -1,14 +1,16 @@
 """From what users ask for, by joint name, to the solver's targets."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.interpolate import PchipInterpolator
 from scipy.spatial.transform import Rotation
 
+from gplvm.mocap.c3d import Markers
 from gplvm.mocap.features import Body
 from gplvm.mocap.skeleton import Skeleton
 from gplvm.mocap.solver import Targets
@@ -105,9 +107,12 @@ def gathered(
     return targets
 
 
-def checked_markers(markers: ArrayLike, joints: Sized, body: Body, *, one_frame: bool) -> np.ndarray:
+def checked_markers(markers: ArrayLike, joints: pd.Index, body: Body, *, one_frame: bool) -> np.ndarray:
     """Markers as floats. One that lacks any coordinate is lost."""
-    points = _numbers(markers)
+    if isinstance(markers, Markers):
+        raise TypeError("Give markers.positions[:, chosen], with a column for each joint, and fps=markers.fps.")
+    named = isinstance(markers, pd.DataFrame) and set(markers.index) == set(joints)
+    points = _numbers(pd.DataFrame(markers).loc[joints] if named else markers)
     if points.shape[-2:] != (len(joints), 3) or points.ndim != 3 - one_frame:
         raise ValueError(
             f"The markers have shape {points.shape}. Give numbers of shape ({'frames, ' * (not one_frame)}"
@@ -149,6 +154,6 @@ def _by_joint(argument: str, given: Any) -> Mapping[str, Any]:
 def _numbers(values: Any) -> np.ndarray:
     """Floats, or NaN for anything else, so that the caller's own error explains."""
     try:
-        return np.asarray(values, float)
+        return np.asarray(np.ma.asarray(values, float).filled(np.nan))
     except (TypeError, ValueError):
         return np.array(np.nan)

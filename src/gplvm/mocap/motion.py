@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from gplvm.mocap.kinematics import forward
 from gplvm.mocap.skeleton import Skeleton, first_fork, require_same
+
+_MOST_FRAMES = 10**6  # that resampling makes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,6 +75,8 @@ class Motion:
         return len(self.rotations)
 
     def __getitem__(self, frames: int | slice) -> "Motion":
+        if not isinstance(frames, slice | Integral):
+            raise TypeError("Index a motion with a frame number or a slice. Join several parts with concatenate.")
         if not isinstance(frames, slice):
             if not -len(self) <= frames < len(self):
                 raise IndexError(f"There is no frame {frames} in a motion of {len(self)} frames.")
@@ -92,6 +96,8 @@ class Motion:
     def resample(self, fps: float) -> "Motion":
         """The same movement at another frame rate. Between frames, joints turn steadily along the shortest arc."""
         step = self.fps / checked_rate(fps)
+        if len(self) / step > max(len(self), _MOST_FRAMES):
+            raise ValueError(f"At {fps:g} frames/s there would be over {_MOST_FRAMES} frames. Give a lower rate.")
         places = np.round(step * np.arange(int((len(self) - 1) / step + 1e-9) + 1), 9)
         before = places.astype(int)
         rotations, translations = self.rotations[before], self.translations[before]
@@ -105,6 +111,12 @@ class Motion:
         return Motion(self.skeleton, rotations, translations, fps)
 
 
+def checked_clip(motion: object) -> Motion:
+    if not isinstance(motion, Motion):
+        raise TypeError(f"Give a Motion, not a {type(motion).__name__}. A result has its own as result.motion.")
+    return motion
+
+
 def checked_rate(fps: float) -> float:
     if not isinstance(fps, Real) or not 0 < float(fps) < np.inf:
         raise ValueError(f"fps is {fps!r}. Give a positive number of frames per second.")
@@ -113,7 +125,7 @@ def checked_rate(fps: float) -> float:
 
 def concatenate(motions: Iterable[Motion]) -> Motion:
     """Join clips of one skeleton and frame rate, one after another. Nothing is blended or moved at the joins."""
-    motions = list(motions)
+    motions = list(map(checked_clip, motions))
     if not motions:
         raise ValueError("There are no motions to join. Give at least one.")
     require_same([motion.skeleton for motion in motions], [f"clip {n + 1}" for n in range(len(motions))])
@@ -141,10 +153,13 @@ def base_joint(motions: Sequence[Motion]) -> int:
 
 
 def up_axis(motions: Sequence[Motion]) -> int:
-    """1 if Y is up, or 2 if Z is: the axis along which the hips are high above a steady lowest point."""
-    base, scores = base_joint(motions), np.zeros(2)
+    """1 if Y is up, or 2 if Z is: the axis along which the hips lie well within the body, above a steady floor.
+
+    Y is the usual choice, so Z must win clearly.
+    """
+    fork, scores = first_fork(motions[0].skeleton), np.zeros(2)
     for motion in motions:
-        heights = motion.positions()[:, base:, 1:]
-        floor = heights.min(1)
-        scores += len(motion) * ((heights[:, 0] - floor).mean(0) - floor.std(0))
-    return 1 + int(scores.argmax())
+        heights = motion.positions()[:, fork:, 1:]
+        hips, floor = heights[:, 0], heights.min(1)
+        scores += len(motion) * (np.minimum(hips - floor, heights.max(1) - hips).mean(0) - floor.std(0))
+    return 2 if scores[1] > max(scores[0], 2 * scores[0]) else 1

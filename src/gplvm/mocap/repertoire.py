@@ -120,7 +120,7 @@ def _keys(repertoire: Repertoire, styles: Sequence[Style]) -> Keys:
         np.hstack([density.anchors[rows] for density, rows in zip(densities, chosen, strict=True)]),
         np.unique(cells, axis=1, return_inverse=True)[1].ravel(),
         np.hstack([density.means[own] for density, own in zip(densities, cells, strict=True)]),
-        np.linalg.inv([block_diag(*blocks) for blocks in covariances]),
+        np.linalg.inv([block_diag(*blocks) for blocks in covariances] + 1e-6 * np.eye(repertoire.rates.shape[1])),
         *standing(repertoire, decode(np, repertoire.body, mixed)),
     )
 

@@ -38,7 +38,7 @@ def _best_of(repertoire: Repertoire, targets: Targets, *starts: Array) -> tuple[
 
 
 def stay_near(body: Body, start: Motion, targets: Targets) -> Targets:
-    """The targets, with a pull on every joint towards a pose, which in all is as firm as one target.
+    """The targets, with a pull on every joint towards a pose, which in all is half as firm as one target.
 
     Three targets say where the body is, so the pose goes to them. Fewer drag it along only once they are far from it.
     """
@@ -49,7 +49,7 @@ def stay_near(body: Body, start: Motion, targets: Targets) -> Targets:
     change = ground + turned + body.size * stance[:2] @ body.axes[:2] - positions
     leash = _LEASH * body.size * (targets.grips[0].any((1, 2)).sum() < 3)
     targets.points[1] = positions + change * max(0, 1 - leash / (np.linalg.norm(change, axis=1).mean() + 1e-300))
-    targets.grips[1] = np.eye(3) / (SLACK * body.size * len(positions))
+    targets.grips[1] = np.eye(3) / (2 * SLACK * body.size * len(positions))
     return targets
 
 

@@ -73,12 +73,14 @@ class StyleModel(BaseEstimator):
         clips = list(motions) if isinstance(motions, Iterable) else [motions]
         if not clips or not all(isinstance(clip, Motion) for clip in clips):
             raise ValueError("Give a list of clips, as in fit([mocap.read('walk.bvh')]).")
+        if max(map(len, clips)) < 2:
+            raise ValueError("Each clip has only one frame. Join key poses into one clip, in order, with concatenate.")
         if self.up not in (None, 0, 1, 2):
             raise ValueError(f"up is {self.up!r}. Give 0, 1 or 2, for the X, Y or Z axis.")
         require_same([clip.skeleton for clip in clips], [f"clip {n + 1}" for n in range(len(clips))])
         options = self.get_params()
         up = options.pop("up")
-        body = Body.of(clips, up_axis(clips) if up is None else up)
+        body = Body.of(clips, up_axis(clips) if up is None else int(up))
         self._styles: tuple[Style, ...] = (Style.of(DynamicalGPLVM(standardize="learn", **options), body, clips),)
         self._body, self.skeleton_, self.fps_ = body, clips[0].skeleton, clips[0].fps
         self.__dict__.pop("_assembled", None)

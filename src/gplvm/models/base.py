@@ -182,13 +182,16 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
         self.mean_, self.scale_ = self._columns.mean, self._columns.scale
         values = self._columns.to_engine(given)
         warn_if_dominated(self._columns, values, partial(inputs.column_name, self))
-        if look_independent(values):
+        if self._looks_like_noise(values):
             warnings.warn(
                 "No structure was found: the columns look like independent noise, so the map may mean nothing. "
                 "Check the data, or add rows.",
                 stacklevel=3,
             )
         return values, design, prior
+
+    def _looks_like_noise(self, values: np.ndarray) -> bool:
+        return look_independent(values)
 
     def _new_rows(
         self, Y: ArrayLike, prior_mean: ArrayLike | None, prior_std: ArrayLike | None, covariates: Any

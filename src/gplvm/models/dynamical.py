@@ -98,6 +98,7 @@ class DynamicalGPLVM(BayesianGPLVM):
                 raise ValueError('DynamicalGPLVM has no periodic kernel. Use "rbf": it finds cycles by itself.')
             problem, n_pinned = self._problem(Y, None, None, covariates)
             numbers, self.sequences_ = timing.numbered(sequences, len(problem.values))
+            self._dated = timing.are_dates(times)
             self._step = timing.typical_step(timing.clock_of(times, numbers, 1))  # the engine's unit of time
             clock = timing.clock_of(times, numbers, self._step)
             return problem._replace(prior=problem.prior._replace(clock=clock)), n_pinned
@@ -153,7 +154,9 @@ class DynamicalGPLVM(BayesianGPLVM):
         result = self._completed(Y, given, shift, *self._along(values, clock, *self._paths(values, clock)))
         return result if return_std else result[0]
 
-    def predict(self, times: ArrayLike, sequence: Any = None, return_std: bool = False) -> Any:
+    def predict(
+        self, times: ArrayLike, sequence: Any = None, return_std: bool = False, *, covariates: Any = None
+    ) -> Any:
         """The data that a training sequence would have at other times: between its rows, before or after.
 
         Parameters
@@ -163,6 +166,8 @@ class DynamicalGPLVM(BayesianGPLVM):
             One of `sequences_`, if there are several.
         return_std : bool
             Also return standard deviations, which include the observation noise.
+        covariates : array-like or DataFrame, optional
+            Their values at those times, if the model was fitted with any. By default, their average.
 
         Returns
         -------
@@ -175,7 +180,7 @@ class DynamicalGPLVM(BayesianGPLVM):
             raise ValueError(f"sequence is {sequence!r}. Give one of the training sequences: {str(labels)[:200]}")
         number, n_new = labels.index(label), np.shape(times)[0]
         known = line.clock[:, 0] == number
-        clock = np.vstack([timing.clock_of(times, np.full(n_new, number), self._step), line.clock[known]])
+        clock = np.vstack([self._clock_of(times, np.full(n_new, number)), line.clock[known]])
         values, precision, centre = (
             np.pad(part[known], ((n_new, 0), (0, 0)), constant_values=nothing)
             for part, nothing in [(line.values, np.nan), (line.precision, 0), (line.centre, 0)]
@@ -183,10 +188,25 @@ class DynamicalGPLVM(BayesianGPLVM):
         mean, var = _marginals(line.rates, clock, precision, centre)
         mean, var = self._along(values, clock, mean, var[:, None] * np.eye(var.shape[1]))
         mean, std = self._columns.mean_to_user(mean[:n_new]), self._columns.std_to_user(var[:n_new])
+        if covariates is not None:
+            mean += self._covariates.design(covariates, n_new) @ self._covariates.effects
         return (mean, std) if return_std else mean
 
     def _clock(self, times: ArrayLike | None, sequences: ArrayLike | None, n_rows: int) -> np.ndarray:
-        return timing.clock_of(times, timing.numbered(sequences, n_rows)[0], self._step)
+        return self._clock_of(times, timing.numbered(sequences, n_rows)[0])
+
+    def _clock_of(self, times: ArrayLike | None, numbers: np.ndarray) -> np.ndarray:
+        clock = timing.clock_of(times, numbers, self._step)
+        if times is not None and timing.are_dates(times) != self._dated:
+            kind = "dates" if self._dated else "numbers"
+            raise ValueError(f"The model was fitted with {kind} as its times. Give these times as {kind} too.")
+        return clock
+
+    def _looks_like_noise(self, values: np.ndarray) -> bool:
+        """Columns that are independent of each other may still follow their own past."""
+        values = np.nan_to_num(values)
+        memory = (values[1:] * values[:-1]).sum() / (values**2).sum()
+        return super()._looks_like_noise(values) and memory < 3 / np.sqrt(values.size)
 
     def _paths(self, values: np.ndarray, clock: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and covariance of each row's latent point."""

@@ -21,7 +21,7 @@ from gplvm.models.dynamical import Timeline
 _RECORDS = Columns, Covariates, Density, Factors, Kernel, Posterior, Residuals, Timeline
 _INTERNALS = (
     *("_columns", "_covariates", "_density", "_factors", "_origin", "_posterior", "_prior_mean", "_prior_var"),
-    *("_residuals", "_step", "_timeline"),
+    *("_dated", "_residuals", "_step", "_timeline"),
 )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from pandas.api.types import infer_dtype
 
 from gplvm.core.dynamics import time_steps
 
@@ -23,10 +24,17 @@ def plain_label(label: Any) -> Any:
     return label if isinstance(label, int | float) else str(label)
 
 
+def are_dates(times: ArrayLike | None) -> bool:
+    if times is None or np.ndim(times) != 1:
+        return False
+    return infer_dtype(pd.Series(times)) in ("datetime64", "datetime", "date", "period")
+
+
 def as_numbers(times: ArrayLike, n_rows: int) -> np.ndarray:
     """Times as floats. Dates and durations become seconds."""
     series = _one_per_row("times", times, n_rows).infer_objects()
-    if series.dtype.kind == "M":
+    if are_dates(series):
+        series = series.dt.start_time if isinstance(series.dtype, pd.PeriodDtype) else pd.to_datetime(series)
         series = series - pd.Timestamp(0, tz=series.dt.tz and "UTC")
     numbers = series.dt.total_seconds() if series.dtype.kind == "m" else pd.to_numeric(series, errors="coerce")
     for row in np.flatnonzero(~np.isfinite(numbers.to_numpy(float, na_value=np.nan)))[:1]:
@@ -44,6 +52,7 @@ def clock_of(times: ArrayLike | None, numbers: np.ndarray, step: float) -> np.nd
 
 
 def typical_step(clock: np.ndarray) -> float:
+    """The median step, without those that are so small that their rows are replicates."""
     steps = time_steps(np, clock[in_order(clock)])
     steps = steps[np.isfinite(steps) & (steps > 0)]
     if not len(steps):
@@ -51,7 +60,7 @@ def typical_step(clock: np.ndarray) -> float:
             "No sequence has rows at two different times, so there are no dynamics to learn. "
             "Check times and sequences, or use BayesianGPLVM."
         )
-    return float(np.median(steps))
+    return float(np.median(steps[steps > np.quantile(steps, 0.95, method="lower") / 100]))
 
 
 def in_order(clock: np.ndarray) -> np.ndarray:

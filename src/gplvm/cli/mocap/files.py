@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,7 @@ def read(path: Path, skeleton: Path | None, fps: float | None) -> Motion | Marke
     if path.suffix.lower() == ".csv":
         return _read_table(path, fps)
     markers = mocap.read_markers(path)
-    return markers if fps is None else Markers(markers.positions, markers.names, fps, markers.units)
+    return markers if fps is None else replace(markers, fps=fps)
 
 
 def as_markers(take: Motion | Markers) -> Markers:
@@ -91,6 +92,8 @@ def _rate(path: Path, cells: pd.DataFrame) -> float:
     for row in steps.index[~(np.abs(steps - steps.median()) < 0.5 * steps.median())][:1]:
         raise ValueError(
             f"The time in row {row} of {path} is not one frame after the last. "
-            "Give every frame a row, in order, with empty cells where markers are lost."
+            "Give every frame a row, with empty cells where markers are lost. If the times are rounded, give --fps."
         )
+    if steps.mean() >= 1:
+        raise ValueError(f"The times in {path} are {steps.mean():.3g} apart. Give them in seconds, or give --fps.")
     return float(f"{1 / steps.mean():.6g}")

@@ -46,7 +46,10 @@ def fit(
             summary |= {"seconds": round(perf_counter() - began, 3), "warnings": warned}
             gplvm.save(style, model_file)
             summary_file.write_text(json.dumps(summary, indent=2) + "\n")
-            mocap.plot.latent(style).figure.savefig(picture_file, dpi=130)
+            ax = (
+                mocap.plot.latent(style) if summary["n_dimensions"] != 1 else mocap.plot.poses(motions[0], up=style.up_)
+            )
+            ax.figure.savefig(picture_file, dpi=130)
 
     typer.echo(f"Latent dimensions: {summary['n_dimensions']}, with {summary['up']} up, in {summary['seconds']:.1f} s")
     typer.echo(f"Joints: {', '.join(joints)}")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gplvm.cli.mocap.options import MotionFiles, StyleFile, load_style
+from gplvm.cli.mocap.options import MotionFiles, SkeletonFile, StyleFile, load_style
 from gplvm.cli.options import protect_inputs
 
 
@@ -21,6 +21,7 @@ def pose(
         typer.Option(metavar="JOINT=X,Y,Z", help="Its turn from rest, in degrees about the world's X, then Y, then Z."),
     ] = None,
     start: Annotated[Path | None, typer.Option(metavar="CLIP", help="Stay near the last frame of this clip.")] = None,
+    skeleton: SkeletonFile = None,
 ) -> None:
     """Find the most natural pose that meets some targets, and say how far each is missed."""
     from scipy.spatial.transform import Rotation
@@ -33,8 +34,10 @@ def pose(
     if not targets and not angles:
         raise ValueError("There is nothing to aim at. Give one or more, as in --target lhand=10,20,5.")
     turns = {name: Rotation.from_euler("xyz", own, degrees=True) for name, own in angles.items()}
+    if skeleton and not start:
+        raise ValueError("--skeleton is for an AMC file in --start. Leave it out.")
     with writing(output, mocap.Motion) as write:
-        result = load_style(model).pose(targets, start and mocap.read(start), turns)
+        result = load_style(model).pose(targets, start and mocap.read(start, skeleton), turns)
         write(result.motion)
     for name, miss in result.misses.items():
         typer.echo(f"{name} is {miss:.3g} from its target")
