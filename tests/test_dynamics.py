@@ -62,6 +62,7 @@ def test_the_smoother_equals_dense_algebra_on_irregular_sequences(seed):
     sequences, times = np.repeat([0, 1], [17, 13]), np.concatenate([np.sort(rng.uniform(0, 9, n)) for n in (17, 13)])
     times[5] = times[4]
     rates, precision, centre = rng.lognormal(size=(2, 3)), rng.lognormal(0, 2, (30, 3)), rng.normal(size=(30, 3))
+    precision[9], centre[9] = 1e-18, 1e9  # where the optimiser leaves a row that says nothing
     moves = transitions(jnp, time_steps(np, np.column_stack([sequences, times])), *rates)
     mean, var, kl = smooth(moves, precision, centre)
     dense = [

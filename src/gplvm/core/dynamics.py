@@ -43,10 +43,12 @@ def smooth(moves: Array, precision: Array, centre: Array) -> tuple[Array, Array,
     """The (N, Q) means and variances of q(h), proportional to p(h) exp(-precision (h - centre)^2 / 2), and KL(q || p).
 
     q is an exponential family, so the gradient of its log normaliser holds its moments: that is the smoother.
+    A weak factor's centre can be very far off, so the moments are taken about its mean under a standard normal.
     """
-    total = jax.value_and_grad(lambda precision, pull: log_normaliser(moves, precision, centre, pull).sum(), (0, 1))
-    log_z, (by_precision, away) = total(precision, jnp.zeros_like(centre))
-    return centre + away, -2 * by_precision - away**2, (precision * by_precision).sum() - log_z
+    near = centre * precision / (1 + precision)  # which is also the factor's pull there
+    total = jax.value_and_grad(lambda precision, pull: log_normaliser(moves, precision, near, pull).sum(), (0, 1))
+    log_z, (by_precision, away) = total(precision, near)
+    return near + away, -2 * by_precision - away**2, (precision * by_precision + near * away).sum() - log_z
 
 
 def log_normaliser(moves: Array, precision: Array, centre: Array, pull: Array) -> Array:
