@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gplvm.fitting.problem import NOISE_FLOOR
+from gplvm.fitting.attempt import NOISE_FLOOR
 
 _TOLERANCE = 1e-9  # nats per observed entry
 

@@ -1,7 +1,7 @@
 """An objective as the optimiser sees it: a function of one unconstrained vector."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
@@ -15,13 +15,11 @@ from gplvm.core.kernels import Kernel
 from gplvm.core.objective import objective
 from gplvm.core.parameters import Observations, Parameters
 from gplvm.core.priors import Prior
-from gplvm.fitting.lbfgs import Ascent
+from gplvm.fitting.attempt import NOISE_FLOOR, Attempt, Layout
 from gplvm.fitting.precision import compiled, compiled_for_loops
 
-NOISE_FLOOR = 1e-6  # as a share of the data's variance; noiseless data would otherwise have no optimum
 _SLOWEST_DECAY = 1e-6  # per step; a perfect oscillator would leave the smoother nothing but rounding errors
 _POSITIVE = "var", "signal", "scales", "dynamics"
-_TOLERANCE = 1e-4  # nats per observed entry
 _SMALL = 1_500_000  # N M^2 for each pattern of gaps: below this, better compiling costs more time than it saves
 
 
@@ -42,58 +40,32 @@ class Problem(NamedTuple):
         return self._replace(kernel=kernel, prior=self.prior.take(dims))
 
 
-class Run:
-    """The optimisation of one problem from one start. `report` hears of every evaluation."""
+class Run(Attempt):
+    """The optimisation of one problem from one start."""
 
     def __init__(self, problem: Problem, start: Parameters, report: Callable[[float], None]) -> None:
-        self.problem, self._report = problem, report
+        self.problem = problem
         self._data = Observations.of(problem.values, problem.design)
-        self._layout = _Layout(tuple(np.shape(part) for part in start))
         variances = (self._data.values**2).sum(0) / np.maximum(self._data.counts, 1)
         self._noise_floor = NOISE_FLOOR * (np.maximum(variances, 1e-6) if len(start.noise) > 1 else np.ones(1))
         work = len(start.mean) * (len(start.inducing) or len(start.mean)) ** 2 * self._data.patterns.shape[1]
         self._objective = _for_large if work > _SMALL else _for_small
-        raw = _unconstrain(problem.kernel, start, self._noise_floor)
-        self._ascent = Ascent(self._evaluate, self._step_sizes, _flatten(raw), _TOLERANCE * self._data.counts.sum())
-
-    @property
-    def value(self) -> float:
-        """The objective, or minus infinity if it could not be evaluated."""
-        return self._ascent.value
-
-    @property
-    def evaluations(self) -> int:
-        return self._ascent.evaluations
-
-    @property
-    def converged(self) -> bool:
-        return bool(self._ascent.stopped)
+        super().__init__(_unconstrain(problem.kernel, start, self._noise_floor), self._data.counts.sum(), report)
 
     @property
     def parameters(self) -> Parameters:
         return _constrain(np, self.problem.kernel, self._layout.split(self._ascent.x), self._noise_floor)
 
-    def advance(self, evaluations: int, *, hold_noise: bool = False) -> "Run":
-        held = np.zeros(len(self._ascent.x), bool)
-        parts = self._layout.split(held)
-        parts.noise[:] = parts.scales[:] = hold_noise
-        self._ascent.run(evaluations, held)
-        return self
+    def _value_and_gradient(self, x: np.ndarray) -> tuple[Array, np.ndarray]:
+        return self._objective(x, self._layout, self.problem.kernel, self._data, self.problem.prior, self._noise_floor)
 
-    def _evaluate(self, x: np.ndarray) -> tuple[float, np.ndarray]:
-        kernel, prior = self.problem.kernel, self.problem.prior
-        value, gradient = self._objective(x, self._layout, kernel, self._data, prior, self._noise_floor)
-        finite = float(value) if np.isfinite(value) and np.isfinite(gradient).all() else -np.inf
-        self._report(finite)
-        return finite, gradient
-
-    def _step_sizes(self, x: np.ndarray) -> np.ndarray:
+    def _step_sizes(self, x: np.ndarray) -> Parameters:
         """A latent mean moves in units of its posterior spread, and the rest by how much data bears on them."""
         p = _constrain(np, self.problem.kernel, self._layout.split(x), self._noise_floor)
         (n_rows, n_columns), size = self._data.values.shape, len(p.inducing) or len(p.mean)
         reach = np.minimum(p.lengthscales, 30 * np.sqrt(p.mean.var(0) + self.problem.prior.var.mean(0)))
         slope = np.sqrt((p.signal / p.noise).mean() * n_columns) / p.lengthscales
-        steps = Parameters(
+        return Parameters(
             mean=np.sqrt(p.var) if p.is_bayesian else (slope**2 + 1 / self.problem.prior.var) ** -0.5,
             var=0.65,
             inducing=0.1 * reach / np.sqrt(n_rows * n_columns / size),
@@ -104,21 +76,6 @@ class Run:
             scales=(2 * n_rows) ** -0.5,
             dynamics=2 * n_rows**-0.5,
         )
-        return _flatten(Parameters(*map(np.broadcast_to, steps, self._layout.shapes)))
-
-
-@jax.tree_util.register_static
-@dataclass(frozen=True)
-class _Layout:
-    shapes: tuple[tuple[int, ...], ...]
-
-    def split(self, x: Array) -> Parameters:
-        ends = np.cumsum([0, *(int(np.prod(shape)) for shape in self.shapes)])
-        return Parameters(*(x[a:b].reshape(shape) for a, b, shape in zip(ends, ends[1:], self.shapes, strict=False)))
-
-
-def _flatten(parameters: Parameters) -> np.ndarray:
-    return np.concatenate([np.ravel(part) for part in parameters])
 
 
 def _constrain(xp: Array, kernel: Kernel, raw: Parameters, noise_floor: Array) -> Parameters:
@@ -142,7 +99,7 @@ def _unconstrain(kernel: Kernel, p: Parameters, noise_floor: np.ndarray) -> Para
 
 
 def _value_and_gradient(
-    x: Array, layout: _Layout, kernel: Kernel, data: Observations, prior: Prior, noise_floor: Array
+    x: Array, layout: Layout, kernel: Kernel, data: Observations, prior: Prior, noise_floor: Array
 ) -> tuple[Array, Array]:
     def of_raw(raw: Parameters) -> Array:
         return objective(kernel, _constrain(jnp, kernel, raw, noise_floor), data, prior)

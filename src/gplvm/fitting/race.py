@@ -1,17 +1,22 @@
 """The one fit loop: race several starts, on a cheaper problem if there is one, and finish the winner."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gplvm.core.kernels import Kernel
 from gplvm.core.parameters import Parameters
+from gplvm.fitting.attempt import Attempt
 from gplvm.fitting.monitor import Monitor
 from gplvm.fitting.problem import Problem, Run
 from gplvm.fitting.starts import Form, starts
+
+A = TypeVar("A", bound=Attempt)
+S = TypeVar("S")
 
 _RACE_ROWS = 2000
 _RACE_INDUCING = 50
@@ -35,9 +40,9 @@ def optimise(
 
     # Idle BLAS threads spin, and would take the cores from XLA's.
     with threadpool_limits(1, user_api="blas"):
-        monitor.stage("Racing starts", n_starts * (_HELD + _OPENING + _PACED) + _FINALISTS * _FINAL)
+        monitor.stage("Racing starts", race_length(n_starts))
         report = monitor.record if comparable else lambda _: monitor.record(-np.inf)
-        run = _race(trial, trial_form, n_starts, max_iter, rng, report)
+        run = race(lambda start: Run(trial, start, report), islice(starts(trial, trial_form, rng), n_starts), max_iter)
         monitor.stage("Finishing the best", max_iter)
         if form.borrows_noise:
             run.advance(max_iter)
@@ -49,22 +54,26 @@ def optimise(
     return run
 
 
-def _race(
-    problem: Problem, form: Form, n_starts: int, cap: int, rng: np.random.Generator, report: Callable[[float], None]
-) -> Run:
-    def promise(run: Run, evaluations: int) -> float:
+def race_length(n_starts: int) -> int:
+    return n_starts * (_HELD + _OPENING + _PACED) + _FINALISTS * _FINAL
+
+
+def race(begin: Callable[[S], A], openings: Iterable[S], cap: int) -> A:
+    """The most promising attempt, unfinished. No leg takes more than `cap` evaluations."""
+
+    def promise(run: A, evaluations: int) -> float:
         before = run.value
         after = run.advance(min(evaluations, cap)).value
         return after + _OUTLOOK * (after - before) if np.isfinite(after) else -np.inf
 
-    def heat(start: Parameters) -> tuple[float, Run]:
-        run = Run(problem, start, report).advance(min(_HELD, cap), hold_noise=True)
+    def heat(start: S) -> tuple[float, A]:
+        run = begin(start).advance(min(_HELD, cap), hold_noise=True)
         return promise(run.advance(min(_OPENING, cap)), _PACED), run
 
     # One worker runs the heats in turn, while this thread lays out the next starts.
     with ThreadPoolExecutor(1) as worker:
         try:
-            heats = list(worker.map(heat, islice(starts(problem, form, rng), n_starts)))
+            heats = list(worker.map(heat, openings))
         finally:
             worker.shutdown(cancel_futures=True)
     finalists = [run for _, run in sorted(heats, key=lambda pair: -pair[0])[:_FINALISTS]]
