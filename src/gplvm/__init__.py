@@ -8,15 +8,17 @@ if TYPE_CHECKING:
     from gplvm.models.bayesian import BayesianGPLVM
     from gplvm.models.dynamical import DynamicalGPLVM
     from gplvm.models.linear import PCA, PPCA
+    from gplvm.models.multioutput import LVMOGP
     from gplvm.models.point import GPLVM
 
-__all__ = ["GPLVM", "PCA", "PPCA", "BayesianGPLVM", "DynamicalGPLVM", "load", "save"]
+__all__ = ["GPLVM", "LVMOGP", "PCA", "PPCA", "BayesianGPLVM", "DynamicalGPLVM", "load", "save"]
 
 # Names are imported on first use, so that `gplvm --help` does not wait for JAX.
 _HOMES = {
     "BayesianGPLVM": "models.bayesian",
     "DynamicalGPLVM": "models.dynamical",
     "GPLVM": "models.point",
+    "LVMOGP": "models.multioutput",
     "PCA": "models.linear",
     "PPCA": "models.linear",
     "load": "archive",
@@ -27,7 +29,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(f"gplvm.{_HOMES[name]}"), name)
-    if name in ("datasets", "mocap", "plot", "singlecell"):
+    if name in ("datasets", "mocap", "plot", "singlecell", "transfer"):
         return import_module(f"gplvm.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("gplvm")
@@ -35,4 +37,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "datasets", "mocap", "plot", "singlecell"]
+    return [*__all__, "datasets", "mocap", "plot", "singlecell", "transfer"]

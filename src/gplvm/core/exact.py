@@ -17,6 +17,12 @@ def exact_likelihood(kernel: Kernel, p: Parameters, data: Observations) -> Array
     return _both_terms(gram, p.noise, data.values, data) - data.counts.sum() * jnp.log(2 * jnp.pi) / 2
 
 
+def normal_log_density(covariance: Array, values: Array, seen: Array) -> Array:
+    """log N(values; 0, covariance) over the entries where `seen` is one. The other values must be zero."""
+    data = Observations(values[:, None], seen[:, None], jnp.zeros(1, int))
+    return _both_terms(covariance, jnp.zeros(1), data.values, data) - seen.sum() * jnp.log(2 * jnp.pi) / 2
+
+
 def likelihood_terms(kernel: Kernel, p: Parameters, data: Observations) -> Array:
     """The data-fit term -tr(Y' C^-1 Y) / 2, and the complexity term -(D / 2) log |C|."""
     return _terms_and_gradient(p.signal * covariance(kernel, p.lengthscales, p.mean, p.mean), p.noise, data)[0]

@@ -12,20 +12,20 @@ from sklearn.utils.validation import validate_data
 from gplvm.core.kernels import FAMILIES
 from gplvm.core.priors import Prior
 
-_LARGEST = 1e100  # squares and their sums must not overflow
+LARGEST = 1e100  # squares and their sums must not overflow
 
 
 def table(model: BaseEstimator, Y: ArrayLike, *, fitting: bool) -> np.ndarray:
     """The data as float64, with NaN in its gaps."""
     if isinstance(Y, pd.DataFrame):
-        Y = _numeric_frame(Y)
+        Y = numeric_frame(Y)
     elif np.ma.isMaskedArray(Y):
         Y = np.ma.filled(np.ma.asarray(Y, float), np.nan)
     least = 2 if fitting else 1
     values = validate_data(
         model, Y, reset=fitting, dtype=np.float64, order="C", ensure_all_finite=False, ensure_min_samples=least
     )
-    for row, column in np.argwhere(np.abs(values) > _LARGEST)[:1]:
+    for row, column in np.argwhere(np.abs(values) > LARGEST)[:1]:
         where = f"Row {Y.index[row] if isinstance(Y, pd.DataFrame) else row}, column {column_name(model, column)}"
         raise ValueError(
             f"{where} holds {values[row, column]}. Replace it with a number between -1e100 and 1e100, "
@@ -37,7 +37,7 @@ def table(model: BaseEstimator, Y: ArrayLike, *, fitting: bool) -> np.ndarray:
     return values
 
 
-def _numeric_frame(frame: pd.DataFrame) -> pd.DataFrame:
+def numeric_frame(frame: pd.DataFrame) -> pd.DataFrame:
     for name, column in frame.select_dtypes(exclude=["number", "bool"]).items():
         stray = column.notna() & pd.to_numeric(column.astype(object), errors="coerce").isna()
         for row, value in column[stray].head(1).items():

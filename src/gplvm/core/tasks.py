@@ -1,0 +1,86 @@
+"""The prior of a multi-output model: a kernel over inputs, times one over uncertain embeddings of the tasks.
+
+`xp` is NumPy or JAX. Shapes: P tasks, Q latent dimensions and K inputs.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+
+from gplvm.core.arrays import Array
+from gplvm.core.kernels import squared_distances
+
+# Kernels as functions of the distance. "auto" learns a sum of a smooth, a middling and a rough one.
+_PROFILES = {
+    "rbf": [lambda xp, r: xp.exp(-(r**2) / 2)],
+    "matern32": [lambda xp, r: (1 + 3**0.5 * r) * xp.exp(-(3**0.5) * r)],
+    "matern52": [lambda xp, r: (1 + 5**0.5 * r + 5 / 3 * r**2) * xp.exp(-(5**0.5) * r)],
+}
+_PROFILES["auto"] = [*_PROFILES["rbf"], *_PROFILES["matern32"], lambda xp, r: xp.exp(-r)]
+INPUT_KERNELS, LATENT_KERNELS = tuple(_PROFILES), ("auto", "rbf", "linear")
+_SOFTENING = 1e-9  # added to squared distances, so that their root neither magnifies rounding nor loses its gradient
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class TaskKernel:
+    """The names of the two kernels. The latent "auto" is an RBF plus a linear one, which lets tasks be opposed."""
+
+    inputs: str
+    latent: str
+
+    @property
+    def n_profiles(self) -> int:
+        return len(_PROFILES[self.inputs])
+
+
+class TaskParameters(NamedTuple):
+    """Everything that a multi-output fit learns. All but `mean`, `tilts` and `fills` are positive."""
+
+    mean: Array  # (P, Q)
+    var: Array  # (P, Q)
+    lengthscales: Array  # (K,)
+    tilts: Array  # (K,), how the log of the amplitude changes along each input
+    shares: Array  # of the input kernel's profiles, up to a common factor
+    latent_lengthscales: Array  # (Q,)
+    signal: Array  # (), the variance of the latent RBF
+    slopes: Array  # (Q,), the variances of the latent linear kernel
+    offset: Array  # (), the variance of each task's own level
+    common: Array  # (), the variance of the level that they share
+    noise: Array  # ()
+    task_noise: Array  # (P,), multiples of `noise`
+    scales: Array  # (P,), which divide each task's values
+    error_factor: Array  # (), which multiplies the stated error variances
+    fills: Array  # the values in the gaps of a grid
+
+
+def input_covariance(xp: Array, kernel: TaskKernel, p: TaskParameters, a: Array, b: Array) -> Array:
+    """The kernel matrix between two sets of inputs."""
+    r = xp.sqrt(xp.maximum(squared_distances(a / p.lengthscales, b / p.lengthscales), 0) + _SOFTENING)
+    shares = p.shares / p.shares.sum()
+    stationary = sum(shares[i] * profile(xp, r) for i, profile in enumerate(_PROFILES[kernel.inputs]))
+    return stationary * amplitude(xp, p, a)[:, None] * amplitude(xp, p, b)
+
+
+def amplitude(xp: Array, p: TaskParameters, inputs: Array) -> Array:
+    """Outputs often vary more at one end of an input. The trend levels off beyond the data."""
+    return xp.exp(2 * xp.tanh(inputs / 2) @ p.tilts)
+
+
+def task_covariance(xp: Array, kernel: TaskKernel, p: TaskParameters, a: Array, b: Array) -> Array:
+    """E k(h_a, h_b) between the tasks with these numbers, whose embeddings are independent normals.
+
+    Doubt about a task's place weakens its ties to the others and leaves its variance whole, so it has more of its own.
+    """
+    same, total = a[:, None] == b, 0
+    if kernel.latent != "linear":
+        exponent, widening = 0, 1
+        for q, lengthscale in enumerate(p.latent_lengthscales):
+            mean, var = p.mean[:, q] / lengthscale, p.var[:, q] / lengthscale**2
+            width = 1 + var[a, None] + var[b]
+            exponent, widening = exponent + (mean[a, None] - mean[b]) ** 2 / width, widening * width
+        total += p.signal * xp.where(same, 1, xp.exp(-exponent / 2) / xp.sqrt(widening))
+    if kernel.latent != "rbf":
+        total += (p.mean[a] * p.slopes) @ p.mean[b].T + same * (p.var[b] @ p.slopes)
+    return total

@@ -1,0 +1,1 @@
+"""Fitting and conditioning a multi-output model."""

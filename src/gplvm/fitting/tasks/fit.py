@@ -1,0 +1,162 @@
+"""From the rows of several tasks to their parameters: starts, and their run through the race."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from gplvm.core.arrays import Array
+from gplvm.core.kernels import squared_distances
+from gplvm.core.task_objective import LOG_PRIORS, Block, Grid, cost, log_likelihood
+from gplvm.core.tasks import TaskKernel, TaskParameters
+from gplvm.fitting.attempt import NOISE_FLOOR, Attempt, Layout
+from gplvm.fitting.monitor import Monitor
+from gplvm.fitting.precision import compiled, compiled_for_loops
+from gplvm.fitting.race import race, race_length
+from gplvm.fitting.tasks.rows import Rows, rounded_up
+
+_REACHES = 1.0, 0.4, 2.0  # the starts' lengthscales, in turn, as multiples of the spread of all inputs
+_LANDMARKS = 64
+_SMALL = 2000  # rows, below which better compiling costs more time than it saves
+
+
+class TaskProblem(NamedTuple):
+    """A model and its rows, whose inputs and values are centred and of size one."""
+
+    kernel: TaskKernel
+    rows: Rows
+    n_dims: int
+    learns_scales: np.ndarray  # (P,)
+    learns_errors: bool  # the stated errors are known only up to a factor
+
+
+class TaskRun(Attempt):
+    """The optimisation of a multi-output problem from one start."""
+
+    def __init__(
+        self, problem: TaskProblem, data: Block | Grid, raw: TaskParameters, report: Callable[[float], None]
+    ) -> None:
+        self.problem, self.data = problem, data
+        self._counts = np.bincount(problem.rows.task, minlength=len(raw.mean))
+        self._objective = _for_large if self._counts.sum() > _SMALL else _for_small
+        super().__init__(raw, self._counts.sum(), report)
+
+    @property
+    def parameters(self) -> TaskParameters:
+        """Without the tasks that are only padding, and with dimensions by relevance and of positive skew."""
+        p, real = _constrain(np, self._layout.split(self._ascent.x)), self._counts > 0
+        p = p._replace(**{name: getattr(p, name)[real] for name in ("mean", "var", "task_noise", "scales")})
+        latent = self.problem.kernel.latent
+        pull = (latent != "linear") * p.signal / p.latent_lengthscales**2 + (latent != "rbf") * p.slopes
+        order, p = np.argsort(-pull * p.mean.var(0)), p._replace(mean=p.mean * np.where((p.mean**3).sum(0) < 0, -1, 1))
+        return p._replace(
+            **{name: getattr(p, name)[..., order] for name in ("mean", "var", "latent_lengthscales", "slopes")}
+        )
+
+    def _value_and_gradient(self, x: np.ndarray) -> tuple[Array, np.ndarray]:
+        return self._objective(x, self._layout, self.problem.kernel, self.data)
+
+    def _step_sizes(self, x: np.ndarray) -> TaskParameters:
+        p, shared = _constrain(np, self._layout.split(x)), self._counts.sum() ** -0.5
+        own = (self._counts / 2 + 2) ** -0.5
+        return TaskParameters(
+            mean=np.sqrt(p.var),
+            var=1.0,
+            lengthscales=2 * shared,
+            tilts=shared,
+            shares=8 * shared,
+            latent_lengthscales=3 * shared,
+            signal=3 * shared,
+            slopes=8 * shared,
+            offset=2 * len(own) ** -0.5,
+            common=1.0,
+            noise=2 * shared,
+            task_noise=own,
+            scales=own / 2 * np.resize(self.problem.learns_scales, len(own)),
+            error_factor=2 * shared * self.problem.learns_errors,
+            fills=np.sqrt(p.noise),
+        )
+
+
+def optimise(
+    problem: TaskProblem,
+    data: Block | Grid,
+    n_starts: int,
+    max_iter: int,
+    rng: np.random.Generator,
+    monitor: Monitor,
+    report: Callable[[float], None],
+) -> TaskRun:
+    """The best run on the problem's rows, as `data` arranges them."""
+    starts = (_start(problem, data, _REACHES[number % len(_REACHES)], rng) for number in range(n_starts))
+    with threadpool_limits(1, user_api="blas"):
+        monitor.stage("Racing starts", race_length(n_starts))
+        run = race(lambda start: TaskRun(problem, data, start, report), starts, max_iter)
+        monitor.stage("Finishing the best", max_iter)
+        run.advance(max_iter)
+    if not np.isfinite(run.value):
+        raise ValueError("No start gave a finite objective. Try standardize=True.")
+    return run
+
+
+def _start(problem: TaskProblem, data: Block | Grid, reach: float, rng: np.random.Generator) -> TaskParameters:
+    """Unconstrained parameters, with tasks placed by the principal components of rough curves through their rows."""
+    rows, n_dims = problem.rows, problem.n_dims
+    lengthscales = np.full(rows.inputs.shape[1], reach * rows.inputs.shape[1] ** 0.5)
+    curves = _curves(rows, lengthscales, rng)
+    vectors, sizes, _ = np.linalg.svd(curves - (problem.kernel.latent != "linear") * curves.mean(0), False)
+    n_tasks = len(curves)
+    size = n_tasks if isinstance(data, Grid) else rounded_up(n_tasks, 8)
+    mean, var = np.zeros((size, n_dims)), np.ones((size, n_dims))
+    mean[:n_tasks], var[:n_tasks] = 0.1 * rng.standard_normal((n_tasks, n_dims)), 0.15
+    mean[:n_tasks, : len(sizes)] += (vectors * np.sqrt(0.8 * n_tasks * sizes / (sizes[0] + 1e-12)))[:, :n_dims]
+    logs = {name: np.array(centre) for name, (centre, _) in LOG_PRIORS.items()}
+    logs |= {name: np.full(n_dims, logs[name]) for name in ("latent_lengthscales", "slopes")}
+    logs |= {"lengthscales": np.log(lengthscales), "task_noise": np.zeros(size), "scales": np.zeros(size)}
+    if problem.kernel.latent == "linear":
+        logs["slopes"] = np.full(n_dims, -np.log(n_dims))
+    logs["shares"] = np.array([0, 0, -2.0])[: problem.kernel.n_profiles]
+    fills = np.zeros(0)
+    if isinstance(data, Grid):
+        fills = (data.values.sum(1) / np.bincount(rows.task))[data.gaps[0]]
+    return TaskParameters(mean=mean, var=np.log(var), tilts=0 * lengthscales, fills=fills, **logs)
+
+
+def _curves(rows: Rows, lengthscales: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each task's values at some of the inputs, by ridge regression about the curve of all tasks together."""
+
+    def ridge(design: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return np.linalg.solve(design.T @ design + 0.2 * np.eye(design.shape[1]), design.T @ values)
+
+    points = rows.inputs / lengthscales
+    chosen = rng.permutation(len(points))[:_LANDMARKS]
+    features = np.exp(-squared_distances(points, points[chosen]) / 2)
+    sizes, vectors = np.linalg.eigh(features[chosen])
+    features = features @ (vectors / np.sqrt(np.abs(sizes) + 1e-8))
+    pooled = ridge(features, rows.values)
+    misses = rows.values - features @ pooled
+    members = np.split(np.argsort(rows.task), np.cumsum(np.bincount(rows.task))[:-1])
+    return np.array([pooled + ridge(features[own], misses[own]) for own in members]) @ features[chosen].T
+
+
+def _constrain(xp: Array, raw: TaskParameters) -> TaskParameters:
+    p = raw._replace(**{name: xp.exp(getattr(raw, name)) for name in ("var", *LOG_PRIORS)})
+    return p._replace(task_noise=p.task_noise + NOISE_FLOOR / p.noise)
+
+
+def _value_and_gradient(x: Array, layout: Layout, kernel: TaskKernel, data: Block | Grid) -> tuple[Array, Array]:
+    """Blocks are differentiated one at a time, so that memory never holds them all."""
+
+    def add(total: tuple, part: Block | Grid) -> tuple[tuple, None]:
+        term = jax.value_and_grad(lambda raw: log_likelihood(kernel, _constrain(jnp, raw), part))(layout.split(x))
+        return jax.tree.map(jnp.add, total, term), None
+
+    total = jax.value_and_grad(lambda raw: -cost(_constrain(jnp, raw)))(layout.split(x))
+    value, gradient = (add(total, data) if isinstance(data, Grid) else jax.lax.scan(add, total, data))[0]
+    return value, jnp.concatenate([part.ravel() for part in gradient])
+
+
+_for_small, _for_large = compiled(_value_and_gradient), compiled_for_loops(_value_and_gradient)

@@ -1,0 +1,159 @@
+"""All that a multi-output model knows, and its predictions in each task's own units.
+
+The kernel's tasks are called versions here. A fitted task has one. A task that came later has several, with weights.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from gplvm.core.task_objective import Grid
+from gplvm.fitting.tasks.fit import TaskRun
+from gplvm.fitting.tasks.processes import Dense, Kronecker, Points, Solved, TaskPrior, Updated, Where
+from gplvm.fitting.tasks.rows import Rows, partition
+
+SUPPORT = 2500  # the most rows that one prediction rests on, unless they are a complete grid
+_CELL, _PROBES, _CHUNK = 1000, 64, 2000
+
+
+class Knowledge(NamedTuple):
+    """A value is `centre + unit * f`, where f is the process."""
+
+    prior: TaskPrior
+    centre: np.ndarray  # (V,)
+    unit: np.ndarray  # (V,)
+    owner: np.ndarray  # (V,), the task of each version
+    weight: np.ndarray  # (V,), summing to one within a task
+    rows: Rows  # of the fit, as values of f, with their whole noise
+    later: Rows  # given since, by task and in its units
+    on_grid: bool
+
+    @classmethod
+    def of(cls, run: TaskRun, widening: float) -> "Knowledge":
+        """Conclude a fit, with its variances multiplied by `widening`."""
+        p, (rows, counts, _) = run.parameters, run.problem.rows.merged()
+        p = p._replace(
+            **{name: getattr(p, name) * widening for name in ("signal", "slopes", "offset", "common", "noise")}
+        )
+        shift, levels = np.zeros(len(p.mean)), np.full(len(p.mean), p.offset)
+        if isinstance(run.data, Grid):
+            shift = (run.data.values.sum(1) + np.bincount(run.data.gaps[0], p.fills, len(shift))) / len(run.data.inputs)
+            p, levels = p._replace(offset=np.zeros(()), common=np.zeros(())), 0 * levels
+        scale = p.scales[rows.task]
+        noise = (p.noise * p.task_noise[rows.task] + p.error_factor * rows.errors / scale**2) / counts
+        rows = rows._replace(values=(rows.values - shift[rows.task]) / scale, errors=noise)
+        prior = TaskPrior(run.problem.kernel, p._replace(fills=np.zeros(0), scales=np.zeros(0)), levels)
+        tasks, on_grid = np.arange(len(shift)), isinstance(run.data, Grid) and not len(p.fills)
+        later = rows.take(tasks[:0])
+        return cls(prior, shift, p.scales, tasks, np.ones(len(tasks)), rows, later, on_grid)
+
+    @property
+    def n_fitted(self) -> int:
+        return int(self.rows.task.max()) + 1
+
+    def noise(self, version: np.ndarray) -> np.ndarray:
+        """The variance of a measurement's noise, apart from any stated error."""
+        return self.prior.p.noise * self.prior.p.task_noise[version] * self.unit[version] ** 2
+
+    def embedding(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and variance of each task's latent point."""
+        p, shares = self.prior.p, self.weight[:, None]
+        mean, var = np.zeros((2, self.owner.max() + 1, p.mean.shape[1]))
+        np.add.at(mean, self.owner, shares * p.mean)
+        np.add.at(var, self.owner, shares * (p.var + (p.mean - mean[self.owner]) ** 2))
+        return mean, var
+
+    def solved(self, near: Where) -> Solved:
+        """The process given the rows of the fit, or of very many, those that bear most on these points."""
+        if self.on_grid:
+            return Kronecker(self.prior, self.rows)
+        if len(self.rows.task) <= SUPPORT:
+            return Dense(self.prior, self.rows)
+        some = np.linspace(0, len(near.task) - 1, _PROBES).astype(int)
+        ties = np.abs(self.prior.covariance(Points(near.inputs[some], near.task[some]), self.rows)).max(0)
+        return Dense(self.prior, self.rows.take(np.argsort(-ties / np.sqrt(self.prior.variance(self.rows)))[:SUPPORT]))
+
+    def updated(self, solved: Solved, versions: np.ndarray) -> Updated:
+        """`solved`, given the later rows of the tasks of these versions, which are one to a task."""
+        row, which = np.nonzero(self.later.task[:, None] == self.owner[versions])
+        (inputs, _, values, errors), version = self.later.take(row), versions[which]
+        noise = self.noise(version) + self.prior.p.error_factor * errors
+        unit = self.unit[version]
+        return Updated(solved, Rows(inputs, version, (values - self.centre[version]) / unit, noise / unit**2))
+
+    def predict(self, at: Points) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """At each input and task: the mean, its variance, and the variance of the noise."""
+        mean, var, noise = np.zeros((3, len(at.task)))
+        plain = (at.task < self.n_fitted) & ~np.isin(at.task, self.later.task)
+        for solved, cell in self._cells(at):
+            batches = [(cell[plain[cell]], None)] + [
+                (cell[at.task[cell] == task], task) for task in np.unique(at.task[cell[~plain[cell]]])
+            ]
+            for batch, task in batches:
+                for part in (batch[start : start + _CHUNK] for start in range(0, len(batch), _CHUNK)):
+                    here = Points(at.inputs[part], at.task[part])
+                    belief = Belief(self, solved, np.array([] if task is None else [task], int))
+                    (mean[part], var[part]), noise[part] = belief.moments(here), belief.noise(here)
+        return mean, var, noise
+
+    def _cells(self, at: Points) -> Iterator[tuple[Solved, np.ndarray]]:
+        """The points, grouped by the rows that speak for them. That does not depend on the other points."""
+        if self.on_grid or len(self.rows.task) <= SUPPORT:
+            yield self.solved(at), np.arange(len(at.task))
+            return
+        p, places = self.prior.p, self.embedding()[0] / self.prior.p.latent_lengthscales
+        known, asked = (np.hstack([own.inputs / p.lengthscales, places[own.task]]) for own in (self.rows, at))
+        nearest = KDTree(known).query(asked)[1]
+        for cell in partition(known, np.arange(len(known)), _CELL):
+            if len(members := np.flatnonzero(np.isin(nearest, cell))):
+                yield self.solved(self.rows.take(cell)), members
+
+
+class Belief:
+    """A mixture of processes that knows the later rows of `tasks`. The first takes its versions in turn.
+
+    Any other task stands as its likeliest version.
+    """
+
+    def __init__(self, known: Knowledge, solved: Solved, tasks: np.ndarray) -> None:
+        order = np.lexsort([-known.weight, known.owner])
+        likeliest = order[np.unique(known.owner[order], return_index=True)[1]]
+        self._known, self.casts, self.weights = known, likeliest[None], np.ones(1)
+        if len(tasks):
+            versions = np.flatnonzero(known.owner == tasks[0])
+            self.casts, self.weights = np.tile(likeliest, (len(versions), 1)), known.weight[versions]
+            self.casts[:, tasks[0]] = versions
+        self._processes = [known.updated(solved, cast[tasks]) for cast in self.casts]
+
+    def mean_under(self, number: int, at: Points) -> np.ndarray:
+        """The mean under one member of the mixture."""
+        here = self._cast(number, at)
+        return self._known.centre[here.task] + self._known.unit[here.task] * self._processes[number].mean(here)
+
+    def covariance_under(self, number: int, a: Points, b: Points) -> np.ndarray:
+        a, b = self._cast(number, a), self._cast(number, b)
+        return self._processes[number].covariance(a, b) * np.outer(self._known.unit[a.task], self._known.unit[b.task])
+
+    def moments(self, at: Points) -> tuple[np.ndarray, np.ndarray]:
+        mean, spread = self._means(at)
+        casts = [self._cast(number, at) for number in range(len(self.weights))]
+        within = [
+            f.variance(own) * self._known.unit[own.task] ** 2 for f, own in zip(self._processes, casts, strict=True)
+        ]
+        return mean, self.weights @ (within + spread**2)
+
+    def covariance(self, a: Points, b: Points) -> np.ndarray:
+        within = sum(weight * self.covariance_under(number, a, b) for number, weight in enumerate(self.weights))
+        return within + self._means(a)[1].T * self.weights @ self._means(b)[1]
+
+    def noise(self, at: Points) -> np.ndarray:
+        return self.weights @ self._known.noise(self.casts[:, at.task])
+
+    def _means(self, at: Points) -> tuple[np.ndarray, np.ndarray]:
+        means = np.array([self.mean_under(number, at) for number in range(len(self.weights))])
+        return self.weights @ means, means - self.weights @ means
+
+    def _cast(self, number: int, at: Points) -> Points:
+        return Points(at.inputs, self.casts[number, at.task])
