@@ -4,10 +4,11 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from scipy.stats import ncx2, qmc
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern, WhiteKernel
 
-from gplvm import LVMOGP
+from gplvm import LVMOGP, transfer
 
 
 def servo(folder):
@@ -82,3 +83,113 @@ def standardised_error(filled, truth, seen):
     """The squared error in the stretches as a share of the training mean's, averaged over the outputs."""
     hidden = truth.where(seen.isna())
     return (((hidden - np.asarray(filled)) ** 2).mean() / ((hidden - seen.mean()) ** 2).mean()).mean()
+
+
+STATES = ["VCD", "glucose", "lactate", "titer"]
+
+
+def process_model(**options):
+    return transfer.ProcessModel(STATES, feeds={"glucose": "feed"}, **options)
+
+
+def new_product_scores(constants, held, n_runs=6, n_tests=4, seed=0):
+    """Roll-outs for one simulated product from two of its runs. Errors are in shares of each state's spread."""
+    measured, exact = (
+        transfer.simulated_products(constants, n_runs, noise=noise, random_state=seed) for noise in (0.05, 0)
+    )
+    new = measured["product"] == f"product {held + 1}"
+    old, given, test = measured[~new], measured[new & (measured.run <= 2)], new & measured.run.between(3, 2 + n_tests)
+    models = {
+        "ours": process_model().fit(old).adapt(given),
+        "two runs alone": process_model().fit(given),
+        "pooled": process_model(product=None).fit(
+            pd.concat([old, given]).eval("run = product + run.astype('str')", engine="python")
+        ),
+    }
+    later, scores = test & (measured.day > 0), {}
+    for name, model in models.items():
+        bands = model.simulate(measured[test])[later[test]]
+        low, median, high = (bands.xs(level, axis=1, level="quantile") for level in (0.05, 0.5, 0.95))
+        scores[name] = (((median - exact[later][STATES]) ** 2).mean() ** 0.5 / exact[STATES].std()).mean()
+        if name == "ours":
+            for kind, table in [("measurements", measured[later][STATES]), ("true states", exact[later][STATES])]:
+                scores[f"covers {kind}"] = ((table >= low) & (table <= high)).sum().sum() / table.count().sum()
+            inner = model.simulate(measured[test], (0.05, 0.95), noise=False)[later[test]].swaplevel(axis=1)
+            truth = exact[later][STATES]
+            scores["without noise, covers true states"] = ((truth >= inner[0.05]) & (truth <= inner[0.95])).mean(
+                axis=None
+            )
+            scores["lowest"] = low.min().min()
+    return pd.Series(scores)
+
+
+def dna_designs(folder):
+    """The recorded experiments, and for each target its surface's mean rate at each length and GC share."""
+    X, y, _ = dna(folder)
+    for target in pd.read_csv(folder / "dna_amplification" / "targets.csv").itertuples():
+        designs = y[X.task == target.surface].groupby([X.log_BP, X.GC]).mean().reset_index()
+        yield target.surface, target.target_rate, designs[designs.log_BP >= np.log(target.min_BP) - 1e-9]
+
+
+def experiments_to_best(designs, target, choose):
+    """From the design nearest to the centre, which counts as the first experiment."""
+    places, misses = designs[["log_BP", "GC"]], (designs.r - target).abs()
+    unit = (places - places.min()) / (places.max() - places.min() + 1e-12)
+    done = [((unit - 0.5) ** 2).sum(axis=1).idxmin()]
+    while misses.idxmin() not in done:
+        done.append(choose(designs.loc[done], places.drop(done)))
+    return len(done)
+
+
+def design_replay(folder, surfaces=None):
+    """Experiments to the best design: with all other surfaces known, and with an independent GP."""
+    (X, y, _), models, rows = dna(folder), {}, []
+    for surface, target, designs in dna_designs(folder):
+        if surfaces and surface not in surfaces:
+            continue
+        if surface not in models:
+            models[surface] = LVMOGP(task_column="task", random_state=0).fit(X[X.task != surface], y[X.task != surface])
+
+        def ours(done, left, surface=surface, target=target):
+            model = models[surface].adapt(done, done.r, surface)
+            return transfer.suggest(model, surface, candidates=left, goal=target).index[0]
+
+        def independent(done, left, target=target):
+            scaled = [(own[left.columns] - X[left.columns].mean()) / X[left.columns].std() for own in (done, left)]
+            mean, std = plain_gp(scaled[0], done.r, scaled[1])
+            return left.index[chi_square_improvement(mean, std, target, ((done.r - target) ** 2).min()).argmax()]
+
+        rows.append(
+            {"surface": surface, "designs": len(designs)}
+            | {f.__name__: experiments_to_best(designs, target, f) for f in (ours, independent)}
+        )
+    return pd.DataFrame(rows)
+
+
+def chi_square_improvement(mean, std, target, best):
+    """The expected improvement for a target, as Sedgwick et al. (2024) write it."""
+    shift = ((mean - target) / std) ** 2
+    one, three, five = (ncx2.cdf(best / std**2, degrees, shift) for degrees in (1, 3, 5))
+    return best * one - std**2 * (three + shift * five)
+
+
+def currin(a, b, fidelity):
+    """Currin's function on the unit square, whose top is 13.7987, and its cheap version (Xiong et al., 2013)."""
+    if fidelity == "low":
+        return np.mean([currin(a + i, np.maximum(b + j, 0), "high") for i in (-0.05, 0.05) for j in (-0.05, 0.05)], 0)
+    return -np.expm1(-0.5 / (b + 1e-12)) * np.polyval([2300, 1900, 2092, 60], a) / np.polyval([100, 500, 4, 20], a)
+
+
+def cost_to_optimum(costs, seed, budget=200):
+    """What it costs, start included, to measure a high-fidelity value within 0.5% of the top of `currin`."""
+    counts = {"high": 2, "low": 8} if "low" in costs else {"high": 3}
+    runs = pd.DataFrame(qmc.LatinHypercube(2, seed=seed).random(sum(counts.values())), columns=["a", "b"])
+    runs["task"] = np.repeat(list(counts), list(counts.values()))
+    while True:
+        y = np.array([currin(*run) for run in runs.itertuples(index=False)])
+        spent = runs.task.map(costs).sum()
+        if y[runs.task == "high"].max() > 0.995 * 13.7987 or spent >= budget:
+            return spent
+        model = LVMOGP(task_column="task", random_state=seed).fit(runs, y)
+        chosen = transfer.suggest(model, "high", bounds={"a": (0, 1), "b": (0, 1)}, costs=costs)
+        runs = pd.concat([runs, chosen[runs.columns]], ignore_index=True)

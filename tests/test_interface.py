@@ -10,7 +10,7 @@ from support import python, rmse
 from typer.main import get_command
 
 import gplvm
-from gplvm import mocap
+from gplvm import mocap, transfer
 from gplvm.cli import app
 from gplvm.singlecell import get, pl, tl
 
@@ -23,7 +23,7 @@ def signature(function):
 
 
 def interface():
-    for module in (gplvm, gplvm.plot, gplvm.datasets, get, pl, tl, mocap, mocap.plot):
+    for module in (gplvm, gplvm.plot, gplvm.datasets, get, pl, tl, mocap, mocap.plot, transfer, transfer.plot):
         for name in module.__all__:
             member = getattr(module, name)
             yield f"{module.__name__}.{name}{signature(member)}"

@@ -18,13 +18,15 @@ from gplvm.models.state import export, restore
 
 _VERSION = 2
 # A file states the first version that can hold it, so that as many releases as possible open it.
-_SINCE = {"DynamicalGPLVM": 2, "StyleModel": 2}
+_SINCE = {"DynamicalGPLVM": 2, "LVMOGP": 2, "ProcessModel": 2, "StyleModel": 2}
 _MODULES = {
     "BayesianGPLVM": "gplvm.models.bayesian",
     "DynamicalGPLVM": "gplvm.models.dynamical",
     "GPLVM": "gplvm.models.point",
+    "LVMOGP": "gplvm.models.multioutput",
     "PCA": "gplvm.models.linear",
     "PPCA": "gplvm.models.linear",
+    "ProcessModel": "gplvm.transfer.process",
     "StyleModel": "gplvm.mocap.style",
 }
 _DAMAGE = BadZipFile, EOFError, KeyError, TypeError, ValueError, NotImplementedError, zlib.error

@@ -6,7 +6,7 @@ import warnings
 
 import typer
 
-from gplvm.cli import mocap
+from gplvm.cli import mocap, multioutput
 from gplvm.cli.demo import demo
 from gplvm.cli.fit import fit
 from gplvm.cli.impute import impute
@@ -22,6 +22,7 @@ app = typer.Typer(
 for command in (fit, transform, impute, pseudotime, demo):
     app.command()(command)
 app.add_typer(mocap.app, name="mocap")
+app.add_typer(multioutput.app, name="multioutput")
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ import typer
 import gplvm
 from gplvm.atomic import replacing
 from gplvm.cli.mocap.demo import track_a_walk
+from gplvm.cli.multioutput.demo import transfer_to_a_product
 from gplvm.cli.options import OutputFolder
 
 
@@ -18,10 +19,11 @@ class Demo(StrEnum):
     oil = "oil"
     guo = "guo"
     mocap = "mocap"
+    transfer = "transfer"
 
 
 def demo(
-    name: Annotated[Demo, typer.Argument(help="s-curve is generated here; the others are downloaded.")] = Demo.s_curve,
+    name: Annotated[Demo, typer.Argument(help="s-curve and transfer need no download.")] = Demo.s_curve,
     output: OutputFolder = Path("gplvm-demo"),
 ) -> None:
     """Fit models to example data, and draw the results."""
@@ -29,6 +31,8 @@ def demo(
 
     if name == Demo.mocap:
         return track_a_walk(output)
+    if name == Demo.transfer:
+        return transfer_to_a_product(output)
     load = {Demo.s_curve: gplvm.datasets.s_curve, Demo.oil: gplvm.datasets.oil_flow, Demo.guo: gplvm.datasets.guo}
     data, labels = load[name]()
     picture, table = output / f"{name}.png", output / f"{name}.csv"

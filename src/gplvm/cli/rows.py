@@ -10,11 +10,17 @@ import typer
 import gplvm
 from gplvm import tables
 
+_OTHER_KINDS = {
+    "StyleModel": "a style of motion, not a model of a table. Use it with `gplvm mocap`",
+    "LVMOGP": "a multi-output model, not a map of a table. Use it with `gplvm multioutput`",
+    "ProcessModel": "a model of a process, not a map of a table. Open it in Python with gplvm.load",
+}
+
 
 def table_model(path: Path) -> Any:
     model = gplvm.load(path)
     if not hasattr(model, "embedding_"):
-        raise ValueError(f"{path} is a style of motion, not a model of a table. Use it with `gplvm mocap`.")
+        raise ValueError(f"{path} is {_OTHER_KINDS[type(model).__name__]}.")
     return model
 
 

@@ -10,7 +10,7 @@ from gplvm.core.arrays import Array
 from gplvm.core.exact import normal_log_density
 from gplvm.core.kernels import Kernel
 from gplvm.core.priors import divergence
-from gplvm.core.tasks import TaskKernel, TaskParameters, input_covariance, task_covariance
+from gplvm.core.tasks import TaskKernel, TaskParameters, input_covariance, noise_covariance, task_covariance
 
 # The centre and spread of each parameter's log, for inputs and outputs of size one. They only matter with few rows.
 LOG_PRIORS = {
@@ -39,6 +39,7 @@ class Block(NamedTuple):
     counts: Array  # (n,)
     scatter: Array  # (n,), their sum of squares about that mean
     errors: Array  # (n,), the stated error variance of each of them
+    chain: Array  # (n, 3), as `noise_covariance` takes it, for the stated errors
     weight: Array  # (), of this block in the objective
 
 
@@ -67,9 +68,10 @@ def cost(p: TaskParameters) -> Array:
 def _of_block(kernel: TaskKernel, p: TaskParameters, block: Block) -> Array:
     seen, among = block.belongs.sum(1), task_covariance(jnp, kernel, p, block.members, block.members)
     scale, noise = (block.belongs @ part[block.members] + 1 - seen for part in (p.scales, p.noise * p.task_noise))
-    noise += p.error_factor * block.errors / scale**2
+    stated = p.error_factor * block.errors / scale**2
     gram = input_covariance(jnp, kernel, p, block.inputs, block.inputs) * (block.belongs @ among @ block.belongs.T)
     gram += p.common + p.offset * (block.belongs @ block.belongs.T) + jnp.diag(noise / block.counts)
+    gram, noise = gram + noise_covariance(jnp, stated / block.counts + 1e-100, block.chain), noise + stated
     spare = block.scatter / scale**2 / noise + (block.counts - 1) * jnp.log(2 * np.pi * noise) + jnp.log(block.counts)
     return normal_log_density(gram, block.values / scale, seen) - spare.sum() / 2 - block.counts @ jnp.log(scale)
 

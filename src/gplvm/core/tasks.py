@@ -68,6 +68,17 @@ def amplitude(xp: Array, p: TaskParameters, inputs: Array) -> Array:
     return xp.exp(2 * xp.tanh(inputs / 2) @ p.tilts)
 
 
+def noise_covariance(xp: Array, variances: Array, chain: Array) -> Array:
+    """The noise of rows, some of which are differences of successive measurements and so share an error.
+
+    `chain` holds each row's serial number, and the shares of its standard deviation that come from the measurement
+    before it and the one after it. They are zero for a row that stands alone.
+    """
+    before, after = (chain[:, 1:] * xp.sqrt(variances)[:, None]).T
+    shared = (chain[:, :1] == chain[:, 0] + 1) * xp.outer(before, after)
+    return xp.diag(variances) - shared - shared.T
+
+
 def task_covariance(xp: Array, kernel: TaskKernel, p: TaskParameters, a: Array, b: Array) -> Array:
     """E k(h_a, h_b) between the tasks with these numbers, whose embeddings are independent normals.
 

@@ -44,7 +44,7 @@ class LVMOGP(RegressorMixin, BaseEstimator):
     standardize : "auto" or bool
         Whether each task has its own units. "auto" gives them to tasks whose values are on another scale.
     n_starts : int or None
-        How many starts to race. None means 3, or 1 above 512 rows.
+        How many starts to race. None means 3, or 1 above 256 rows.
     max_iter : int
         The most evaluations of the objective in any one stage of the fit.
     random_state : int, RandomState or None
@@ -122,7 +122,7 @@ class LVMOGP(RegressorMixin, BaseEstimator):
         -------
         self
         """
-        return self._fit(X, y, y_std, learns_errors=False)
+        return self._fit(self._training_rows(X, y, y_std), learns_errors=False)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The mean, and optionally a standard deviation that includes the noise.
@@ -186,14 +186,16 @@ class LVMOGP(RegressorMixin, BaseEstimator):
         tags.target_tags.multi_output = self.task_column is None
         return tags
 
-    def _fit(self, X: Any, y: Any, y_std: Any, *, learns_errors: bool) -> Self:
+    def _fit(self, rows: Rows, *, learns_errors: bool) -> Self:
         with Monitor(show=self.progress) as monitor:
-            rows = self._training_rows(X, y, y_std)
             centre, unit, self._own_units = units_of(rows, self.standardize)
             values, errors = (rows.values - centre[rows.task]) / unit[rows.task], rows.errors / unit[rows.task] ** 2
             # The optimiser amplifies rounding errors. On a grid, a change of units gives it the same numbers.
             points, values = (np.round(part / _GRID) * _GRID for part in (rows.inputs, values))
-            rows, kernel = Rows(points, rows.task, values, errors), TaskKernel(self.kernel, self.latent_kernel)
+            rows, kernel = (
+                Rows(points, rows.task, values, errors, rows.chain),
+                TaskKernel(self.kernel, self.latent_kernel),
+            )
             problem = TaskProblem(kernel, rows, int(self.n_components), self._own_units, learns_errors)
             rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
             run, known = learn(problem, self.n_starts, self.max_iter, rng, monitor)
@@ -223,12 +225,18 @@ class LVMOGP(RegressorMixin, BaseEstimator):
             )
         self.inputs_, self.n_features_in_ = as_names(columns.columns), frame.shape[1]
         self.tasks_ = tasks if self.task_column is None else as_names(pd.factorize(found.tasks, sort=True)[1])
-        numbers = pd.Index(self.tasks_).get_indexer(found.tasks)
-        for name in self.tasks_[np.bincount(numbers, minlength=len(self.tasks_)) == 0]:
+        for name in self.tasks_[~pd.Index(self.tasks_).isin(found.tasks)]:
             raise ValueError(f"Column {name!r} of y is empty. Drop it, and add it later with `adapt`.")
         self._input_mean, std = found.inputs.mean(0), found.inputs.std(0)
         self._input_std = np.where(std > 1e-12 * np.abs(self._input_mean), std, np.maximum(np.abs(self._input_mean), 1))
-        return Rows((found.inputs - self._input_mean) / self._input_std, numbers, found.values, found.errors)
+        return self._rows(found)
+
+    def _rows(self, found: Measurements) -> Rows:
+        points, tasks = (
+            self._scaled(found.inputs),
+            pd.Index(self.tasks_).get_indexer(found.tasks),
+        )
+        return Rows(points, tasks, found.values, found.errors, np.zeros((len(tasks), 3)))
 
     def _store(self, known: Knowledge) -> Self:
         self._known, (mean, var) = known, known.embedding()
@@ -253,6 +261,9 @@ class LVMOGP(RegressorMixin, BaseEstimator):
 
     def _points(self, frame: pd.DataFrame, what: str = "X") -> np.ndarray:
         values = numbers_in(self._input_columns(frame, what), gaps=False).reshape(len(frame), len(self.inputs_))
+        return self._scaled(values)
+
+    def _scaled(self, values: np.ndarray) -> np.ndarray:
         return (values - self._input_mean) / self._input_std
 
     def _numbered(self, names: np.ndarray) -> tuple[Self, np.ndarray]:
@@ -268,17 +279,16 @@ class LVMOGP(RegressorMixin, BaseEstimator):
         )
         return self._with(unseen[:1], None), np.where(numbers < 0, len(self.tasks_), numbers)
 
-    def _with(self, names: np.ndarray, found: Measurements | None) -> Self:
+    def _with(self, names: np.ndarray, found: Measurements | None, chain: np.ndarray | None = None) -> Self:
         model, known = deepcopy(self), self._known
         model.tasks_ = as_names(list(dict.fromkeys([*self.tasks_, *names])))
         model._flat &= len(model.tasks_) == 1
-        number = pd.Index(model.tasks_).get_indexer
         if found is not None:
-            points = (found.inputs - self._input_mean) / self._input_std
-            known = known._replace(
-                later=known.later.plus(Rows(points, number(found.tasks), found.values, found.errors))
-            )
-        for task in np.unique(number(names)):
+            rows = model._rows(found)
+            if chain is not None:
+                rows = rows._replace(chain=chain + np.array([known.later.chain[:, 0].max(initial=0) + 2, 0, 0]))
+            known = known._replace(later=known.later.plus(rows))
+        for task in np.unique(pd.Index(model.tasks_).get_indexer(names)):
             own = known.later.take(known.later.task == task)
             if len(own.task) > SUPPORT:
                 raise ValueError(

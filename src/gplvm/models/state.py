@@ -4,6 +4,7 @@ from dataclasses import asdict, is_dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 
 from gplvm.core.kernels import Kernel
@@ -51,6 +52,10 @@ def export(model: BaseEstimator) -> tuple[dict[str, Any], dict[str, np.ndarray]]
             return {"array": path}
         if isinstance(value, tuple):
             return {"tuple": [encode(item, f"{path}.{number}") for number, item in enumerate(value)]}
+        if isinstance(value, pd.Index | pd.Series):
+            return value.tolist()
+        if isinstance(value, dict):
+            return {"pairs": list(value.items())}
         if isinstance(value, np.random.RandomState):
             return None  # it has moved on since the fit, and nothing fitted depends on it
         return value.item() if isinstance(value, np.generic) else value
@@ -72,6 +77,8 @@ def restore(cls: type[BaseEstimator], description: dict[str, Any], arrays: dict[
                 return np.array(items, dtype=object)
             case {"array": path}:
                 return arrays[path]
+            case {"pairs": pairs}:
+                return dict(pairs)
             case {"tuple": items}:
                 return tuple(map(decode, items))
         return value

@@ -32,8 +32,7 @@ def size_of(known: Knowledge, own: np.ndarray, rows: Rows, standardize: bool | s
     common = Size(centres.mean(), usual, spread, centres.var() / usual**2)
     if not len(rows.task) or standardize is False:
         return common
-    version = known.rows.task
-    fitted = _summary(known.rows._replace(values=known.centre[version] + known.unit[version] * known.rows.values))
+    fitted = _summary(known.rows._replace(values=known.fitted_values()))
     new = _summary(rows)
     stranger = _strangers(new, fitted.iloc[peers])[0]
     if not stranger and not own.all():

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 
 from gplvm.core.task_objective import Grid
 from gplvm.fitting.tasks.fit import TaskRun
-from gplvm.fitting.tasks.processes import Dense, Kronecker, Points, Solved, TaskPrior, Updated, Where
+from gplvm.fitting.tasks.processes import Curve, Dense, Kronecker, Points, Solved, TaskPrior, Updated, Where
 from gplvm.fitting.tasks.rows import Rows, partition
 
 SUPPORT = 2500  # the most rows that one prediction rests on, unless they are a complete grid
@@ -42,8 +42,8 @@ class Knowledge(NamedTuple):
             shift = (run.data.values.sum(1) + np.bincount(run.data.gaps[0], p.fills, len(shift))) / len(run.data.inputs)
             p, levels = p._replace(offset=np.zeros(()), common=np.zeros(())), 0 * levels
         scale = p.scales[rows.task]
-        noise = (p.noise * p.task_noise[rows.task] + p.error_factor * rows.errors / scale**2) / counts
-        rows = rows._replace(values=(rows.values - shift[rows.task]) / scale, errors=noise)
+        rows = rows.with_noise(p.noise * p.task_noise[rows.task] / counts, p.error_factor / scale**2 / counts)
+        rows = rows._replace(values=(rows.values - shift[rows.task]) / scale)
         prior = TaskPrior(run.problem.kernel, p._replace(fills=np.zeros(0), scales=np.zeros(0)), levels)
         tasks, on_grid = np.arange(len(shift)), isinstance(run.data, Grid) and not len(p.fills)
         later = rows.take(tasks[:0])
@@ -52,6 +52,10 @@ class Knowledge(NamedTuple):
     @property
     def n_fitted(self) -> int:
         return int(self.rows.task.max()) + 1
+
+    def fitted_values(self) -> np.ndarray:
+        """The values of `rows`, in their tasks' units."""
+        return self.centre[self.rows.task] + self.unit[self.rows.task] * self.rows.values
 
     def noise(self, version: np.ndarray) -> np.ndarray:
         """The variance of a measurement's noise, apart from any stated error."""
@@ -78,10 +82,9 @@ class Knowledge(NamedTuple):
     def updated(self, solved: Solved, versions: np.ndarray) -> Updated:
         """`solved`, given the later rows of the tasks of these versions, which are one to a task."""
         row, which = np.nonzero(self.later.task[:, None] == self.owner[versions])
-        (inputs, _, values, errors), version = self.later.take(row), versions[which]
-        noise = self.noise(version) + self.prior.p.error_factor * errors
-        unit = self.unit[version]
-        return Updated(solved, Rows(inputs, version, (values - self.centre[version]) / unit, noise / unit**2))
+        version, unit = versions[which], self.unit[versions[which]]
+        rows = self.later.take(row).with_noise(self.noise(version) / unit**2, self.prior.p.error_factor / unit**2)
+        return Updated(solved, rows._replace(task=version, values=(rows.values - self.centre[version]) / unit))
 
     def predict(self, at: Points) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """At each input and task: the mean, its variance, and the variance of the noise."""
@@ -127,10 +130,10 @@ class Belief:
             self.casts[:, tasks[0]] = versions
         self._processes = [known.updated(solved, cast[tasks]) for cast in self.casts]
 
-    def mean_under(self, number: int, at: Points) -> np.ndarray:
-        """The mean under one member of the mixture."""
-        here = self._cast(number, at)
-        return self._known.centre[here.task] + self._known.unit[here.task] * self._processes[number].mean(here)
+    def curve_under(self, number: int, task: int) -> Curve:
+        version = self.casts[number, task]
+        (inputs, weights, level), unit = self._processes[number].curve(version), self._known.unit[version]
+        return Curve(inputs, unit * weights, self._known.centre[version] + unit * level)
 
     def covariance_under(self, number: int, a: Points, b: Points) -> np.ndarray:
         a, b = self._cast(number, a), self._cast(number, b)
@@ -152,7 +155,9 @@ class Belief:
         return self.weights @ self._known.noise(self.casts[:, at.task])
 
     def _means(self, at: Points) -> tuple[np.ndarray, np.ndarray]:
-        means = np.array([self.mean_under(number, at) for number in range(len(self.weights))])
+        versions = self.casts[:, at.task]
+        means = np.array([f.mean(Points(at.inputs, own)) for f, own in zip(self._processes, versions, strict=True)])
+        means = self._known.centre[versions] + self._known.unit[versions] * means
         return self.weights @ means, means - self.weights @ means
 
     def _cast(self, number: int, at: Points) -> Points:

@@ -1,4 +1,4 @@
-"""A multi-output fit from end to end. Embeddings fitted to few rows fit them too well, so the error bars are widened."""
+"""A multi-output fit from end to end. Embeddings fit their own rows too well, so the error bars are widened."""
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from gplvm.fitting.tasks.knowledge import Knowledge
 from gplvm.fitting.tasks.processes import Points
 from gplvm.fitting.tasks.rows import as_blocks, as_grid
 
+_RACED = 256  # rows
 _FOLDS = 4
 _FEWEST_HELD = 30  # rows, below which a quantile of the misses says little
 _CROWDED = 0.06  # fitted numbers for each row, above which Akaike's correction is not enough
@@ -21,12 +22,20 @@ def learn(
     """The best run, and what it knows. Many rows leave little doubt about the optimum, so they get one start."""
     data = as_grid(problem.rows) or as_blocks(problem.rows, rng)
     small = isinstance(data, Block) and len(data.weight) == 1
-    run = optimise(problem, data, n_starts or (3 if small else 1), max_iter, rng, monitor, monitor.record)
+    run = optimise(
+        problem,
+        data,
+        n_starts or (3 if len(problem.rows.task) <= _RACED else 1),
+        max_iter,
+        rng,
+        monitor,
+        monitor.record,
+    )
     _, place = np.unique(np.column_stack([problem.rows.task, problem.rows.inputs]), axis=0, return_inverse=True)
     p, n_places = run.parameters, place.max() + 1
     crowding = (np.clip(1 - p.var, 0, 1).sum() + len(p.lengthscales) + 3) / n_places
     widening = 1 + 2 * crowding  # Akaike's final prediction error
-    if small and crowding > _CROWDED and n_places - len(p.mean) >= _FEWEST_HELD:
+    if small and not problem.rows.chain.any() and crowding > _CROWDED and n_places - len(p.mean) >= _FEWEST_HELD:
         misses = _held_out_misses(run, place, max_iter, rng, monitor)
         widening = np.clip((np.quantile(misses, 0.9) / 1.645) ** 2, widening, max(widening, _WIDEST))
     return run, Knowledge.of(run, widening)

@@ -1,12 +1,13 @@
 """The Gaussian process of a multi-output model, given rows. It is NumPy, since every question has a new shape."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 
-from gplvm.core.tasks import TaskKernel, TaskParameters, amplitude, input_covariance, task_covariance
+from gplvm.core.tasks import TaskKernel, TaskParameters, amplitude, input_covariance, noise_covariance, task_covariance
 from gplvm.fitting.tasks.rows import Rows
 
 
@@ -18,6 +19,14 @@ class Points(NamedTuple):
 
 
 Where = Points | Rows
+
+
+class Curve(NamedTuple):
+    """A function of the inputs alone: their kernel with these ones, times the weights, plus the level."""
+
+    inputs: np.ndarray
+    weights: np.ndarray
+    level: float
 
 
 class TaskPrior(NamedTuple):
@@ -38,6 +47,11 @@ class TaskPrior(NamedTuple):
         levels = (a.task[:, None] == b.task) * self.levels[b.task] + self.p.common
         return self.over_inputs(a.inputs, b.inputs) * self.over_tasks(a.task, b.task) + levels
 
+    def curve(self, task: int, rows: Where, weights: np.ndarray) -> Curve:
+        """k(task at any input, rows) weights."""
+        level = (self.p.common + self.levels[task] * (rows.task == task)) @ weights
+        return Curve(rows.inputs, self.over_tasks(np.array([task]), rows.task)[0] * weights, level)
+
     def variance(self, at: Where) -> np.ndarray:
         tasks, index = np.unique(at.task, return_inverse=True)
         own = np.diag(self.over_tasks(tasks, tasks))[index] * amplitude(np, self.p, at.inputs) ** 2
@@ -48,6 +62,7 @@ class Solved(ABC):
     """The prior and the rows of the fit, whose covariance C has been factorised. `weights` is C^-1 y."""
 
     prior: TaskPrior
+    rows: Rows
     weights: np.ndarray
 
     @abstractmethod
@@ -69,15 +84,15 @@ class Dense(Solved):
     """Any rows, by a Cholesky factor. Their `errors` are their whole noise."""
 
     def __init__(self, prior: TaskPrior, rows: Rows) -> None:
-        self.prior, self._rows = prior, rows
-        self._root = cholesky(prior.covariance(rows, rows) + np.diag(rows.errors), lower=True)
+        self.prior, self.rows = prior, rows
+        self._root = cholesky(prior.covariance(rows, rows) + noise_covariance(np, rows.errors, rows.chain), lower=True)
         self.weights = cho_solve((self._root, True), rows.values)
 
     def weighted(self, at: Where, weights: np.ndarray) -> np.ndarray:
-        return self.prior.covariance(at, self._rows) @ weights
+        return self.prior.covariance(at, self.rows) @ weights
 
     def weights_of(self, at: Where, amounts: np.ndarray) -> np.ndarray:
-        return cho_solve((self._root, True), amounts @ self.prior.covariance(at, self._rows), check_finite=False)
+        return cho_solve((self._root, True), amounts @ self.prior.covariance(at, self.rows), check_finite=False)
 
     def covariance(self, a: Where, b: Where) -> np.ndarray:
         left = self._whitened(a)
@@ -87,14 +102,15 @@ class Dense(Solved):
         return self.prior.variance(at) - (self._whitened(at) ** 2).sum(0)
 
     def _whitened(self, at: Where) -> np.ndarray:
-        return solve_triangular(self._root, self.prior.covariance(at, self._rows).T, lower=True, check_finite=False)
+        return solve_triangular(self._root, self.prior.covariance(at, self.rows).T, lower=True, check_finite=False)
 
 
 class Kronecker(Solved):
     """A complete grid, sorted by task and then input, by the eigenvectors of each factor of its covariance."""
 
     def __init__(self, prior: TaskPrior, rows: Rows) -> None:
-        self.prior, self._tasks, self._inputs = prior, np.unique(rows.task), rows.inputs[rows.task == 0]
+        self.prior, self.rows = prior, rows
+        self._tasks, self._inputs = np.unique(rows.task), rows.inputs[rows.task == 0]
         std = np.sqrt(rows.errors[:: len(self._inputs)])
         a, u = np.linalg.eigh(prior.over_tasks(self._tasks, self._tasks) / np.outer(std, std))
         b, self._right = np.linalg.eigh(prior.over_inputs(self._inputs, self._inputs))
@@ -136,18 +152,25 @@ class Updated:
 
     def __init__(self, solved: Solved, later: Rows) -> None:
         self._solved, self._later = solved, later
-        self._weights, self._amounts, self.log_evidence = solved.weights, np.zeros(0), 0.0
+        self._amounts, self.log_evidence = np.zeros(0), 0.0
         if len(later.task):
-            self._root = cholesky(solved.covariance(later, later) + np.diag(later.errors), lower=True)
+            self._root = cholesky(
+                solved.covariance(later, later) + noise_covariance(np, later.errors, later.chain), lower=True
+            )
             misses = later.values - solved.weighted(later, solved.weights)
             self._amounts = cho_solve((self._root, True), misses)
             self.log_evidence = -misses @ self._amounts / 2 - np.log(np.diag(self._root)).sum()
 
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        return self._solved.weights - (self._solved.weights_of(self._later, self._amounts) if len(self._amounts) else 0)
+
+    def curve(self, task: int) -> Curve:
+        """One task's mean, in a form that is quick to evaluate often."""
+        weights = np.r_[self._weights.ravel(), self._amounts]
+        return self._solved.prior.curve(task, self._solved.rows.plus(self._later), weights)
+
     def mean(self, at: Where) -> np.ndarray:
-        if not len(self._amounts):
-            return self._solved.weighted(at, self._weights)
-        if self._weights is self._solved.weights:  # most updates are only asked for their evidence
-            self._weights = self._weights - self._solved.weights_of(self._later, self._amounts)
         return self._solved.weighted(at, self._weights) + self._solved.prior.covariance(at, self._later) @ self._amounts
 
     def variance(self, at: Where) -> np.ndarray:

@@ -18,6 +18,7 @@ class Rows(NamedTuple):
     task: np.ndarray  # (N,), a number
     values: np.ndarray  # (N,)
     errors: np.ndarray  # (N,), variances
+    chain: np.ndarray  # (N, 3), as `noise_covariance` takes it
 
     def take(self, index: np.ndarray) -> "Rows":
         return Rows(*(part[index] for part in self))
@@ -25,9 +26,15 @@ class Rows(NamedTuple):
     def plus(self, other: "Rows") -> "Rows":
         return Rows(*map(np.concatenate, zip(self, other, strict=True)))
 
+    def with_noise(self, noise: np.ndarray, factor: np.ndarray) -> "Rows":
+        """With their whole noise as their errors: this independent part, and a multiple of the stated ones."""
+        total = noise + factor * self.errors
+        shares = self.chain[:, 1:] * np.sqrt(factor * self.errors / total)[:, None]
+        return self._replace(errors=total, chain=np.column_stack([self.chain[:, 0], shares]))
+
     def merged(self) -> tuple["Rows", np.ndarray, np.ndarray]:
         """One row for each set of replicates, sorted by task and then input, with their count and sum of squares."""
-        keys = np.column_stack([self.task, self.inputs, self.errors])
+        keys = np.column_stack([self.task, self.inputs, self.errors, self.chain])
         _, first, group, counts = np.unique(keys, True, True, True, axis=0)
         mean = np.bincount(group, self.values, len(first)) / counts
         scatter = np.bincount(group, (self.values - mean[group]) ** 2, len(first))
@@ -76,6 +83,7 @@ def as_blocks(rows: Rows, rng: np.random.Generator, least_length: int = 0) -> Bl
             np.where(real, counts[index], 1.0),
             scatter[index] * real,
             rows.errors[index],
+            rows.chain[index],
         )
         return Block(
             rows.inputs[index], np.resize(members, width), np.eye(width)[place] * real[:, None], *numbers, weight

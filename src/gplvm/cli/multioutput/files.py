@@ -1,0 +1,76 @@
+"""Between files and a multi-output model."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import typer
+
+import gplvm
+from gplvm import tables
+from gplvm.atomic import replacing
+from gplvm.models.multioutput import LVMOGP
+from gplvm.transfer import plot
+
+FILES = "model.gplvm", "tasks.csv", "summary.json", "tasks.png", "curves.png"
+
+
+def task_model(path: Path) -> LVMOGP:
+    model = gplvm.load(path)
+    if not isinstance(model, LVMOGP):
+        raise ValueError(f"{path} holds a {type(model).__name__}. Use a model that `gplvm multioutput fit` wrote.")
+    return model
+
+
+def numbers(cells: pd.DataFrame, names: Iterable[Any], option: str) -> pd.DataFrame:
+    """These columns as floats. A model's columns may be numbered, where a file's are text."""
+    texts = [str(name) for name in names]
+    tables.require_columns(cells, texts, option)
+    return tables.to_numbers(cells[texts], cure="").set_axis(list(names), axis=1)
+
+
+def task_named(model: LVMOGP | None, text: str) -> Any:
+    """The model's task that is written so, or else a new one."""
+    known = {str(name): name for name in getattr(model, "tasks_", ())}
+    return known.get(text.strip(), text.strip())
+
+
+def with_tasks(inputs: pd.DataFrame, cells: pd.DataFrame, column: Any, model: LVMOGP | None) -> pd.DataFrame:
+    tables.require_columns(cells, [str(column)], "The task column")
+    texts = cells[str(column)]
+    names = {text: task_named(model, text) if text.strip() else None for text in set(texts)}
+    return inputs.join(texts.map(names).rename(column))
+
+
+def model_inputs(model: LVMOGP, cells: pd.DataFrame, task: str | None = None) -> pd.DataFrame:
+    """The model's inputs, and for a long table each row's task: `task`, or else the file's own column if it has one."""
+    inputs, column = numbers(cells, model.inputs_, "The model's list of inputs"), model.task_column
+    if column is not None and task is not None:
+        cells = cells.assign(**{str(column): task})
+    return with_tasks(inputs, cells, column, model) if column is not None and str(column) in cells else inputs
+
+
+def errors(cells: pd.DataFrame, names: list[str], n_outputs: int) -> Any:
+    """The columns that --std names, one for each output. An empty cell states no error."""
+    if names and len(names) != n_outputs:
+        raise ValueError(f"--std names {len(names)} columns for {n_outputs} outputs. Name one for each, in order.")
+    return numbers(cells, names, "--std").fillna(0) if names else None
+
+
+def write_model(model: LVMOGP, output: Path, summary: dict) -> None:
+    mean, std = model.task_embedding_, model.task_embedding_std_
+    table = pd.DataFrame({"task": model.tasks_})
+    table[[f"h{q + 1}" for q in range(mean.shape[1])]] = mean
+    table[[f"h{q + 1}_std" for q in range(mean.shape[1])]] = std
+    lengthscales = dict(zip(map(str, model.inputs_), model.lengthscales_, strict=True))
+    with replacing(*(output / name for name in FILES)) as (model_file, table_file, summary_file, map_file, curves_file):
+        gplvm.save(model, model_file)
+        tables.write_csv(table.assign(noise_std=model.noise_std_), table_file)
+        plot.tasks(model).figure.savefig(map_file, dpi=130)
+        plot.curves(model).savefig(curves_file, dpi=130)
+        summary = summary | {"tasks": model.tasks_.tolist(), "lengthscales": lengthscales}
+        summary_file.write_text(json.dumps(summary, indent=2) + "\n")
+    typer.echo(f"Tasks ({len(table)}): {tables.listed(map(str, model.tasks_))}")
+    typer.echo(f"Wrote {', '.join(FILES)} in {output}")

@@ -1,0 +1,33 @@
+"""gplvm multioutput predict."""
+
+import typer
+
+from gplvm.atomic import replacing
+from gplvm.cli.multioutput.options import Task, TaskModelFile
+from gplvm.cli.options import Data, OutputFile, protect_inputs
+
+
+def predict(model: TaskModelFile, data: Data, output: OutputFile, task: Task = None) -> None:
+    """Write the rows with their predictions and standard deviations beside them."""
+    import pandas as pd
+
+    from gplvm import tables
+    from gplvm.cli import rows
+    from gplvm.cli.multioutput import files
+
+    protect_inputs([output], model, data)
+    fitted, cells = files.task_model(model), tables.read_cells(data)
+    X, column = files.model_inputs(fitted, cells, task), fitted.task_column
+    if column is not None and column not in X:
+        raise ValueError(f"{data} has no column {column!r} of tasks. Add it, or name one task with --task.")
+    names = ["predicted"] if column is not None else [f"{name}_predicted" for name in fitted.tasks_]
+    if column is None and task is not None and f"{task}_predicted" not in names:
+        raise ValueError(f"The model has no task {task!r}. Choose from: {tables.listed(map(str, fitted.tasks_))}.")
+    mean, std = (part.reshape(len(X), -1).T for part in fitted.predict(X, return_std=True))
+    results = {}
+    for name, own, spread in zip(names, mean, std, strict=True):
+        if task is None or name in ("predicted", f"{task}_predicted"):
+            results |= {name: own, f"{name}_std": spread}
+    with replacing(output) as (draft,):
+        tables.write_csv(rows.beside(cells, pd.DataFrame(results, cells.index)), draft)
+    typer.echo(f"Wrote predictions for {len(cells)} rows to {output}")

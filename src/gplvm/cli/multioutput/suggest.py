@@ -1,0 +1,75 @@
+"""gplvm multioutput suggest."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gplvm.atomic import replacing
+from gplvm.cli.multioutput.options import TaskModelFile
+from gplvm.cli.options import OutputFile, Seed, protect_inputs
+
+
+def suggest(
+    model: TaskModelFile,
+    output: OutputFile,
+    task: Annotated[str | None, typer.Option(metavar="NAME", help="The task to improve.")] = None,
+    goal: Annotated[str, typer.Option(help="max, min, or a target value.")] = "max",
+    candidates: Annotated[Path | None, typer.Option(metavar="FILE", help="A CSV of rows to choose from.")] = None,
+    bounds: Annotated[list[str] | None, typer.Option(metavar="INPUT=LOW:HIGH", help="Once for each input.")] = None,
+    number: Annotated[int, typer.Option("--number", "-n", min=1, help="How many experiments.")] = 1,
+    constraint: Annotated[
+        list[str] | None, typer.Option(metavar="MODEL=LOW:HIGH", help="Another output's range. An end may be empty.")
+    ] = None,
+    pending: Annotated[Path | None, typer.Option(metavar="FILE", help="A CSV of the runs under way.")] = None,
+    cost: Annotated[list[str] | None, typer.Option(metavar="TASK=COST", help="Once for each task to run.")] = None,
+    seed: Seed = 0,
+) -> None:
+    """Choose the next experiments, from candidates or within bounds."""
+    from gplvm import tables, transfer
+    from gplvm.cli import rows
+    from gplvm.cli.multioutput import files
+
+    limits = _settings(constraint, "--constraint", "MODEL=LOW:HIGH")
+    protect_inputs([output], model, *filter(None, [candidates, pending]), *map(Path, limits))
+    fitted = files.task_model(model)
+    inputs, costs = {str(name): name for name in fitted.inputs_}, _settings(cost, "--cost", "TASK=COST")
+    box = {inputs.get(name, name): ends for name, ends in _settings(bounds, "--bounds", "INPUT=LOW:HIGH").items()}
+    cells = None if candidates is None else tables.read_cells(candidates)
+    try:
+        aim = goal if goal in ("max", "min") else float(goal)
+    except ValueError:
+        raise ValueError(f"--goal is {goal!r}. Give max, min or a target value.") from None
+    chosen = transfer.suggest(
+        fitted,
+        None if task is None else files.task_named(fitted, task),
+        candidates=None if cells is None else files.model_inputs(fitted, cells),
+        bounds=box or None,
+        goal=aim,
+        n=number,
+        constraints=[(files.task_model(Path(path)), low, high) for path, (low, high) in limits.items()],
+        pending=None if pending is None else files.model_inputs(fitted, tables.read_cells(pending)),
+        costs={files.task_named(fitted, name): price for name, (price,) in costs.items()},
+        random_state=seed,
+    )
+    if cells is not None:
+        carried = cells.loc[chosen.index].drop(columns=[*inputs, str(fitted.task_column)], errors="ignore")
+        chosen = rows.beside(chosen.reset_index(drop=True), carried.reset_index(drop=True))
+    with replacing(output) as (draft,):
+        tables.write_csv(chosen, draft)
+    typer.echo(f"{chosen.to_string(index=False, float_format='{:.4g}'.format)}\nWrote {output}")
+
+
+def _settings(texts: list[str] | None, option: str, form: str) -> dict[str, Any]:
+    """The numbers after each name, with None for one that is left empty."""
+    settings = {}
+    for text in texts or []:
+        name, _, values = text.rpartition("=")
+        try:
+            numbers = [float(value) if value.strip() else None for value in values.split(":")]
+        except ValueError:
+            numbers = []
+        if not name or name.strip() in settings or len(numbers) != form.count(":") + 1:
+            raise ValueError(f"{option} is {text!r}. Write it as {form}, once for each name.")
+        settings[name.strip()] = numbers
+    return settings

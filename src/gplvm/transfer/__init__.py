@@ -1,0 +1,20 @@
+"""Carrying what old products taught to a new one: the next experiment, and models of whole processes."""
+
+from importlib import import_module
+from typing import Any
+
+from gplvm.transfer.design import suggest
+from gplvm.transfer.fed_batch import simulated_fed_batch, simulated_products
+from gplvm.transfer.process import ProcessModel
+
+__all__ = ["ProcessModel", "simulated_fed_batch", "simulated_products", "suggest"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("gplvm.transfer.plot")
+    raise AttributeError(f"module 'gplvm.transfer' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "plot"]

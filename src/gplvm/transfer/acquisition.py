@@ -1,0 +1,93 @@
+"""What an experiment promises, given a normal belief about its result."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_ndtr, ndtr
+
+from gplvm.fitting.tasks.knowledge import Belief
+from gplvm.fitting.tasks.processes import Points
+from gplvm.models.multioutput import LVMOGP
+
+Goal = str | float
+
+
+def loss(values: np.ndarray, goal: Goal) -> np.ndarray:
+    """What the search brings down: the squared distance from a target, or else the value or minus the value."""
+    return -values if goal == "max" else values if goal == "min" else (values - float(goal)) ** 2
+
+
+def expected_improvement(mean: np.ndarray, std: np.ndarray, goal: Goal, best: float) -> np.ndarray:
+    """E max(best - loss, 0). For a target it equals the noncentral chi-square form of Uhrenholt and Jensen (2019)."""
+    if isinstance(goal, str):
+        gain = best - loss(mean, goal)
+        return np.maximum(gain * ndtr(gain / std) + std * _density(gain / std), 0)
+    miss, reach = np.abs(mean - goal), np.sqrt(best)
+    low, high = (-reach - miss) / std, (reach - miss) / std
+    edges = std * ((reach + miss) * _density(high) + (reach - miss) * _density(low))
+    return np.maximum((best - miss**2 - std**2) * (ndtr(high) - ndtr(low)) + edges, 0)
+
+
+def log_chance(mean: np.ndarray, std: np.ndarray, low: float, high: float) -> np.ndarray:
+    """log P(low < value < high), from the side that keeps its digits."""
+    a, b = (low - mean) / std, (high - mean) / std
+    near, far = log_ndtr(np.minimum(b, -a)), log_ndtr(np.minimum(a, -b))
+    return near + np.log1p(1e-16 - np.exp(far - near))
+
+
+def _density(z: np.ndarray) -> np.ndarray:
+    return np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+
+
+class Forecast(NamedTuple):
+    """For each place, the belief about the first task, and how closely a run of each task there would follow it."""
+
+    mean: np.ndarray  # (n,)
+    std: np.ndarray  # (n,), without noise
+    correlation: np.ndarray  # (T, n)
+
+
+class Outlook:
+    """A model's belief about some tasks, at inputs in the user's units. It counts planned runs as already made."""
+
+    def __init__(self, model: LVMOGP, tasks: np.ndarray, near: np.ndarray) -> None:
+        self.model, self.tasks, known = model, tasks, model._known
+        self._belief = Belief(known, known.solved(self._points(near, tasks[0])), tasks)
+        self.planned = self._points(near[:0], tasks[0])
+
+    def plan(self, inputs: np.ndarray, tasks: np.ndarray) -> None:
+        """A planned run is taken to give the predicted value, so it lowers the variances and moves no mean."""
+        self.planned = Points(*map(np.concatenate, zip(self.planned, self._points(inputs, tasks), strict=True)))
+
+    def tried(self) -> np.ndarray:
+        """The inputs at which the first task has been run, or will be."""
+        known, model = self.model._known, self.model
+        points = np.vstack(
+            [rows.inputs[rows.task == self.tasks[0]] for rows in (known.rows, known.later, self.planned)]
+        )
+        return points * model._input_std + model._input_mean
+
+    def moments(self, inputs: np.ndarray, task: int) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and standard deviation of a measurement, before any planned run."""
+        at = self._points(inputs, task)
+        mean, var = self._belief.moments(at)
+        return mean, np.sqrt(var + self._belief.noise(at))
+
+    def forecast(self, inputs: np.ndarray) -> Forecast:
+        parts = [self._forecast(part) for part in np.array_split(inputs, len(inputs) // 256 + 1)]
+        return Forecast(*(np.hstack(field) for field in zip(*parts, strict=True)))
+
+    def _forecast(self, inputs: np.ndarray) -> Forecast:
+        belief, planned, each = self._belief, self.planned, [self._points(inputs, task) for task in self.tasks]
+        means, variances = np.array([belief.moments(at) for at in each]).swapaxes(0, 1)
+        shared = np.array([variances[0], *(np.diag(belief.covariance(each[0], at)) for at in each[1:])])
+        if len(planned.task):
+            root = np.linalg.cholesky(belief.covariance(planned, planned) + np.diag(belief.noise(planned)))
+            told = np.array([np.linalg.solve(root, belief.covariance(planned, at)) for at in each])
+            variances, shared = variances - (told**2).sum(1), shared - (told * told[0]).sum(1)
+        noise = np.array([belief.noise(at) for at in each])
+        variances = np.maximum(variances, 1e-9 * noise)
+        return Forecast(means[0], np.sqrt(variances[0]), np.abs(shared) / np.sqrt(variances[0] * (variances + noise)))
+
+    def _points(self, inputs: np.ndarray, tasks: np.ndarray | int) -> Points:
+        return Points(self.model._scaled(inputs), np.broadcast_to(tasks, len(inputs)))

@@ -1,0 +1,116 @@
+"""Plots of multi-output models and of processes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Ellipse
+from sklearn.utils.validation import check_is_fitted
+
+from gplvm.fitting.tasks.processes import Points
+from gplvm.models.measurements import as_names
+from gplvm.models.multioutput import LVMOGP
+from gplvm.plot.canvas import ACCENT, axes, plain
+from gplvm.transfer.process import ProcessModel
+from gplvm.transfer.runs import runs_in
+
+__all__ = ["curves", "rollouts", "tasks"]
+
+_NEW = "#d62728"
+_MOST_NAMES, _MOST_PANELS, _MOST_RUNS = 40, 12, 6
+_NINETY = 1.645
+
+
+def tasks(model: LVMOGP, *, ax: Axes | None = None) -> Axes:
+    """The map of the tasks in their first two dimensions, with ellipses of one standard deviation.
+
+    Adapted tasks are red. For the products of a `ProcessModel`, pass one of its `models_`.
+    """
+    check_is_fitted(model)
+    ax, mean, std = axes(ax, (6, 5)), model.task_embedding_, model.task_embedding_std_
+    is_flat, is_new = mean.shape[1] == 1, np.arange(len(mean)) >= model._known.n_fitted
+    if is_flat:
+        mean, std = np.column_stack([mean, np.arange(len(mean))]), np.column_stack([std, np.full(len(std), 0.15)])
+        ax.set_yticks([])
+    colours = np.where(is_new, _NEW, ACCENT)
+    for name, place, spread, colour in zip(model.tasks_, mean[:, :2], std[:, :2], colours, strict=True):
+        ax.add_patch(Ellipse(place, *2 * spread, color=colour, alpha=min(0.15, 1.5 / len(mean) + 0.01), linewidth=0))
+        if len(mean) <= _MOST_NAMES or colour == _NEW:
+            ax.annotate(plain(name), place, (4, 4), textcoords="offset points", fontsize=8, color=colour)
+    ax.scatter(*mean[:, :2].T, s=16, c=colours, zorder=3)
+    ax.set(xlabel="h1", ylabel="" if is_flat else "h2", title="Tasks that lie close respond alike")
+    return ax
+
+
+def curves(model: LVMOGP, along: Any = None, *, tasks: Sequence | None = None, at: Mapping | None = None) -> Figure:
+    """A panel for each task, with its mean, its 90% band and its measurements along one input.
+
+    Parameters
+    ----------
+    along : optional
+        The input to vary. By default it is the one to which the outputs are most sensitive.
+    tasks : sequence, optional
+        By default the last 12, which include any that were adapted.
+    at : dict, optional
+        Values of the other inputs, in place of their medians. Measurements fade with their distance from these.
+    """
+    check_is_fitted(model)
+    known, names, at = model._known, list(model.inputs_), dict(at or {})
+    along = names[known.prior.p.lengthscales.argmin()] if along is None else along
+    if unknown := [name for name in (along, *at) if name not in names]:
+        raise ValueError(f"The model has no input {unknown[0]!r}. Its inputs are {names}.")
+    shown = model.tasks_[-_MOST_PANELS:] if tasks is None else as_names([tasks] if isinstance(tasks, str) else tasks)
+    rows, axis = known.rows._replace(values=known.fitted_values()).plus(known.later), names.index(along)
+    inputs = rows.inputs * model._input_std + model._input_mean
+    fixed = pd.Series(np.quantile(inputs, 0.5, axis=0, method="lower"), names)
+    fixed.update(pd.Series(at, dtype=float))
+    line = np.tile(fixed, (300, 1))
+    line[:, axis] = np.linspace(inputs[:, axis].min(), inputs[:, axis].max(), len(line))
+    distances = np.delete((inputs - line[0]) / model.lengthscales_, axis, axis=1)
+    nearness = 0.12 + 0.88 * np.exp(-8 * (distances**2).sum(1))
+
+    model, numbers = model._numbered(shown)
+    at_line = Points(np.tile(model._scaled(line), (len(shown), 1)), numbers.repeat(len(line)))
+    means, variances, noises = (part.reshape(len(shown), -1) for part in model._known.predict(at_line))
+    n_columns = min(len(shown), 4 if len(shown) > 6 else 3)
+    n_rows = -(-len(shown) // n_columns)
+    figure = plt.figure(figsize=(3.2 * n_columns + 0.5, 2.3 * n_rows + 0.7), layout="constrained")
+    for place, (name, task, mean, var) in enumerate(zip(shown, numbers, means, variances + noises, strict=True)):
+        ax, own = figure.add_subplot(n_rows, n_columns, place + 1), rows.task == task
+        colour = _NEW if task >= known.n_fitted else ACCENT
+        ax.fill_between(
+            line[:, axis], mean - _NINETY * var**0.5, mean + _NINETY * var**0.5, color=colour, alpha=0.2, lw=0
+        )
+        ax.plot(line[:, axis], mean, color=colour)
+        if own.any():
+            ax.scatter(inputs[own, axis], rows.values[own], min(14, 1000 / own.sum()), "k", alpha=nearness[own], lw=0)
+        ax.set_title(plain(name), fontsize=10)
+    others = ", ".join(f"{name} = {value:.4g}" for name, value in fixed.drop(along).head(5).items())
+    figure.supxlabel(plain(f"{along}, at {others}" if others else along), fontsize=11)
+    return figure
+
+
+def rollouts(model: ProcessModel, runs: pd.DataFrame) -> Figure:
+    """The first six runs, each rolled forward from its first row: medians, 90% bands and any measurements."""
+    check_is_fitted(model)
+    roles = model._roles
+    shown = list(runs_in(runs, roles))[:_MOST_RUNS]
+    size = 2.9 * len(roles.states) + 0.5, 1.9 * len(shown) + 0.8
+    figure, grid = plt.subplots(
+        len(shown), len(roles.states), figsize=size, squeeze=False, sharex=True, sharey="col", layout="constrained"
+    )
+    for row, run in zip(grid, shown, strict=True):
+        bands = model.simulate(runs.iloc[run.rows])
+        for ax, state, measured in zip(row, roles.states, run.states.T, strict=True):
+            ax.fill_between(run.times, bands[state][0.05], bands[state][0.95], color=ACCENT, alpha=0.2, lw=0)
+            ax.plot(run.times, bands[state][0.5], color=ACCENT)
+            ax.scatter(run.times, measured, 12, "k", zorder=3)
+        row[0].set_ylabel(plain(f"{run.product}, run {run.name}" if roles.product else f"run {run.name}"))
+    for ax, state in zip(grid[0], roles.states, strict=True):
+        ax.set_title(plain(state))
+    figure.supxlabel(plain(roles.time), fontsize=11)
+    return figure

@@ -1,0 +1,193 @@
+"""A model of a whole process, such as a cell culture, across products."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from gplvm.models.measurements import Measurements
+from gplvm.models.multioutput import LVMOGP
+from gplvm.transfer.rollout import Rate, roll_out
+from gplvm.transfer.runs import Rates, Roles, amounts, rates_in, runs_in
+
+_TRIAL_ROWS, _TRIAL_EVALUATIONS = 96, 40
+_STEPS = 1.5  # at least, between two rows that are the usual time apart
+_USUAL_ERROR = 0.05  # of a measurement, as a share of its value; the fit starts from this
+_BELOW_ZERO = 0.1  # a state that dips by less than this share of its peak does so only through noise
+
+
+class ProcessModel(BaseEstimator):
+    """Learns each state's rate of change from the states, the settings and the product, and rolls it forward.
+
+    The rates are net of what was fed, and each product has a learnt embedding (Hutter et al., 2021).
+
+    Parameters
+    ----------
+    states : list of str
+        The measured columns that change in a run. They may have gaps.
+    feeds : dict, optional
+        For a state that is fed, the column of its feed rate: the amount added to the state per unit of time, from
+        that row until the next.
+    settings : list of str
+        Other columns that may affect the rates, such as temperature. Each holds until its next value.
+    time, run, product : str
+        The columns of the time, the run's name and the product's name. `product=None` treats all runs alike.
+    n_components : int
+        The dimensions of a product's embedding.
+    random_state : int, RandomState or None
+        The same integer gives the same fit and the same roll-outs.
+    progress : bool
+        Show a progress bar on a terminal or in a notebook, if a fit takes a while.
+
+    Attributes
+    ----------
+    models_ : tuple of LVMOGP
+        The rate of each state, for each unit of its driver. Their tasks are the products.
+    drivers_ : tuple
+        For each state, the state to which its rate is proportional, or None.
+    products_ : ndarray
+    relative_noise_ : ndarray of shape (n_states,)
+        The learnt noise of a measurement, as a share of its value.
+    """
+
+    _records = LVMOGP, Roles, *LVMOGP._records
+    _internals = "_roles", "_drivers", "_floors", "_step", "_seed", "_least_noise"
+
+    def __init__(
+        self,
+        states: Sequence[str],
+        *,
+        feeds: Mapping[str, str] | None = None,
+        settings: Sequence[str] = (),
+        time: str = "day",
+        run: str = "run",
+        product: str | None = "product",
+        n_components: int = 2,
+        random_state: Any = 0,
+        progress: bool = True,
+    ) -> None:
+        self.states = states
+        self.feeds = feeds
+        self.settings = settings
+        self.time = time
+        self.run = run
+        self.product = product
+        self.n_components = n_components
+        self.random_state = random_state
+        self.progress = progress
+
+    def fit(self, runs: pd.DataFrame) -> Self:
+        """Fit to a table with a row for each time in each run. Times may be irregular."""
+        self._roles = roles = self._checked_roles()
+        found = list(runs_in(runs, roles))
+        self._seed, every = int(check_random_state(self.random_state).randint(2**31 - 1)), rates_in(found, roles)
+        for state, rates in zip(roles.states, every, strict=True):
+            if len(rates.values) < 2:
+                raise ValueError(f"{state!r} is measured too seldom to show its rate. Measure it at least three times.")
+        states = np.vstack([run.states for run in found])
+        lowest, spacing = np.nanmin(states, 0), np.median(np.hstack([np.diff(run.times) for run in found]))
+        self._floors = np.where(lowest >= -_BELOW_ZERO * np.nanmax(states, 0), 0, -np.inf)
+        self._drivers = np.array([self._best_driver(rates, np.flatnonzero(lowest > 0)) for rates in every])
+        models = [self._fit_rate(rates.per(driver)) for rates, driver in zip(every, self._drivers, strict=True)]
+
+        self.drivers_ = tuple(roles.states[driver] if driver >= 0 else None for driver in self._drivers)
+        self.relative_noise_ = _USUAL_ERROR * np.sqrt([model._known.prior.p.error_factor for model in models])
+        usual = [np.median(amounts(every[0].conditions, driver)) for driver in self._drivers]
+        self._least_noise = np.multiply([np.median(model.noise_std_) for model in models], usual) * spacing / 2**0.5
+        self._step = float(spacing / _STEPS)
+        return self._store(models)
+
+    def adapt(self, runs: pd.DataFrame) -> Self:
+        """A new model that also knows these runs, of a new product or a known one. Other products are unchanged."""
+        check_is_fitted(self)
+        models, every = [], rates_in(list(runs_in(runs, self._roles)), self._roles)
+        for model, rates in zip(self.models_, map(Rates.per, every, self._drivers), strict=True):
+            found = Measurements(rates.conditions, rates.products, rates.values, (_USUAL_ERROR * rates.errors) ** 2)
+            models.append(model._with(rates.products, found, rates.chain))
+        return copy(self)._store(models)
+
+    def simulate(
+        self, plan: pd.DataFrame, quantiles: Sequence[float] = (0.05, 0.5, 0.95), *, noise: bool = True
+    ) -> pd.DataFrame:
+        """Roll planned runs forward from their first rows.
+
+        Parameters
+        ----------
+        plan : DataFrame
+            As for `fit`. Only each run's first row needs the states, and later values are not read.
+        quantiles : sequence of float
+        noise : bool
+            Whether the bands are for measurements, or for the true states.
+
+        Returns
+        -------
+        DataFrame
+            With the plan's index, and a column for each state and quantile: `result["titer"][0.5]`.
+        """
+        check_is_fitted(self)
+        levels, roles = np.atleast_1d(np.asarray(quantiles, float)), self._roles
+        if not (len(levels) and ((levels > 0) & (levels < 1)).all()):
+            raise ValueError(f"quantiles must lie between 0 and 1, such as (0.05, 0.5, 0.95), not {quantiles!r}.")
+        runs, rates = list(runs_in(plan, roles)), {}
+        for run in runs:
+            for state in np.flatnonzero(np.isnan(run.states[0])):
+                raise ValueError(
+                    f"Run {run.name} of {run.product} has no first {roles.states[state]!r}. Give it in the first row."
+                )
+        result = np.zeros((len(plan), len(roles.states), len(levels)))
+        for run in runs:
+            if run.product not in rates:
+                rng = np.random.default_rng(self._seed)
+                rates[run.product] = [
+                    Rate(*own, run.product, rng) for own in zip(self.models_, self._drivers, strict=True)
+                ]
+            rng = np.random.default_rng(self._seed + 1)  # a run's result does not depend on the others in the plan
+            paths = roll_out(rates[run.product], run, self._step, self._floors, rng)
+            if noise:
+                errors = np.hypot(self.relative_noise_ * paths, self._least_noise) * rng.standard_normal(paths.shape)
+                paths[1:] = np.maximum(paths + errors, self._floors)[1:]
+            result[run.rows] = np.quantile(paths, levels, axis=1).transpose(1, 2, 0)
+        columns = pd.MultiIndex.from_product([roles.states, levels], names=["state", "quantile"])
+        return pd.DataFrame(result.reshape(len(plan), -1), plan.index, columns)
+
+    def _checked_roles(self) -> Roles:
+        states, settings = (
+            (names,) if isinstance(names, str) else tuple(names) for names in (self.states, self.settings)
+        )
+        if not states or len({*states, *settings}) < len(states + settings):
+            raise ValueError(f"Name at least one state, and no column twice. These are named: {[*states, *settings]}.")
+        feeds = dict(self.feeds or {})
+        if unknown := [name for name in feeds if name not in states]:
+            raise ValueError(
+                f"feeds names {unknown}, but the states are {list(states)}. It maps a state to its feed's column."
+            )
+        return Roles(states, tuple(map(feeds.get, states)), settings, self.time, self.run, self.product)
+
+    def _best_driver(self, rates: Rates, candidates: np.ndarray) -> int:
+        """Most rates are proportional to some state, such as the cells. Short fits to a few runs show which, if any."""
+        some = rates.take(slice(_TRIAL_ROWS))
+
+        def evidence(driver: int) -> float:
+            model = self._fit_rate(some.per(driver), max_iter=_TRIAL_EVALUATIONS)
+            return model.history_[-1, 1] - np.log(amounts(some.conditions, driver)).sum()
+
+        usable = [driver for driver in candidates if (rates.conditions[:, driver] > 0).all()]
+        return max([-1, *usable], key=evidence) if usable else -1
+
+    def _fit_rate(self, rates: Rates, **options: Any) -> LVMOGP:
+        column = self._roles.product or "product"
+        X = pd.DataFrame(rates.conditions, columns=[*self._roles.states, *self._roles.settings])
+        X[column], errors = rates.products, _USUAL_ERROR * rates.errors
+        options |= {"standardize": False, "n_starts": 1, "random_state": self._seed, "progress": self.progress}
+        model = LVMOGP(self.n_components, task_column=column, **options)
+        rows = model._training_rows(X, rates.values, errors)._replace(chain=rates.chain)
+        return model._fit(rows, learns_errors=True)
+
+    def _store(self, models: list[LVMOGP]) -> Self:
+        self.models_, self.products_ = tuple(models), max((model.tasks_ for model in models), key=len)
+        return self

@@ -1,0 +1,77 @@
+"""Rolling a mass balance forward, with rates drawn from what each state's model believes."""
+
+from typing import Any
+
+import numpy as np
+
+from gplvm.fitting.tasks.knowledge import Belief
+from gplvm.fitting.tasks.processes import Points
+from gplvm.models.measurements import as_names
+from gplvm.models.multioutput import LVMOGP
+from gplvm.transfer.runs import Run, amounts
+
+_PATHS, _SCOUTS = 256, 15
+_MOST_STEPS = 400
+
+
+class Rate:
+    """One state's rate for one product. Each path keeps one version of the product throughout."""
+
+    def __init__(self, model: LVMOGP, driver: int, product: Any, rng: np.random.Generator) -> None:
+        (self._model, tasks), self._driver = model._numbered(as_names([product])), driver
+        known, self._task = self._model._known, tasks[0]
+        self._belief = Belief(
+            known, known.solved(Points(known.rows.inputs, np.resize(tasks, len(known.rows.task)))), tasks
+        )
+        self._versions = rng.permutation(
+            np.searchsorted(self._belief.weights.cumsum(), (np.arange(_PATHS) + 0.5) / _PATHS)
+        )
+        self._paths = {number: self._versions == number for number in np.unique(self._versions)}
+        curves = [self._belief.curve_under(number, self._task) for number in range(len(self._belief.weights))]
+        self._inputs, self._weights, self._levels = (
+            curves[0].inputs,
+            *(np.array(part)[self._versions] for part in list(zip(*curves, strict=True))[1:]),
+        )
+
+    def mean(self, conditions: np.ndarray) -> np.ndarray:
+        """For the first few paths or all of them, each in its own conditions."""
+        kernel = self._model._known.prior.over_inputs(self._points(conditions).inputs, self._inputs)
+        per_unit = np.einsum("pn,pn->p", kernel, self._weights[: len(kernel)]) + self._levels[: len(kernel)]
+        return per_unit * amounts(conditions, self._driver)
+
+    def departures(self, course: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """(steps, paths) joint draws of the rate's departure from its mean, along a course that the paths stay near."""
+        draws, at = rng.standard_normal((len(course), _PATHS)), self._points(course)
+        for number, paths in self._paths.items():
+            sizes, vectors = np.linalg.eigh(self._belief.covariance_under(number, at, at))
+            draws[:, paths] = vectors * np.sqrt(sizes.clip(0)) @ vectors.T @ draws[:, paths]
+        return draws * amounts(course, self._driver)[:, None]
+
+    def _points(self, conditions: np.ndarray) -> Points:
+        return Points(self._model._scaled(conditions), np.full(len(conditions), self._task))
+
+
+def roll_out(rates: list[Rate], run: Run, step: float, floors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(times, paths, states) from the run's first row, by the midpoint rule, in steps that end at each of its rows."""
+    step, spans = max(step, np.ptp(run.times) / _MOST_STEPS), np.diff(run.times)
+    pieces = np.ceil(spans / step - 1e-9).clip(1).astype(int)
+    ends = np.r_[0, np.cumsum(pieces)]
+    times = np.interp(np.arange(ends[-1] + 1), ends, run.times)
+    steps, doses, settings = np.diff(times), np.diff(run.fed_by(times), axis=0), run.settings_at(times[:-1])
+
+    def integrate(departures: np.ndarray) -> np.ndarray:
+        path = [np.broadcast_to(run.states[0], departures.shape[1:])]
+        for span, dose, setting, departure in zip(steps, doses, settings, departures, strict=True):
+            state = path[-1]
+            for share in (0.5, 1):
+                conditions = np.hstack([state, np.tile(setting, (len(state), 1))])
+                rate = np.column_stack([own.mean(conditions) for own in rates]) + departure
+                state = np.maximum(path[-1] + share * (span * rate + dose), floors)
+            path.append(state)
+        return np.array(path)
+
+    if not len(steps):
+        return np.tile(run.states[0], (1, _PATHS, 1))
+    course = np.median(integrate(np.zeros((len(steps), _SCOUTS, len(rates)))), 1)
+    course = np.hstack([(course[:-1] + course[1:]) / 2, settings])
+    return integrate(np.dstack([rate.departures(course, rng) for rate in rates]))[ends]

@@ -1,0 +1,87 @@
+"""Where an experiment may be run: at one of some candidates, or anywhere within bounds."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import qmc
+
+from gplvm.models.measurements import frame_of, names_in, numbers_in
+from gplvm.models.multioutput import LVMOGP
+
+Score = Callable[[np.ndarray], np.ndarray]  # from (n, K) inputs to (T, n) scores, one for each task that may be run
+
+_SPREAD, _NEARBY, _LEADS = 1024, 48, 4  # points over the whole box, and about each of the best in a round
+_STEPS = 0.1, 0.03, 0.01, 0.003  # of the rounds, as shares of the box
+
+
+class Candidates:
+    """Each can be chosen once for each task. If their task column names any of `tasks`, a row is for its own task."""
+
+    def __init__(self, model: LVMOGP, candidates: Any, tasks: np.ndarray) -> None:
+        self._frame = frame = frame_of(candidates)
+        self.inputs = numbers_in(model._input_columns(frame, "candidates"), gaps=False)
+        if not len(frame):
+            raise ValueError("There are no candidates. Give at least one row, or give bounds.")
+        self._open = np.ones((len(tasks), len(frame)), bool)
+        if model.task_column in frame.columns and frame.shape[1] > len(model.inputs_):
+            own = tasks[:, None] == names_in(frame[model.task_column])
+            self._open = own if own.any() else self._open
+        if not any(isinstance(name, str) for name in frame.columns):
+            self._frame = pd.DataFrame(self.inputs, frame.index, model.inputs_)
+
+    def close(self, inputs: np.ndarray, task: int) -> None:
+        self._open[task] &= ~np.isclose(self.inputs, inputs, rtol=1e-12, atol=0).all(1)
+
+    def best(self, score: Score) -> tuple[int, np.ndarray, pd.DataFrame]:
+        """Which of the tasks to run, at which inputs, and the row that says so."""
+        if not self._open.any():
+            raise ValueError("Every candidate is already chosen or pending. Give more candidates, or a smaller n.")
+        task, row = np.unravel_index(np.where(self._open, score(self.inputs), -np.inf).argmax(), self._open.shape)
+        return int(task), self.inputs[row], self._frame.iloc[[row]]
+
+
+class Box:
+    """A quasi-random spread of points, refined about the best of them."""
+
+    def __init__(self, model: LVMOGP, bounds: Mapping, rng: np.random.Generator) -> None:
+        self._names, self._rng = list(model.inputs_), rng
+        if not isinstance(bounds, Mapping):
+            raise ValueError(f"bounds must map each input to (low, high). The inputs are {self._names}.")
+        if unknown := [name for name in bounds if name not in self._names]:
+            raise ValueError(f"bounds names {unknown}, but the model's inputs are {self._names}.")
+        if absent := [name for name in self._names if name not in bounds]:
+            raise ValueError(
+                f"There are no bounds for {absent}. Give (low, high), or to fix an input, its value twice."
+            )
+        self._low, self._high = np.array([interval(bounds[name], f"The bounds of {name!r}") for name in self._names]).T
+        for name in model.inputs_[~np.isfinite(self._high - self._low)]:
+            raise ValueError(f"The bounds of {name!r} are {bounds[name]}. Give two finite numbers.")
+        spread = qmc.Sobol(len(self._names), seed=rng).random(_SPREAD)
+        self.inputs = self._low + (self._high - self._low) * spread
+
+    def close(self, inputs: np.ndarray, task: int) -> None:
+        """Nothing runs out: a place may be chosen again if a replicate is worth most."""
+
+    def best(self, score: Score) -> tuple[int, np.ndarray, pd.DataFrame]:
+        points, scores = self.inputs, score(self.inputs)
+        for step in _STEPS:
+            leads = points[np.argsort(-scores.max(0))[:_LEADS]].repeat(_NEARBY, axis=0)
+            near = (leads + step * (self._high - self._low) * self._rng.normal(size=leads.shape)).clip(
+                self._low, self._high
+            )
+            points, scores = np.vstack([points, near]), np.hstack([scores, score(near)])
+        task, row = np.unravel_index(scores.argmax(), scores.shape)
+        return int(task), points[row], pd.DataFrame(points[[row]], columns=self._names)
+
+
+def interval(given: Any, what: str) -> tuple[float, float]:
+    """Two numbers in order. None is no limit."""
+    try:
+        low, high = (limit if end is None else float(end) for end, limit in zip(given, (-np.inf, np.inf), strict=True))
+    except (TypeError, ValueError):
+        raise ValueError(f"{what} are {given!r}. Give two numbers: (low, high).") from None
+    if not low <= high:
+        raise ValueError(f"{what} are {given!r}, which is reversed or not a number. Give (low, high).")
+    return low, high
