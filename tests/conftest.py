@@ -7,8 +7,10 @@ import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
 from cells import course
+from experiments import family
 from support import MODELS, sheet
 
+from gplvm import LVMOGP
 from gplvm.cli import main
 from gplvm.singlecell import tl
 
@@ -75,3 +77,9 @@ def fitted(request):
 def timed():
     """`course()` with its pseudotime. Tests must not change it."""
     return tl.pseudotime(course(), "hours", copy=True)
+
+
+@pytest.fixture(scope="session")
+def related():
+    """An LVMOGP of `family()`. Tests must not change it."""
+    return LVMOGP(task_column="task", random_state=0).fit(*family())

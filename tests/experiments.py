@@ -193,3 +193,15 @@ def cost_to_optimum(costs, seed, budget=200):
         model = LVMOGP(task_column="task", random_state=seed).fit(runs, y)
         chosen = transfer.suggest(model, "high", bounds={"a": (0, 1), "b": (0, 1)}, costs=costs)
         runs = pd.concat([runs, chosen[runs.columns]], ignore_index=True)
+
+
+def response(x, phase):
+    """A family of curves, with one hidden setting."""
+    return np.sin(5 * x + phase) + 0.5 * phase * x
+
+
+def family(n_tasks=8, n_rows=12, seed=0):
+    """Noisy rows from tasks t0, t1, ..., whose hidden settings rise evenly from -1 to 1."""
+    rng, task = np.random.default_rng(seed), np.arange(n_tasks).repeat(n_rows)
+    X = pd.DataFrame({"x": rng.random(len(task)), "task": [f"t{number}" for number in task]})
+    return X, response(X.x, np.linspace(-1, 1, n_tasks)[task]).rename("y") + 0.03 * rng.standard_normal(len(task))

@@ -182,6 +182,7 @@ def _limits(
                 f"Constraint {number} needs the inputs {list(other.inputs_[order < 0])}, which the model lacks."
             )
         alone = other.task_column is None and len(other.tasks_) == 1
-        outlook = Outlook(*other._numbered(other.tasks_ if alone else names[:1]), near[:, order])
+        other, tasks = other._numbered(other.tasks_ if alone else names[:1])
+        outlook = Outlook(other, tasks, near[:, order])
         limits.append((outlook, order, interval(tuple(ends), f"The limits of constraint {number}")))
     return limits

@@ -1,10 +1,10 @@
 """A simulated fed-batch cell culture, for examples and tests. The equations are those of DataHow's teaching model."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.integrate import solve_ivp
 from scipy.special import expit
 from scipy.stats import qmc
@@ -26,7 +26,7 @@ _CONSTANTS = {
 _SETTINGS = {"feed_start": (1, 3), "feed_end": (8, 11), "Glc_feed_rate": (10, 20), "Glc_0": (30, 70), "VCD_0": (0.5, 1)}
 
 
-def simulated_fed_batch(days: Sequence[float] = range(15), **design: float) -> pd.DataFrame:
+def simulated_fed_batch(days: ArrayLike = range(15), **design: float) -> pd.DataFrame:
     """One simulated run, without noise: viable cells, glucose, lactate, titer and the mean feed until the next row.
 
     Parameters

@@ -40,8 +40,8 @@ def tasks(model: LVMOGP, *, ax: Axes | None = None) -> Axes:
     for name, place, spread, colour in zip(model.tasks_, mean[:, :2], std[:, :2], colours, strict=True):
         ax.add_patch(Ellipse(place, *2 * spread, color=colour, alpha=min(0.15, 1.5 / len(mean) + 0.01), linewidth=0))
         if len(mean) <= _MOST_NAMES or colour == _NEW:
-            ax.annotate(plain(name), place, (4, 4), textcoords="offset points", fontsize=8, color=colour)
-    ax.scatter(*mean[:, :2].T, s=16, c=colours, zorder=3)
+            ax.annotate(plain(name), place, (4, 4), textcoords="offset points", rotation=40, fontsize=8, color=colour)
+    ax.scatter(mean[:, 0], mean[:, 1], s=16, c=colours, zorder=3)
     ax.set(xlabel="h1", ylabel="" if is_flat else "h2", title="Tasks that lie close respond alike")
     return ax
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import matplotlib.pyplot as plt
 import pandas as pd
 import typer
 
@@ -68,7 +69,9 @@ def write_model(model: LVMOGP, output: Path, summary: dict) -> None:
     with replacing(*(output / name for name in FILES)) as (model_file, table_file, summary_file, map_file, curves_file):
         gplvm.save(model, model_file)
         tables.write_csv(table.assign(noise_std=model.noise_std_), table_file)
-        plot.tasks(model).figure.savefig(map_file, dpi=130)
+        figure, ax = plt.subplots(figsize=(6, 5), layout="constrained")
+        plot.tasks(model, ax=ax)
+        figure.savefig(map_file, dpi=130)
         plot.curves(model).savefig(curves_file, dpi=130)
         summary = summary | {"tasks": model.tasks_.tolist(), "lengthscales": lengthscales}
         summary_file.write_text(json.dumps(summary, indent=2) + "\n")

@@ -24,7 +24,7 @@ def predict(model: TaskModelFile, data: Data, output: OutputFile, task: Task = N
     if column is None and task is not None and f"{task}_predicted" not in names:
         raise ValueError(f"The model has no task {task!r}. Choose from: {tables.listed(map(str, fitted.tasks_))}.")
     mean, std = (part.reshape(len(X), -1).T for part in fitted.predict(X, return_std=True))
-    results = {}
+    results: dict = {}
     for name, own, spread in zip(names, mean, std, strict=True):
         if task is None or name in ("predicted", f"{task}_predicted"):
             results |= {name: own, f"{name}_std": spread}

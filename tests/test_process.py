@@ -1,0 +1,105 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import rmse
+
+from gplvm import load, save, transfer
+
+pytestmark = pytest.mark.xdist_group("process")
+DECAYS = {"a": 0.2, "b": 0.35, "c": 0.5, "new": 0.43}
+
+
+def tank(product, run, noise=0.02):
+    """A substance that is fed until time 3 and decays faster when warm, solved in closed form."""
+    rng = np.random.default_rng([run, int(100 * DECAYS[product])])
+    time, start, feed, warmth = np.sort(np.r_[0, 3, rng.uniform(0, 8, 7)]), *rng.uniform([1, 1, 0.7], [5, 3, 1.3])
+    rate = DECAYS[product] * warmth
+    level = start * np.exp(-rate * time) + feed / rate * (np.exp(-rate * (time - 3).clip(0)) - np.exp(-rate * time))
+    level *= 1 + noise * rng.standard_normal(9) * (time > 0)
+    table = pd.DataFrame({"hour": time, "level": level, "feed": feed * (time < 3), "warmth": warmth})
+    return table.assign(product=product, run=run)
+
+
+def runs(products, numbers, **options):
+    return pd.concat([tank(product, run, **options) for product in products for run in numbers], ignore_index=True)
+
+
+def tank_model(**options):
+    return transfer.ProcessModel(
+        **{"states": ["level"], "feeds": {"level": "feed"}, "settings": ["warmth"], "time": "hour"} | options
+    )
+
+
+@pytest.fixture(scope="module")
+def model():
+    return tank_model().fit(runs("abc", range(4))).adapt(runs(["new"], [0]))
+
+
+def test_roll_outs_beat_the_run_that_was_given_and_a_pooled_model(model):
+    truth = runs(["new"], range(10, 16), noise=0)
+    bands = model.simulate(truth)["level"]
+    pooled = tank_model(product=None).fit(runs(DECAYS, [0]).eval("run = product")).simulate(truth)["level"]
+    replayed = np.interp(truth.hour, *tank("new", 0)[["hour", "level"]].to_numpy().T)
+    assert rmse(bands[0.5], truth.level) < 0.5 * min(rmse(pooled[0.5], truth.level), rmse(replayed, truth.level))
+    assert truth.level.between(bands[0.05], bands[0.95]).mean() > 0.8
+    assert (model.drivers_, list(model.products_)) == (("level",), list(DECAYS))
+    assert 0.01 < model.relative_noise_[0] < 0.04
+
+
+def test_only_a_runs_own_first_row_and_plan_matter(model):
+    plan = runs(["new", "a"], [10, 11])
+    bare = plan.assign(level=plan.level.where(plan.hour == 0)).sample(frac=1, random_state=0).query("run == 11")
+    pd.testing.assert_frame_equal(model.simulate(bare), model.simulate(plan).loc[bare.index])
+
+
+def test_states_stay_above_zero_and_noise_widens_the_bands(model):
+    plan = pd.DataFrame({"hour": np.arange(40), "level": 1.0, "feed": 0, "warmth": 1.3, "product": "c"})
+    measured, true = (model.simulate(plan, (0.01, 0.99), noise=noise)["level"] for noise in (True, False))
+    assert measured.min(axis=None) >= 0
+    assert (measured[0.99] - measured[0.01]).sum() > (true[0.99] - true[0.01]).sum()
+
+
+def test_a_process_model_is_saved(model, tmp_path):
+    save(model, tmp_path / "tank.gplvm")
+    copy, plan = load(tmp_path / "tank.gplvm"), tank("new", 10)
+    assert copy.get_params() == model.get_params()
+    pd.testing.assert_frame_equal(copy.simulate(plan), model.simulate(plan))
+
+
+def test_roll_outs_are_drawn_with_the_measurements(model):
+    plan = runs(["new"], [10, 11]).assign(run=lambda table: "$\\frac{" + table.run.astype(str) + "$")
+    figure = transfer.plot.rollouts(model, plan)
+    figure.canvas.draw()
+    np.testing.assert_allclose(figure.axes[1].collections[1].get_offsets(), plan[["hour", "level"]][9:])
+
+
+@pytest.mark.parametrize(
+    ("options", "change", "message"),
+    [
+        ({"states": ["Level"], "feeds": None}, {}, "no column 'Level'"),
+        ({"feeds": {"feed": "level"}}, {}, r"feeds names \['feed'\]"),
+        ({}, {"run": 1}, "more than one row at hour 0"),
+        ({}, {"feed": np.nan}, "column 'feed' is missing"),
+        ({}, {"warmth": np.nan}, "has no 'warmth'"),
+    ],
+)
+def test_bad_tables_are_named(options, change, message):
+    with pytest.raises(ValueError, match=message):
+        tank_model(**options).fit(runs("a", range(2)).assign(**change))
+
+
+def test_bad_plans_are_named(model):
+    with pytest.raises(ValueError, match="has no first 'level'"):
+        model.simulate(tank("a", 0).assign(level=np.nan))
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        model.simulate(tank("a", 0), (5, 95))
+
+
+def test_the_simulator_matches_the_published_runs(data_folder):
+    design, published = (
+        pd.read_csv(data_folder / "bioprocess" / f"shifted_{name}.csv", index_col="run") for name in ("design", "runs")
+    )
+    for run in range(10):
+        ours, theirs = transfer.simulated_fed_batch(**design.loc[run]), published.loc[run]
+        for state in ("VCD", "glucose", "lactate", "titer"):
+            np.testing.assert_allclose(ours[state], theirs[state], atol=0.015 * theirs[state].max())
