@@ -90,7 +90,7 @@ def test_a_linear_latent_kernel_mixes_a_few_curves():
 def test_five_hundred_tasks_on_a_grid_beat_their_noise_and_teach_a_new_one():
     x, rng = np.linspace(0, 1, 12), np.random.default_rng(0)
     truth = response(x[:, None], rng.uniform(-1, 1, 500))
-    model = LVMOGP(max_iter=15, random_state=0).fit(x, truth + 0.2 * rng.standard_normal(truth.shape))
+    model = LVMOGP(max_iter=50, random_state=0).fit(x, truth + 0.2 * rng.standard_normal(truth.shape))
     assert rmse(model.predict(x), truth) < 0.7 * 0.2
     assert rmse(model.adapt(x[::4], response(x[::4], 0.8)).predict(x)[:, 500], response(x, 0.8)) < 0.25
 
@@ -186,3 +186,20 @@ def test_an_empty_output_and_an_absent_input_are_named(related):
         LVMOGP().fit(LINE, pd.DataFrame({"a": LINE, "b": np.nan}))
     with pytest.raises(ValueError, match="no column 'x'"):
         related.predict(pd.DataFrame({"X": [1], "task": "t0"}))
+
+
+def test_a_barely_measured_output_in_a_large_table_has_honest_bands():
+    x, rng = np.linspace(0, 1, 30), np.random.default_rng(0)
+    truth = response(x[:, None], rng.uniform(-1, 1, 20))
+    Y = truth + 0.03 * rng.standard_normal(truth.shape)
+    Y[3:, 0] = np.nan
+    model = LVMOGP(max_iter=50, random_state=0).fit(x, Y)
+    mean, std = model.predict(x, return_std=True)
+    assert np.mean(np.abs(mean - truth)[:, 0] < 2 * std[:, 0]) > 0.85
+    assert model.score(x, Y) > 0.99
+
+
+def test_two_rows_show_that_an_output_is_a_million_times_smaller():
+    X, y = family()
+    model = long_model(pd.concat([X, at("tiny", [0.3, 0.9])]), np.r_[1e3 * y, 1e-3 * response(np.array([0.3, 0.9]), 0)])
+    assert np.abs(model.predict(at("tiny"))).max() < 3e-3

@@ -48,7 +48,7 @@ def test_a_task_without_runs_starts_where_the_others_do_well(related):
 
 def test_the_price_decides_which_task_is_run(model):
     def chosen(price):
-        return suggest(model, "new", bounds=BOX, costs={"new": 1, "t5": price}).task[0]
+        return suggest(model, "new", candidates=CANDIDATES, costs={"new": 1, "t5": price}).task.iloc[0]
 
     assert (chosen(0.001), chosen(1)) == ("t5", "new")
 
@@ -80,3 +80,8 @@ def test_cheap_runs_find_the_optimum_for_less():
 def test_bad_requests_are_named(model, options, message):
     with pytest.raises(ValueError, match=message):
         suggest(model, "new", **options)
+
+
+def test_a_batch_for_a_target_does_not_repeat_itself(related):
+    model = related.adapt(pd.DataFrame({"x": [0.9]}), [response(0.9, 0.3)], "new")
+    assert np.ptp(suggest(model, "new", candidates=CANDIDATES, goal=0.6, n=3).x) > 0.1

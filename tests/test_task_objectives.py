@@ -1,12 +1,14 @@
 """The multi-output objective and its posterior, against dense algebra and Monte Carlo."""
 
+from dataclasses import replace
+
 import jax
 import numpy as np
 import pytest
 from experiments import chi_square_improvement
 from scipy.stats import multivariate_normal, norm
 
-from gplvm.core.task_objective import log_likelihood
+from gplvm.core.task_objective import Grid, log_likelihood
 from gplvm.core.tasks import TaskKernel, TaskParameters, input_covariance, noise_covariance, task_covariance
 from gplvm.fitting.precision import compiled
 from gplvm.fitting.tasks.processes import Dense, Kronecker, Points, TaskPrior, Updated
@@ -14,7 +16,11 @@ from gplvm.fitting.tasks.rows import Rows, as_blocks, as_grid
 from gplvm.transfer.acquisition import expected_improvement, log_chance
 
 KERNEL = TaskKernel("auto", "auto")
-value_and_gradient = compiled(lambda p, data: jax.value_and_grad(lambda p: log_likelihood(KERNEL, p, data))(p))
+value_and_gradient = compiled(
+    lambda p, data: jax.value_and_grad(
+        lambda p: log_likelihood(replace(KERNEL, separable=isinstance(data, Grid)), p, data)
+    )(p)
+)
 
 
 def parameters(n_tasks, seed=0):
@@ -36,7 +42,7 @@ def grid_rows(n_tasks, n_inputs):
 
 def dense_density(p, rows, levels=True):
     same, scale = rows.task[:, None] == rows.task, p.scales[rows.task]
-    gram = input_covariance(np, KERNEL, p, rows.inputs, rows.inputs) * task_covariance(
+    gram = (input_covariance(np, KERNEL, p, rows.inputs, rows.inputs) + (not levels) * p.offset) * task_covariance(
         np, KERNEL, p, rows.task, rows.task
     )
     gram += levels * (p.common + p.offset * same) + np.diag(p.noise * p.task_noise[rows.task])
@@ -71,12 +77,8 @@ def test_blocks_count_every_row_once():
     assert blocks.weight @ blocks.belongs.sum((1, 2)) == 3000
 
 
-def centred(rows):
-    return rows._replace(values=rows.values - (np.bincount(rows.task, rows.values) / np.bincount(rows.task))[rows.task])
-
-
 def test_the_kronecker_form_and_its_gradient_equal_the_dense_ones():
-    p, rows, rng = parameters(20), centred(grid_rows(20, 30)), np.random.default_rng(0)
+    p, rows, rng = parameters(20), grid_rows(20, 30), np.random.default_rng(0)
     value, gradient = value_and_gradient(p, as_grid(rows))
     np.testing.assert_allclose(value, dense_density(p, rows, levels=False), rtol=1e-9)
     step = jax.tree.map(lambda part: 1e-6 * rng.standard_normal(part.shape), p)
@@ -87,7 +89,7 @@ def test_the_kronecker_form_and_its_gradient_equal_the_dense_ones():
 
 
 def test_a_grid_with_gaps_gives_a_close_lower_bound():
-    p, whole = parameters(20), centred(grid_rows(20, 30))
+    p, whole = parameters(20), grid_rows(20, 30)
     gaps = np.arange(600) % 23 == 0
     p, rows = p._replace(fills=whole.values[gaps]), whole.take(~gaps)
     shortfall = dense_density(p, rows, levels=False) - value_and_gradient(p, as_grid(rows))[0]

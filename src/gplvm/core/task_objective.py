@@ -44,7 +44,7 @@ class Block(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """Every task at every input. Each task is centred, in place of having a random level."""
+    """Every task at every input, for a separable kernel."""
 
     inputs: Array  # (n, K)
     values: Array  # (P, n), zero in the gaps
@@ -79,8 +79,7 @@ def _of_block(kernel: TaskKernel, p: TaskParameters, block: Block) -> Array:
 def _of_grid(kernel: TaskKernel, p: TaskParameters, grid: Grid) -> Array:
     """Exact for a complete grid. With gaps it is a lower bound, in which each is a normal about its fill."""
     tasks, std = np.arange(len(grid.values)), jnp.sqrt(p.noise * p.task_noise)
-    values = grid.values.at[*grid.gaps].set(p.fills)
-    values = (values - values.mean(1, keepdims=True)) / (p.scales * std)[:, None]
+    values = grid.values.at[*grid.gaps].set(p.fills) / (p.scales * std)[:, None]
     among = task_covariance(jnp, kernel, p, tasks, tasks) / jnp.outer(std, std)
     whitened = _kronecker(among, input_covariance(jnp, kernel, p, grid.inputs, grid.inputs), values)
     counts = len(grid.inputs) - jnp.bincount(grid.gaps[0], length=len(tasks))

@@ -25,10 +25,14 @@ _SOFTENING = 1e-9  # added to squared distances, so that their root neither magn
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class TaskKernel:
-    """The names of the two kernels. The latent "auto" is an RBF plus a linear one, which lets tasks be opposed."""
+    """The names of the two kernels. The latent "auto" is an RBF plus a linear one, which lets tasks be opposed.
+
+    If `separable`, the tasks' levels are a constant in the input kernel, so that a grid has a Kronecker covariance.
+    """
 
     inputs: str
     latent: str
+    separable: bool = False
 
     @property
     def n_profiles(self) -> int:
@@ -60,7 +64,7 @@ def input_covariance(xp: Array, kernel: TaskKernel, p: TaskParameters, a: Array,
     r = xp.sqrt(xp.maximum(squared_distances(a / p.lengthscales, b / p.lengthscales), 0) + _SOFTENING)
     shares = p.shares / p.shares.sum()
     stationary = sum(shares[i] * profile(xp, r) for i, profile in enumerate(_PROFILES[kernel.inputs]))
-    return stationary * amplitude(xp, p, a)[:, None] * amplitude(xp, p, b)
+    return stationary * amplitude(xp, p, a)[:, None] * amplitude(xp, p, b) + kernel.separable * p.offset
 
 
 def amplitude(xp: Array, p: TaskParameters, inputs: Array) -> Array:

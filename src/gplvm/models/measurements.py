@@ -20,6 +20,10 @@ class Measurements(NamedTuple):
 
 def frame_of(X: Any) -> pd.DataFrame:
     """A table whose columns are named, or else numbered. A flat array is one column."""
+    if np.isscalar(X) or X is None:
+        raise ValueError(f"Expected a table or a column of values, not {X!r}. For a named column, give table[name].")
+    if isinstance(X, dict) and all(map(np.isscalar, X.values())):
+        X = [X]
     frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
     for name in frame.columns[frame.columns.duplicated()]:
         raise ValueError(f"More than one column is named {name!r}. Give each its own name.")
@@ -34,6 +38,8 @@ def require(frame: pd.DataFrame, names: Sequence, what: str) -> None:
 
 def numbers_in(frame: pd.DataFrame, *, gaps: bool) -> np.ndarray:
     """The table as floats. Its gaps are NaN, or if they are not allowed, an error."""
+    for name in frame.select_dtypes(["datetime", "datetimetz", "timedelta"]):
+        raise ValueError(f"Column {name!r} holds dates or durations. Give plain numbers, such as days since the start.")
     values = numeric_frame(frame).to_numpy(float)
     for row, column in np.argwhere((np.abs(values) > LARGEST) | (np.isnan(values) & (not gaps)))[:1]:
         problem = "is missing" if np.isnan(values[row, column]) else f"holds {values[row, column]}"
@@ -63,6 +69,10 @@ def measurements(X: pd.DataFrame, tasks: np.ndarray, y: Any, y_std: Any) -> Meas
         raise ValueError(f"X has {len(X)} rows and y has {len(values)}. Give one row of y for each row of X.")
     if values.shape[1] != tasks.shape[-1]:
         raise ValueError(f"y has {values.shape[1]} columns. Give one, since the task is named apart from it.")
+    if isinstance(y_std, str):
+        raise ValueError(f"y_std is {y_std!r}. Give the values themselves, such as table[{y_std!r}].")
+    if isinstance(y_std, pd.DataFrame) and set(y_std.columns) == set(frame_of(y).columns):
+        y_std = y_std[frame_of(y).columns]
     std = np.zeros(()) if y_std is None else np.asarray(y_std, float)
     std = std[:, None] if std.ndim == 1 and values.shape[1] == 1 else std
     try:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -138,6 +139,8 @@ class LVMOGP(RegressorMixin, BaseEstimator):
             points, shape = points.repeat(len(self.tasks_), axis=0), (len(frame), len(self.tasks_))[: 2 - self._flat]
         else:
             require(frame, [self.task_column], "X")
+            if frame.shape[1] == len(self.inputs_):
+                raise ValueError(f"X has {frame.shape[1]} columns. It needs the task column as well as each input.")
             (model, tasks), shape = self._numbered(names_in(frame[self.task_column])), (len(frame),)
         mean, var, noise = (part.reshape(shape) for part in model._known.predict(Points(points, tasks)))
         return (mean, np.sqrt(var + noise)) if return_std else mean
@@ -157,6 +160,8 @@ class LVMOGP(RegressorMixin, BaseEstimator):
         """
         check_is_fitted(self)
         frame = frame_of(X)
+        if np.ndim(task) and not isinstance(task, tuple):
+            raise ValueError("`task` is one name. To adapt several tasks at once, name them in the task column.")
         if task is not None:
             tasks = as_names([task])
         elif self.task_column is not None:
@@ -172,6 +177,15 @@ class LVMOGP(RegressorMixin, BaseEstimator):
         if not len(frame) and not np.size(y):
             return self._with(tasks.ravel(), None)
         return self._with(tasks.ravel(), measurements(self._input_columns(frame), tasks, y, y_std))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared over the measured values, averaged over the columns of y."""
+        truth = numbers_in(frame_of(y), gaps=True)
+        weights = ~np.isnan(truth) * np.reshape(1 if sample_weight is None else sample_weight, (-1, 1))
+        columns = zip(np.nan_to_num(truth).T, self.predict(X).reshape(len(truth), -1).T, weights.T, strict=True)
+        return float(
+            np.mean([r2_score(own, mean, sample_weight=weight) for own, mean, weight in columns if weight.any()])
+        )
 
     @property
     def task_correlation_(self) -> np.ndarray:
@@ -266,8 +280,8 @@ class LVMOGP(RegressorMixin, BaseEstimator):
     def _scaled(self, values: np.ndarray) -> np.ndarray:
         return (values - self._input_mean) / self._input_std
 
-    def _numbered(self, names: np.ndarray) -> tuple[Self, np.ndarray]:
-        """The tasks' numbers, in a model that has a prior for any that are unseen. One prior serves them all."""
+    def _numbered(self, names: np.ndarray, *, apart: bool = False) -> tuple[Self, np.ndarray]:
+        """The tasks' numbers, in a model that has a prior for any that are unseen: one for all, unless `apart`."""
         numbers = pd.Index(self.tasks_).get_indexer(names)
         if not len(unseen := pd.unique(names[numbers < 0])):
             return self, numbers
@@ -277,7 +291,9 @@ class LVMOGP(RegressorMixin, BaseEstimator):
             f"Use `adapt` to teach it. It knows {known}.",
             stacklevel=3,
         )
-        return self._with(unseen[:1], None), np.where(numbers < 0, len(self.tasks_), numbers)
+        model = self._with(unseen if apart else unseen[:1], None)
+        numbers = pd.Index(model.tasks_).get_indexer(names)
+        return model, np.where(numbers < 0, len(self.tasks_), numbers)
 
     def _with(self, names: np.ndarray, found: Measurements | None, chain: np.ndarray | None = None) -> Self:
         model, known = deepcopy(self), self._known

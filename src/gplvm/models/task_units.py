@@ -9,6 +9,7 @@ from gplvm.fitting.tasks.rows import Rows
 
 _FEW, _MANY = 3, 10  # rows that show a task's order of magnitude, and that show its spread
 _FAR, _APART = 30, 4  # the ratio to a typical task that each can prove
+_OUTLYING = 6  # standard deviations of all fitted values
 _MOST_STRANGERS = 0.25  # beyond this share of tasks in other units, none is taken to share them
 
 
@@ -34,7 +35,8 @@ def size_of(known: Knowledge, own: np.ndarray, rows: Rows, standardize: bool | s
         return common
     fitted = _summary(known.rows._replace(values=known.fitted_values()))
     new = _summary(rows)
-    stranger = _strangers(new, fitted.iloc[peers])[0]
+    outlying = np.abs(rows.values - common.centre).mean() > _OUTLYING * usual * np.sqrt(1 + common.level)
+    stranger = outlying or _strangers(new, fitted.iloc[peers])[0]
     if not stranger and not own.all():
         return common
     unit = _own_units(pd.concat([fitted, new]))[-1]
@@ -75,7 +77,10 @@ def _strangers(tasks: pd.DataFrame, among: pd.DataFrame) -> np.ndarray:
 
     rough, fine = typical(_FEW), typical(_MANY)
     larger = tasks["size"] > _FAR * rough["size"]
-    smaller = (tasks["count"] >= _FEW) & (tasks["size"] < rough["size"] / _FAR) & (tasks["std"] < rough["std"] / _FAR)
+    # A value or two may be small by chance, unless typical tasks stay clear of zero.
+    proven = (tasks["count"] >= _FEW) | (abs(rough["mean"]) > _FEW * rough["std"])
+    proven |= (tasks["count"] > 1) & (tasks["size"] < rough["size"] / _FAR**2)
+    smaller = proven & tasks["size"].between(0, rough["size"] / _FAR, "neither") & (tasks["std"] < rough["std"] / _FAR)
     unlike = (tasks["std"] > _APART * fine["std"]) | (tasks["std"] < fine["std"] / _APART)
     distant = (tasks["mean"] - fine["mean"]).abs() > _APART**2 * fine["std"]
     return (larger | smaller | (tasks["count"] >= _MANY) & (unlike | distant)).to_numpy(copy=True)

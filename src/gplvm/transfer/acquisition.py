@@ -10,6 +10,7 @@ from gplvm.fitting.tasks.processes import Points
 from gplvm.models.multioutput import LVMOGP
 
 Goal = str | float
+_RESULTS = 64
 
 
 def loss(values: np.ndarray, goal: Goal) -> np.ndarray:
@@ -17,7 +18,7 @@ def loss(values: np.ndarray, goal: Goal) -> np.ndarray:
     return -values if goal == "max" else values if goal == "min" else (values - float(goal)) ** 2
 
 
-def expected_improvement(mean: np.ndarray, std: np.ndarray, goal: Goal, best: float) -> np.ndarray:
+def expected_improvement(mean: np.ndarray, std: np.ndarray, goal: Goal, best: np.ndarray) -> np.ndarray:
     """E max(best - loss, 0). For a target it equals the noncentral chi-square form of Uhrenholt and Jensen (2019)."""
     if isinstance(goal, str):
         gain = best - loss(mean, goal)
@@ -42,13 +43,13 @@ def _density(z: np.ndarray) -> np.ndarray:
 class Forecast(NamedTuple):
     """For each place, the belief about the first task, and how closely a run of each task there would follow it."""
 
-    mean: np.ndarray  # (n,)
+    mean: np.ndarray  # (S, n), under each of some results that the planned runs might give
     std: np.ndarray  # (n,), without noise
     correlation: np.ndarray  # (T, n)
 
 
 class Outlook:
-    """A model's belief about some tasks, at inputs in the user's units. It counts planned runs as already made."""
+    """A model's belief about some tasks, at inputs in the user's units. It looks past the planned runs."""
 
     def __init__(self, model: LVMOGP, tasks: np.ndarray, near: np.ndarray) -> None:
         self.model, self.tasks, known = model, tasks, model._known
@@ -56,7 +57,7 @@ class Outlook:
         self.planned = self._points(near[:0], tasks[0])
 
     def plan(self, inputs: np.ndarray, tasks: np.ndarray) -> None:
-        """A planned run is taken to give the predicted value, so it lowers the variances and moves no mean."""
+        """Count runs whose results are not known yet."""
         self.planned = Points(*map(np.concatenate, zip(self.planned, self._points(inputs, tasks), strict=True)))
 
     def tried(self) -> np.ndarray:
@@ -74,20 +75,26 @@ class Outlook:
         return mean, np.sqrt(var + self._belief.noise(at))
 
     def forecast(self, inputs: np.ndarray) -> Forecast:
-        parts = [self._forecast(part) for part in np.array_split(inputs, len(inputs) // 256 + 1)]
+        parts = [
+            self._forecast(part)
+            for part in np.array_split(inputs, len(inputs) // (2048 if len(self.tasks) == 1 else 128) + 1)
+        ]
         return Forecast(*(np.hstack(field) for field in zip(*parts, strict=True)))
 
     def _forecast(self, inputs: np.ndarray) -> Forecast:
         belief, planned, each = self._belief, self.planned, [self._points(inputs, task) for task in self.tasks]
         means, variances = np.array([belief.moments(at) for at in each]).swapaxes(0, 1)
         shared = np.array([variances[0], *(np.diag(belief.covariance(each[0], at)) for at in each[1:])])
+        mean = means[:1]
         if len(planned.task):
             root = np.linalg.cholesky(belief.covariance(planned, planned) + np.diag(belief.noise(planned)))
             told = np.array([np.linalg.solve(root, belief.covariance(planned, at)) for at in each])
             variances, shared = variances - (told**2).sum(1), shared - (told * told[0]).sum(1)
+            results = np.random.default_rng(0).standard_normal((len(root), _RESULTS // 2)).T
+            mean = mean + np.vstack([results, -results]) @ told[0]
         noise = np.array([belief.noise(at) for at in each])
         variances = np.maximum(variances, 1e-9 * noise)
-        return Forecast(means[0], np.sqrt(variances[0]), np.abs(shared) / np.sqrt(variances[0] * (variances + noise)))
+        return Forecast(mean, np.sqrt(variances[0]), np.abs(shared) / np.sqrt(variances[0] * (variances + noise)))
 
     def _points(self, inputs: np.ndarray, tasks: np.ndarray | int) -> Points:
         return Points(self.model._scaled(inputs), np.broadcast_to(tasks, len(inputs)))

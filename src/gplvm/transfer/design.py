@@ -13,7 +13,7 @@ from gplvm.models import inputs as checks
 from gplvm.models.measurements import as_names, frame_of, names_in, numbers_in
 from gplvm.models.multioutput import LVMOGP
 from gplvm.transfer.acquisition import Goal, Outlook, expected_improvement, log_chance, loss
-from gplvm.transfer.spaces import Box, Candidates, interval
+from gplvm.transfer.spaces import Box, Candidates, interval, task_column
 
 
 def suggest(
@@ -75,7 +75,7 @@ def suggest(
     waiting, their_names = _pending(model, pending, names[0])
     everyone = as_names(list(dict.fromkeys([*names, *their_names])))
     outlook, limits = (
-        Outlook(*model._numbered(everyone), space.inputs),
+        Outlook(*model._numbered(everyone, apart=True), space.inputs),
         _limits(model, constraints, names, space.inputs),
     )
     for place, which in zip(waiting, pd.Index(everyone).get_indexer(their_names), strict=True):
@@ -84,22 +84,21 @@ def suggest(
             space.close(place, which)
 
     def log_feasible(places: np.ndarray) -> np.ndarray:
-        chances = (log_chance(*other.forecast(places[:, order])[:2], *ends) for other, order, ends in limits)
+        chances = (log_chance(*other.forecast(places[:, order])[:2], *ends)[0] for other, order, ends in limits)
         return sum(chances, np.zeros(len(places)))
 
-    def best_so_far() -> float:
+    def best_so_far() -> np.ndarray:
         """Believed values, since measured ones are noisy. With no feasible run, a typical place is the one to beat."""
         tried = outlook.tried()
         if len(tried) and len(feasible := tried[log_feasible(tried) > np.log(0.5)]):
-            return loss(outlook.forecast(feasible).mean, goal).min()
-        return float(np.median(loss(outlook.forecast(space.inputs).mean, goal)))
+            return loss(outlook.forecast(feasible).mean, goal).min(1, keepdims=True)
+        return np.median(loss(outlook.forecast(space.inputs).mean, goal), 1, keepdims=True)
 
     def score(places: np.ndarray) -> np.ndarray:
         """The log of the improvement for each unit of cost, times the share of it that the run would reveal."""
         mean, std, correlation = outlook.forecast(places)
-        worth = (
-            expected_improvement(mean, std, goal, best) * (correlation[: len(names)] if costs else 1) / prices[:, None]
-        )
+        worth = expected_improvement(mean, std, goal, best).mean(0) / prices[:, None]
+        worth *= correlation[: len(names)] if len(names) > 1 else 1
         # Where every improvement is lost to rounding, the most doubtful place still comes first.
         return np.log(worth + 1e-200 * std) + log_feasible(places)
 
@@ -113,7 +112,7 @@ def suggest(
             "predicted": mean,
             "predicted_std": std,
         }
-        columns["expected_improvement"] = expected_improvement(*outlook.forecast(place[None])[:2], goal, best)
+        columns["expected_improvement"] = expected_improvement(*outlook.forecast(place[None])[:2], goal, best).mean(0)
         if limits:
             columns["chance_feasible"] = np.exp(log_feasible(place[None]))
         own = pd.DataFrame(columns, row.index)
@@ -145,9 +144,10 @@ def _tasks_and_prices(model: LVMOGP, task: Any, costs: Mapping | None) -> tuple[
             f"Say which task to improve. The model knows {list(model.tasks_[:20])}, and takes a new name too."
         )
     task = model.tasks_[0] if task is None else task
+    costs = {} if costs is None else dict(costs)
     if costs and task not in costs:
         raise ValueError(f"costs must include the task to improve, {task!r}. It has {list(costs)}.")
-    prices = {task: 1} | dict(costs or {})
+    prices = {task: 1} | costs
     for name, price in prices.items():
         if name != task and name not in model.tasks_:
             raise ValueError(f"costs names {name!r}, which the model has not seen. It knows {list(model.tasks_[:20])}.")
@@ -159,10 +159,8 @@ def _tasks_and_prices(model: LVMOGP, task: Any, costs: Mapping | None) -> tuple[
 def _pending(model: LVMOGP, pending: Any, task: Any) -> tuple[np.ndarray, np.ndarray]:
     if pending is None or not len(frame := frame_of(pending)):
         return np.zeros((0, len(model.inputs_))), as_names([])
-    column = "task" if model.task_column is None else model.task_column
-    named = column in frame.columns and frame.shape[1] > len(model.inputs_) and column not in model.inputs_
-    tasks = names_in(frame[column]) if named else as_names([task] * len(frame))
-    frame = frame.drop(columns=[column] * named)
+    column = task_column(model, frame)
+    tasks = as_names([task] * len(frame)) if column is None else names_in(frame[column])
     return numbers_in(model._input_columns(frame, "pending"), gaps=False), tasks
 
 
@@ -171,7 +169,7 @@ def _limits(
 ) -> list[tuple[Outlook, np.ndarray, tuple[float, float]]]:
     """For each constraint: its belief, where its inputs are among the model's, and its range."""
     limits = []
-    for number, constraint in enumerate(constraints):
+    for number, constraint in enumerate(constraints or ()):
         if not (isinstance(constraint, tuple | list) and len(constraint) == 3 and isinstance(constraint[0], LVMOGP)):
             raise ValueError(f"Constraint {number} must be (model, low, high), with a fitted LVMOGP, in a list.")
         other, *ends = constraint

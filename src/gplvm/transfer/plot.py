@@ -30,6 +30,8 @@ def tasks(model: LVMOGP, *, ax: Axes | None = None) -> Axes:
 
     Adapted tasks are red. For the products of a `ProcessModel`, pass one of its `models_`.
     """
+    if isinstance(model, ProcessModel):
+        raise TypeError("Each state has its own map of the products. Pass one of the model's `models_`.")
     check_is_fitted(model)
     ax, mean, std = axes(ax, (6, 5)), model.task_embedding_, model.task_embedding_std_
     is_flat, is_new = mean.shape[1] == 1, np.arange(len(mean)) >= model._known.n_fitted
@@ -63,7 +65,7 @@ def curves(model: LVMOGP, along: Any = None, *, tasks: Sequence | None = None, a
     along = names[known.prior.p.lengthscales.argmin()] if along is None else along
     if unknown := [name for name in (along, *at) if name not in names]:
         raise ValueError(f"The model has no input {unknown[0]!r}. Its inputs are {names}.")
-    shown = model.tasks_[-_MOST_PANELS:] if tasks is None else as_names([tasks] if isinstance(tasks, str) else tasks)
+    shown = model.tasks_[-_MOST_PANELS:] if tasks is None else as_names([tasks] if np.isscalar(tasks) else tasks)
     rows, axis = known.rows._replace(values=known.fitted_values()).plus(known.later), names.index(along)
     inputs = rows.inputs * model._input_std + model._input_mean
     fixed = pd.Series(np.quantile(inputs, 0.5, axis=0, method="lower"), names)

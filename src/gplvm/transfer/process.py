@@ -16,7 +16,6 @@ from gplvm.transfer.rollout import Rate, roll_out
 from gplvm.transfer.runs import Rates, Roles, amounts, rates_in, runs_in
 
 _TRIAL_ROWS, _TRIAL_EVALUATIONS = 96, 40
-_STEPS = 1.5  # at least, between two rows that are the usual time apart
 _USUAL_ERROR = 0.05  # of a measurement, as a share of its value; the fit starts from this
 _BELOW_ZERO = 0.1  # a state that dips by less than this share of its peak does so only through noise
 
@@ -56,7 +55,7 @@ class ProcessModel(BaseEstimator):
     """
 
     _records = LVMOGP, Roles, *LVMOGP._records
-    _internals = "_roles", "_drivers", "_floors", "_step", "_seed", "_least_noise"
+    _internals = "_roles", "_drivers", "_floors", "_spacing", "_seed", "_least_noise"
 
     def __init__(
         self,
@@ -99,7 +98,7 @@ class ProcessModel(BaseEstimator):
         self.relative_noise_ = _USUAL_ERROR * np.sqrt([model._known.prior.p.error_factor for model in models])
         usual = [np.median(amounts(every[0].conditions, driver)) for driver in self._drivers]
         self._least_noise = np.multiply([np.median(model.noise_std_) for model in models], usual) * spacing / 2**0.5
-        self._step = float(spacing / _STEPS)
+        self._spacing = float(spacing)
         return self._store(models)
 
     def adapt(self, runs: pd.DataFrame) -> Self:
@@ -147,7 +146,7 @@ class ProcessModel(BaseEstimator):
                     Rate(*own, run.product, rng) for own in zip(self.models_, self._drivers, strict=True)
                 ]
             rng = np.random.default_rng(self._seed + 1)  # a run's result does not depend on the others in the plan
-            paths = roll_out(rates[run.product], run, self._step, self._floors, rng)
+            paths = roll_out(rates[run.product], run, self._spacing, self._floors, rng)
             if noise:
                 errors = np.hypot(self.relative_noise_ * paths, self._least_noise) * rng.standard_normal(paths.shape)
                 paths[1:] = np.maximum(paths + errors, self._floors)[1:]
@@ -161,7 +160,8 @@ class ProcessModel(BaseEstimator):
         )
         if not states or len({*states, *settings}) < len(states + settings):
             raise ValueError(f"Name at least one state, and no column twice. These are named: {[*states, *settings]}.")
-        feeds = dict(self.feeds or {})
+        if not isinstance(feeds := self.feeds or {}, Mapping):
+            raise ValueError(f"feeds is {feeds!r}. Map each fed state to its feed's column: {{'glucose': 'feed'}}.")
         if unknown := [name for name in feeds if name not in states]:
             raise ValueError(
                 f"feeds names {unknown}, but the states are {list(states)}. It maps a state to its feed's column."

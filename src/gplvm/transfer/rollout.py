@@ -11,7 +11,9 @@ from gplvm.models.multioutput import LVMOGP
 from gplvm.transfer.runs import Run, amounts
 
 _PATHS, _SCOUTS = 256, 15
+_STEPS = 1.5  # at least, between rows that are the usual `spacing` apart
 _MOST_STEPS = 400
+_REAL = 0.3  # of the rates' unexplained variance; the rest is put down to errors in the measured conditions
 
 
 class Rate:
@@ -39,11 +41,15 @@ class Rate:
         per_unit = np.einsum("pn,pn->p", kernel, self._weights[: len(kernel)]) + self._levels[: len(kernel)]
         return per_unit * amounts(conditions, self._driver)
 
-    def departures(self, course: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """(steps, paths) joint draws of the rate's departure from its mean, along a course that the paths stay near."""
+    def departures(self, course: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """(steps, paths) joint draws of the rate's departure from its mean, along a course that the paths stay near.
+
+        What the model leaves unexplained in a usual interval is spread over steps that are these shares of one.
+        """
         draws, at = rng.standard_normal((len(course), _PATHS)), self._points(course)
         for number, paths in self._paths.items():
-            sizes, vectors = np.linalg.eigh(self._belief.covariance_under(number, at, at))
+            unexplained = np.diag(_REAL * self._belief.noise(at) / shares)
+            sizes, vectors = np.linalg.eigh(self._belief.covariance_under(number, at, at) + unexplained)
             draws[:, paths] = vectors * np.sqrt(sizes.clip(0)) @ vectors.T @ draws[:, paths]
         return draws * amounts(course, self._driver)[:, None]
 
@@ -51,9 +57,9 @@ class Rate:
         return Points(self._model._scaled(conditions), np.full(len(conditions), self._task))
 
 
-def roll_out(rates: list[Rate], run: Run, step: float, floors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def roll_out(rates: list[Rate], run: Run, spacing: float, floors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """(times, paths, states) from the run's first row, by the midpoint rule, in steps that end at each of its rows."""
-    step, spans = max(step, np.ptp(run.times) / _MOST_STEPS), np.diff(run.times)
+    step, spans = max(spacing / _STEPS, np.ptp(run.times) / _MOST_STEPS), np.diff(run.times)
     pieces = np.ceil(spans / step - 1e-9).clip(1).astype(int)
     ends = np.r_[0, np.cumsum(pieces)]
     times = np.interp(np.arange(ends[-1] + 1), ends, run.times)
@@ -74,4 +80,4 @@ def roll_out(rates: list[Rate], run: Run, step: float, floors: np.ndarray, rng: 
         return np.tile(run.states[0], (1, _PATHS, 1))
     course = np.median(integrate(np.zeros((len(steps), _SCOUTS, len(rates)))), 1)
     course = np.hstack([(course[:-1] + course[1:]) / 2, settings])
-    return integrate(np.dstack([rate.departures(course, rng) for rate in rates]))[ends]
+    return integrate(np.dstack([rate.departures(course, steps / spacing, rng) for rate in rates]))[ends]

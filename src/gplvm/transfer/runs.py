@@ -58,7 +58,7 @@ def runs_in(frame: pd.DataFrame, roles: Roles) -> Iterator[Run]:
         for time in times[rows][1:][np.diff(times[rows]) == 0]:
             raise ValueError(
                 f"Run {name} of {product} has more than one row at {roles.time} {time:g}. "
-                f"Average them, or tell runs apart in a column {roles.run!r}."
+                f"Average them, or check that the table has a column {roles.run!r} that tells runs apart."
             )
         for row, column in np.argwhere(np.isnan(rates[rows[:-1]]))[:1]:
             raise ValueError(f"Row {frame.index[rows[row]]}, column {feeds[column]!r} is missing. Give its rate, or 0.")

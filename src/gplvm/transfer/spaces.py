@@ -25,8 +25,8 @@ class Candidates:
         if not len(frame):
             raise ValueError("There are no candidates. Give at least one row, or give bounds.")
         self._open = np.ones((len(tasks), len(frame)), bool)
-        if model.task_column in frame.columns and frame.shape[1] > len(model.inputs_):
-            own = tasks[:, None] == names_in(frame[model.task_column])
+        if (column := task_column(model, frame)) is not None:
+            own = tasks[:, None] == names_in(frame[column])
             self._open = own if own.any() else self._open
         if not any(isinstance(name, str) for name in frame.columns):
             self._frame = pd.DataFrame(self.inputs, frame.index, model.inputs_)
@@ -74,6 +74,12 @@ class Box:
             points, scores = np.vstack([points, near]), np.hstack([scores, score(near)])
         task, row = np.unravel_index(scores.argmax(), scores.shape)
         return int(task), points[row], pd.DataFrame(points[[row]], columns=self._names)
+
+
+def task_column(model: LVMOGP, frame: pd.DataFrame) -> Any:
+    """The column that names each row's task, if the table has one. For a wide model it is "task"."""
+    column = "task" if model.task_column is None else model.task_column
+    return column if column in frame and frame.shape[1] > len(model.inputs_) and column not in model.inputs_ else None
 
 
 def interval(given: Any, what: str) -> tuple[float, float]:

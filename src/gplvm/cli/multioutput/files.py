@@ -48,7 +48,9 @@ def with_tasks(inputs: pd.DataFrame, cells: pd.DataFrame, column: Any, model: LV
 def model_inputs(model: LVMOGP, cells: pd.DataFrame, task: str | None = None) -> pd.DataFrame:
     """The model's inputs, and for a long table each row's task: `task`, or else the file's own column if it has one."""
     inputs, column = numbers(cells, model.inputs_, "The model's list of inputs"), model.task_column
-    if column is not None and task is not None:
+    if column is None and "task" in cells and "task" not in inputs and task is None:  # as `suggest` writes it
+        column = "task"
+    if model.task_column is not None and task is not None:
         cells = cells.assign(**{str(column): task})
     return with_tasks(inputs, cells, column, model) if column is not None and str(column) in cells else inputs
 

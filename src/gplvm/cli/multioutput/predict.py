@@ -17,6 +17,8 @@ def predict(model: TaskModelFile, data: Data, output: OutputFile, task: Task = N
 
     protect_inputs([output], model, data)
     fitted, cells = files.task_model(model), tables.read_cells(data)
+    if task is not None and str(fitted.task_column) in cells:
+        cells[str(fitted.task_column)] = task
     X, column = files.model_inputs(fitted, cells, task), fitted.task_column
     if column is not None and column not in X:
         raise ValueError(f"{data} has no column {column!r} of tasks. Add it, or name one task with --task.")

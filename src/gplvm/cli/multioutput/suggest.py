@@ -48,12 +48,14 @@ def suggest(
         goal=aim,
         n=number,
         constraints=[(files.task_model(Path(path)), low, high) for path, (low, high) in limits.items()],
-        pending=None if pending is None else files.model_inputs(fitted, tables.read_cells(pending)),
+        pending=None
+        if pending is None or len(pending.read_bytes().strip().splitlines()) == 1
+        else files.model_inputs(fitted, tables.read_cells(pending)),
         costs={files.task_named(fitted, name): price for name, (price,) in costs.items()},
         random_state=seed,
     )
     if cells is not None:
-        carried = cells.loc[chosen.index].drop(columns=[*inputs, str(fitted.task_column)], errors="ignore")
+        carried = cells.loc[chosen.index].drop(columns=[*inputs, str(fitted.task_column or "task")], errors="ignore")
         chosen = rows.beside(chosen.reset_index(drop=True), carried.reset_index(drop=True))
     with replacing(output) as (draft,):
         tables.write_csv(chosen, draft)

@@ -107,6 +107,8 @@ def _start(problem: TaskProblem, data: Block | Grid, reach: float, rng: np.rando
     rows, n_dims = problem.rows, problem.n_dims
     lengthscales = np.full(rows.inputs.shape[1], reach * rows.inputs.shape[1] ** 0.5)
     curves = _curves(rows, lengthscales, rng)
+    if isinstance(data, Grid):
+        curves -= curves.mean(1, keepdims=True)  # shapes first, since levels have another way in
     vectors, sizes, _ = np.linalg.svd(curves - (problem.kernel.latent != "linear") * curves.mean(0), False)
     n_tasks = len(curves)
     size = n_tasks if isinstance(data, Grid) else rounded_up(n_tasks, 8)
@@ -121,7 +123,8 @@ def _start(problem: TaskProblem, data: Block | Grid, reach: float, rng: np.rando
     logs["shares"] = np.array([0, 0, -2.0])[: problem.kernel.n_profiles]
     fills = np.zeros(0)
     if isinstance(data, Grid):
-        fills = (data.values.sum(1) / np.bincount(rows.task))[data.gaps[0]]
+        levels = data.values.sum(1) / np.bincount(rows.task)
+        fills, logs["offset"] = levels[data.gaps[0]], np.log(10 * levels.var() + 0.05)
     return TaskParameters(mean=mean, var=np.log(var), tilts=0 * lengthscales, fills=fills, **logs)
 
 

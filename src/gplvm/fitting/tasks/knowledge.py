@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from gplvm.core.task_objective import Grid
 from gplvm.fitting.tasks.fit import TaskRun
 from gplvm.fitting.tasks.processes import Curve, Dense, Kronecker, Points, Solved, TaskPrior, Updated, Where
 from gplvm.fitting.tasks.rows import Rows, partition
@@ -37,17 +36,18 @@ class Knowledge(NamedTuple):
         p = p._replace(
             **{name: getattr(p, name) * widening for name in ("signal", "slopes", "offset", "common", "noise")}
         )
-        shift, levels = np.zeros(len(p.mean)), np.full(len(p.mean), p.offset)
-        if isinstance(run.data, Grid):
-            shift = (run.data.values.sum(1) + np.bincount(run.data.gaps[0], p.fills, len(shift))) / len(run.data.inputs)
-            p, levels = p._replace(offset=np.zeros(()), common=np.zeros(())), 0 * levels
+        kernel = run.problem.kernel
+        p, levels = (
+            p._replace(common=p.common * (not kernel.separable)),
+            np.full(len(p.mean), p.offset * (not kernel.separable)),
+        )
         scale = p.scales[rows.task]
         rows = rows.with_noise(p.noise * p.task_noise[rows.task] / counts, p.error_factor / scale**2 / counts)
-        rows = rows._replace(values=(rows.values - shift[rows.task]) / scale)
-        prior = TaskPrior(run.problem.kernel, p._replace(fills=np.zeros(0), scales=np.zeros(0)), levels)
-        tasks, on_grid = np.arange(len(shift)), isinstance(run.data, Grid) and not len(p.fills)
+        rows = rows._replace(values=rows.values / scale)
+        prior = TaskPrior(kernel, p._replace(fills=np.zeros(0), scales=np.zeros(0)), levels)
+        tasks, on_grid = np.arange(len(levels)), kernel.separable and not len(p.fills)
         later = rows.take(tasks[:0])
-        return cls(prior, shift, p.scales, tasks, np.ones(len(tasks)), rows, later, on_grid)
+        return cls(prior, np.zeros(len(tasks)), p.scales, tasks, np.ones(len(tasks)), rows, later, on_grid)
 
     @property
     def n_fitted(self) -> int:

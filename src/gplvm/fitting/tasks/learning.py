@@ -1,8 +1,10 @@
 """A multi-output fit from end to end. Embeddings fit their own rows too well, so the error bars are widened."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from gplvm.core.task_objective import Block
+from gplvm.core.task_objective import Block, Grid
 from gplvm.fitting.monitor import Monitor
 from gplvm.fitting.tasks.fit import TaskProblem, TaskRun, optimise
 from gplvm.fitting.tasks.knowledge import Knowledge
@@ -21,6 +23,7 @@ def learn(
 ) -> tuple[TaskRun, Knowledge]:
     """The best run, and what it knows. Many rows leave little doubt about the optimum, so they get one start."""
     data = as_grid(problem.rows) or as_blocks(problem.rows, rng)
+    problem = problem._replace(kernel=replace(problem.kernel, separable=isinstance(data, Grid)))
     small = isinstance(data, Block) and len(data.weight) == 1
     run = optimise(
         problem,

@@ -78,7 +78,7 @@ def _join(known: Knowledge, task: int, size: Size, scores: np.ndarray, weights: 
     mean = scores[:, :-3] * np.sqrt(np.maximum(1 - np.median(p.var[fitted], 0), 0.1))
     p = p._replace(mean=np.r_[p.mean, mean], var=np.r_[p.var, var], task_noise=np.r_[p.task_noise, noise])
     return known._replace(
-        prior=known.prior._replace(p=p, levels=np.r_[known.prior.levels, (p.offset + size.level) * ones]),
+        prior=known.prior._replace(p=p, levels=np.r_[known.prior.levels, (known.prior.levels[0] + size.level) * ones]),
         centre=np.r_[known.centre, size.centre * ones],
         unit=np.r_[known.unit, size.unit * np.exp(size.spread * scores[:, -1])],
         owner=np.r_[known.owner, np.full(len(scores), task)],

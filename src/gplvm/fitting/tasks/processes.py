@@ -54,8 +54,8 @@ class TaskPrior(NamedTuple):
 
     def variance(self, at: Where) -> np.ndarray:
         tasks, index = np.unique(at.task, return_inverse=True)
-        own = np.diag(self.over_tasks(tasks, tasks))[index] * amplitude(np, self.p, at.inputs) ** 2
-        return own + self.levels[at.task] + self.p.common
+        peak = amplitude(np, self.p, at.inputs) ** 2 + self.kernel.separable * self.p.offset
+        return np.diag(self.over_tasks(tasks, tasks))[index] * peak + self.levels[at.task] + self.p.common
 
 
 class Solved(ABC):

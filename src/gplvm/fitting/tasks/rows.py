@@ -8,6 +8,7 @@ from gplvm.core.task_objective import Block, Grid
 
 _ONE_BLOCK = 512  # rows
 _GROUP = 16  # the most tasks of many rows that share a block
+_LEAST_SHARE = 0.35  # the share of a grid's inputs that each task must have, if there are gaps
 _ROW_COST = 5e4  # what a row costs in blocks, in the units in which an eigendecomposition costs its size cubed
 
 
@@ -45,7 +46,7 @@ def as_grid(rows: Rows) -> Grid | None:
     """The rows as a grid, if that is the quicker form. Its bound is tight only if many tasks can speak for a gap."""
     inputs, column = np.unique(rows.inputs, axis=0, return_inverse=True)
     n_rows, shape = len(column), (int(rows.task.max()) + 1, len(inputs))
-    full_enough = n_rows >= shape[0] * shape[1] * (0.5 if shape[0] > _GROUP else 1)
+    full_enough = np.bincount(rows.task).min() >= shape[1] * (_LEAST_SHARE if shape[0] > _GROUP else 1)
     if (
         n_rows <= _ONE_BLOCK
         or not full_enough
