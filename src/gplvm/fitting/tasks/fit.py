@@ -19,6 +19,7 @@ from gplvm.fitting.race import race, race_length
 from gplvm.fitting.tasks.rows import Rows, rounded_up
 
 _REACHES = 1.0, 0.4, 2.0  # the starts' lengthscales, in turn, as multiples of the spread of all inputs
+_FEWEST_GAPS, _FEW_LEVELS = 2, 6
 _LANDMARKS = 64
 _SMALL = 2000  # rows, below which better compiling costs more time than it saves
 
@@ -40,6 +41,7 @@ class TaskRun(Attempt):
         self, problem: TaskProblem, data: Block | Grid, raw: TaskParameters, report: Callable[[float], None]
     ) -> None:
         self.problem, self.data = problem, data
+        self._shortest = np.array([_shortest_lengthscale(column) for column in problem.rows.inputs.T])
         self._counts = np.bincount(problem.rows.task, minlength=len(raw.mean))
         self._objective = _for_large if self._counts.sum() > _SMALL else _for_small
         super().__init__(raw, self._counts.sum(), report)
@@ -47,7 +49,7 @@ class TaskRun(Attempt):
     @property
     def parameters(self) -> TaskParameters:
         """Without the tasks that are only padding, and with dimensions by relevance and of positive skew."""
-        p, real = _constrain(np, self._layout.split(self._ascent.x)), self._counts > 0
+        p, real = _constrain(np, self._layout.split(self._ascent.x), self._shortest), self._counts > 0
         p = p._replace(**{name: getattr(p, name)[real] for name in ("mean", "var", "task_noise", "scales")})
         latent = self.problem.kernel.latent
         pull = (latent != "linear") * p.signal / p.latent_lengthscales**2 + (latent != "rbf") * p.slopes
@@ -57,10 +59,10 @@ class TaskRun(Attempt):
         )
 
     def _value_and_gradient(self, x: np.ndarray) -> tuple[Array, np.ndarray]:
-        return self._objective(x, self._layout, self.problem.kernel, self.data)
+        return self._objective(x, self._layout, self.problem.kernel, self.data, self._shortest)
 
     def _step_sizes(self, x: np.ndarray) -> TaskParameters:
-        p, shared = _constrain(np, self._layout.split(x)), self._counts.sum() ** -0.5
+        p, shared = _constrain(np, self._layout.split(x), self._shortest), self._counts.sum() ** -0.5
         own = (self._counts / 2 + 2) ** -0.5
         return TaskParameters(
             mean=np.sqrt(p.var),
@@ -145,19 +147,29 @@ def _curves(rows: Rows, lengthscales: np.ndarray, rng: np.random.Generator) -> n
     return np.array([pooled + ridge(features[own], misses[own]) for own in members]) @ features[chosen].T
 
 
-def _constrain(xp: Array, raw: TaskParameters) -> TaskParameters:
+def _shortest_lengthscale(values: np.ndarray) -> float:
+    """Wiggles between an input's settings would pass for noise, and predict nothing. A few levels may be unrelated."""
+    gaps = np.diff(np.unique(values))
+    return _FEWEST_GAPS * float(np.median(gaps)) if len(gaps) >= _FEW_LEVELS else 0.0
+
+
+def _constrain(xp: Array, raw: TaskParameters, shortest: Array) -> TaskParameters:
     p = raw._replace(**{name: xp.exp(getattr(raw, name)) for name in ("var", *LOG_PRIORS)})
-    return p._replace(task_noise=p.task_noise + NOISE_FLOOR / p.noise)
+    return p._replace(lengthscales=p.lengthscales + shortest, task_noise=p.task_noise + NOISE_FLOOR / p.noise)
 
 
-def _value_and_gradient(x: Array, layout: Layout, kernel: TaskKernel, data: Block | Grid) -> tuple[Array, Array]:
+def _value_and_gradient(
+    x: Array, layout: Layout, kernel: TaskKernel, data: Block | Grid, shortest: Array
+) -> tuple[Array, Array]:
     """Blocks are differentiated one at a time, so that memory never holds them all."""
 
     def add(total: tuple, part: Block | Grid) -> tuple[tuple, None]:
-        term = jax.value_and_grad(lambda raw: log_likelihood(kernel, _constrain(jnp, raw), part))(layout.split(x))
+        term = jax.value_and_grad(lambda raw: log_likelihood(kernel, _constrain(jnp, raw, shortest), part))(
+            layout.split(x)
+        )
         return jax.tree.map(jnp.add, total, term), None
 
-    total = jax.value_and_grad(lambda raw: -cost(_constrain(jnp, raw)))(layout.split(x))
+    total = jax.value_and_grad(lambda raw: -cost(_constrain(jnp, raw, shortest)))(layout.split(x))
     value, gradient = (add(total, data) if isinstance(data, Grid) else jax.lax.scan(add, total, data))[0]
     return value, jnp.concatenate([part.ravel() for part in gradient])
 
