@@ -38,8 +38,11 @@ def botorch(X: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:
 
     torch.manual_seed(0)
     known = np.isin(new[:, 2], X[:, 2])
-    model = MultiTaskGP(torch.tensor(X), torch.tensor(y[:, None]), task_feature=2)
-    fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
+    # With its default full rank and no cap on iterations, one fit takes minutes.
+    model = MultiTaskGP(torch.tensor(X), torch.tensor(y[:, None]), task_feature=2, rank=2)
+    fit_gpytorch_mll(
+        ExactMarginalLogLikelihood(model.likelihood, model), optimizer_kwargs={"options": {"maxiter": 200}}
+    )
     result = np.zeros(len(new))
     result[known] = model.posterior(torch.tensor(new[known])).mean.detach().numpy().ravel()
     return result

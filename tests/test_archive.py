@@ -138,3 +138,11 @@ def test_a_style_of_format_2_still_opens():
 
 def test_older_kinds_of_model_are_still_written_in_format_1(saved):
     assert json.loads(np.load(saved)["header"].tobytes())["version"] == 1
+
+
+def test_multi_output_models_of_format_2_still_open():
+    folder = FIXTURES / "format-2"
+    expected, tasks = np.load(folder / "transfer.npz"), pd.DataFrame({"x": [0.2, 0.7], "task": ["t1", "new"]})
+    np.testing.assert_allclose(load(folder / "tasks.gplvm").predict(tasks, True), expected["predict"], atol=1e-6)
+    plan = pd.DataFrame({"hour": [0, 1, 4], "level": 2.0, "feed": 1.0, "warmth": 1.0, "product": "new"})
+    np.testing.assert_allclose(load(folder / "process.gplvm").simulate(plan), expected["simulate"], rtol=0.05)

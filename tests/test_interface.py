@@ -81,3 +81,10 @@ def test_the_motion_guide_runs(data_folder, tmp_path, monkeypatch):
     page = run_page("docs/motion.md")
     assert rmse(page["tracked"].motion.positions(), page["new"].positions()) < 0.2
     assert not np.isnan(mocap.read_markers("filled.c3d").positions).any()
+
+
+def test_the_transfer_guide_runs():
+    page = run_page("docs/transfer.md")
+    assert abs(page["next_runs"].pH[0] - page["best_ph"]["new"]) < 0.2
+    final = page["plan"].titer.dropna()[-1:]
+    assert abs(page["bands"]["titer"][0.5][final.index] / final - 1).item() < 0.3

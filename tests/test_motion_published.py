@@ -7,6 +7,7 @@ import pytest
 from gplvm import BayesianGPLVM, DynamicalGPLVM, mocap
 
 
+@pytest.mark.slow
 def test_hidden_limbs_are_restored_better_than_by_neighbours_or_without_dynamics(data_folder):
     def errors(fill):
         return captures.hidden_errors(captures.angle_table(data_folder), captures.TEST_WALKS, fill)
@@ -29,6 +30,7 @@ def test_nine_walks_track_and_pose_the_tenth(data_folder):
     assert captures.joint_error(ours, truth[::10].positions()) < captures.joint_error(plain, truth[::10].positions())
 
 
+@pytest.mark.slow
 def test_a_blend_goes_steadily_from_a_normal_walk_to_an_old_one(data_folder):
     normal, old = (mocap.read(data_folder / "mocap" / "bvh" / f"bandai_walk_{name}.bvh") for name in ("normal", "old"))
     first, second = (mocap.StyleModel().fit(clip) for clip in (normal, old))
@@ -42,6 +44,7 @@ def test_a_blend_goes_steadily_from_a_normal_walk_to_an_old_one(data_folder):
 
 
 @pytest.mark.filterwarnings("ignore:.*stay lost")
+@pytest.mark.slow
 def test_half_second_gaps_in_a_recording_beat_splines(data_folder):
     truth = mocap.read_markers(data_folder / "mocap" / "c3d" / "markers_analogs.c3d")
     gappy, hidden = captures.with_gaps(truth, 30)

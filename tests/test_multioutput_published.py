@@ -2,6 +2,7 @@
 
 import experiments
 import pandas as pd
+import pytest
 
 from gplvm import LVMOGP
 
@@ -25,6 +26,7 @@ def test_exchange_rates_gain_from_each_other(data_folder):
     assert ours < 0.5 * independent
 
 
+@pytest.mark.slow
 def test_two_runs_and_old_products_predict_a_simulated_product(data_folder):
     scores = experiments.new_product_scores(pd.read_csv(data_folder / "bioprocess" / "shifted_design.csv")[:6], 0, 4)
     assert scores["ours"] < scores[["two runs alone", "pooled"]].min()

@@ -26,6 +26,7 @@ def test_the_bayesian_model_separates_the_flow_regimes(model, oil):
     assert neighbour_errors(model.embedding_[:, :2], oil[0].label) <= 2
 
 
+@pytest.mark.slow
 def test_the_exact_model_separates_the_flow_regimes(readings, oil):
     exact = GPLVM(random_state=0).fit(readings[0])
     assert exact.log_likelihood_ >= 16080
@@ -47,6 +48,7 @@ def test_hidden_readings_are_filled_better_than_by_nearest_neighbours(model, rea
     assert 0.85 <= (np.abs(filled - truth) < 1.645 * std)[np.isnan(rows)].mean() <= 0.95
 
 
+@pytest.mark.slow
 def test_half_hidden_faces_are_restored(data_folder):
     rng = np.random.default_rng(0)
     train, truth = np.split(rng.permutation(np.load(data_folder / "images" / "frey_faces.npz")["images"]), [1000])
