@@ -19,8 +19,9 @@ def test_dna_rates_beat_a_one_hot_gp(data_folder):
     assert ours.rmse < plain.rmse
 
 
-def test_exchange_rates_gain_from_each_other(data_folder):
-    truth, seen = experiments.series(data_folder, "exchange")
+@pytest.mark.parametrize("name", ["exchange", pytest.param("air", marks=pytest.mark.slow)])
+def test_rough_series_gain_from_each_other(data_folder, name):
+    truth, seen = experiments.series(data_folder, name)
     fills = LVMOGP(random_state=0).fit(seen.index, seen).predict(seen.index), experiments.independent_gps(truth, seen)
     ours, independent = (experiments.standardised_error(own, truth, seen) for own in fills)
     assert ours < 0.5 * independent

@@ -25,7 +25,7 @@ value_and_gradient = compiled(
 
 def parameters(n_tasks, seed=0):
     rng = np.random.default_rng(seed)
-    shapes = (n_tasks, 2), (n_tasks, 2), 2, 2, 3, 2, (), 2, (), (), (), n_tasks, n_tasks, (), 0
+    shapes = (n_tasks, 2), (n_tasks, 2), 2, 2, 3, 2, (), 2, (), (), (), (), n_tasks, n_tasks, (), 0
     p = TaskParameters(*(rng.uniform(0.3, 1.2, shape) for shape in shapes))
     return p._replace(mean=rng.standard_normal((n_tasks, 2)), tilts=p.tilts - 0.7)
 

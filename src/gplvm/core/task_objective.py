@@ -10,7 +10,14 @@ from gplvm.core.arrays import Array
 from gplvm.core.exact import normal_log_density
 from gplvm.core.kernels import Kernel
 from gplvm.core.priors import divergence
-from gplvm.core.tasks import TaskKernel, TaskParameters, input_covariance, noise_covariance, task_covariance
+from gplvm.core.tasks import (
+    TaskKernel,
+    TaskParameters,
+    input_covariance,
+    noise_covariance,
+    task_covariance,
+    wander_covariance,
+)
 
 # The centre and spread of each parameter's log, for inputs and outputs of size one. They only matter with few rows.
 LOG_PRIORS = {
@@ -21,6 +28,7 @@ LOG_PRIORS = {
     "slopes": (-3.0, 2.0),
     "offset": (-3.0, 2.0),
     "common": (0.0, 1.0),
+    "wander": (-4.0, 2.0),
     "noise": (-3.5, 0.8),
     "task_noise": (0.0, 0.7),
     "scales": (0.0, 0.7),
@@ -70,7 +78,8 @@ def _of_block(kernel: TaskKernel, p: TaskParameters, block: Block) -> Array:
     scale, noise = (block.belongs @ part[block.members] + 1 - seen for part in (p.scales, p.noise * p.task_noise))
     stated = p.error_factor * block.errors / scale**2
     gram = input_covariance(jnp, kernel, p, block.inputs, block.inputs) * (block.belongs @ among @ block.belongs.T)
-    gram += p.common + p.offset * (block.belongs @ block.belongs.T) + jnp.diag(noise / block.counts)
+    own = p.offset + wander_covariance(jnp, kernel, p, block.inputs, block.inputs)
+    gram += p.common + own * (block.belongs @ block.belongs.T) + jnp.diag(noise / block.counts)
     gram, noise = gram + noise_covariance(jnp, stated / block.counts + 1e-100, block.chain), noise + stated
     spare = block.scatter / scale**2 / noise + (block.counts - 1) * jnp.log(2 * np.pi * noise) + jnp.log(block.counts)
     return normal_log_density(gram, block.values / scale, seen) - spare.sum() / 2 - block.counts @ jnp.log(scale)

@@ -28,11 +28,13 @@ class TaskKernel:
     """The names of the two kernels. The latent "auto" is an RBF plus a linear one, which lets tasks be opposed.
 
     If `separable`, the tasks' levels are a constant in the input kernel, so that a grid has a Kronecker covariance.
+    If `wandering`, each task adds a rough process of its own, since series often share their swells but not ripples.
     """
 
     inputs: str
     latent: str
     separable: bool = False
+    wandering: bool = False
 
     @property
     def n_profiles(self) -> int:
@@ -52,6 +54,7 @@ class TaskParameters(NamedTuple):
     slopes: Array  # (Q,), the variances of the latent linear kernel
     offset: Array  # (), the variance of each task's own level
     common: Array  # (), the variance of the level that they share
+    wander: Array  # (), the variance of each task's own rough process
     noise: Array  # ()
     task_noise: Array  # (P,), multiples of `noise`
     scales: Array  # (P,), which divide each task's values
@@ -61,10 +64,19 @@ class TaskParameters(NamedTuple):
 
 def input_covariance(xp: Array, kernel: TaskKernel, p: TaskParameters, a: Array, b: Array) -> Array:
     """The kernel matrix between two sets of inputs."""
-    r = xp.sqrt(xp.maximum(squared_distances(a / p.lengthscales, b / p.lengthscales), 0) + _SOFTENING)
+    r = _distances(xp, p, a, b)
     shares = p.shares / p.shares.sum()
     stationary = sum(shares[i] * profile(xp, r) for i, profile in enumerate(_PROFILES[kernel.inputs]))
     return stationary * amplitude(xp, p, a)[:, None] * amplitude(xp, p, b) + kernel.separable * p.offset
+
+
+def wander_covariance(xp: Array, kernel: TaskKernel, p: TaskParameters, a: Array, b: Array) -> Array:
+    """What two sets of inputs share besides, if they are of the same task."""
+    return p.wander * xp.exp(-_distances(xp, p, a, b)) if kernel.wandering else 0
+
+
+def _distances(xp: Array, p: TaskParameters, a: Array, b: Array) -> Array:
+    return xp.sqrt(xp.maximum(squared_distances(a / p.lengthscales, b / p.lengthscales), 0) + _SOFTENING)
 
 
 def amplitude(xp: Array, p: TaskParameters, inputs: Array) -> Array:

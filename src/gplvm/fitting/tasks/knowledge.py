@@ -34,7 +34,10 @@ class Knowledge(NamedTuple):
         """Conclude a fit, with its variances multiplied by `widening`."""
         p, (rows, counts, _) = run.parameters, run.problem.rows.merged()
         p = p._replace(
-            **{name: getattr(p, name) * widening for name in ("signal", "slopes", "offset", "common", "noise")}
+            **{
+                name: getattr(p, name) * widening
+                for name in ("signal", "slopes", "offset", "common", "wander", "noise")
+            }
         )
         kernel = run.problem.kernel
         p, levels = (

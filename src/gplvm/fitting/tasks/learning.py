@@ -23,8 +23,15 @@ def learn(
 ) -> tuple[TaskRun, Knowledge]:
     """The best run, and what it knows. Many rows leave little doubt about the optimum, so they get one start."""
     data = as_grid(problem.rows) or as_blocks(problem.rows, rng)
-    problem = problem._replace(kernel=replace(problem.kernel, separable=isinstance(data, Grid)))
+    separable, of_rates = isinstance(data, Grid), problem.rows.chain.any()
     small = isinstance(data, Block) and len(data.weight) == 1
+    # It takes many rows to tell a task's own ripples from its noise.
+    kernel = replace(
+        problem.kernel,
+        separable=separable,
+        wandering=problem.kernel.inputs == "auto" and not (separable or small or of_rates),
+    )
+    problem = problem._replace(kernel=kernel)
     run = optimise(
         problem,
         data,
@@ -38,7 +45,7 @@ def learn(
     p, n_places = run.parameters, place.max() + 1
     crowding = (np.clip(1 - p.var, 0, 1).sum() + len(p.lengthscales) + 3) / n_places
     widening = 1 + 2 * crowding  # Akaike's final prediction error
-    if small and not problem.rows.chain.any() and crowding > _CROWDED and n_places - len(p.mean) >= _FEWEST_HELD:
+    if small and not of_rates and crowding > _CROWDED and n_places - len(p.mean) >= _FEWEST_HELD:
         misses = _held_out_misses(run, place, max_iter, rng, monitor)
         widening = np.clip((np.quantile(misses, 0.9) / 1.645) ** 2, widening, max(widening, _WIDEST))
     return run, Knowledge.of(run, widening)

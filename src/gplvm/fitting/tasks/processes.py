@@ -7,7 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 
-from gplvm.core.tasks import TaskKernel, TaskParameters, amplitude, input_covariance, noise_covariance, task_covariance
+from gplvm.core.tasks import (
+    TaskKernel,
+    TaskParameters,
+    amplitude,
+    input_covariance,
+    noise_covariance,
+    task_covariance,
+    wander_covariance,
+)
 from gplvm.fitting.tasks.rows import Rows
 
 
@@ -44,18 +52,20 @@ class TaskPrior(NamedTuple):
         return task_covariance(np, self.kernel, self.p, a, b)[:, columns][rows]
 
     def covariance(self, a: Where, b: Where) -> np.ndarray:
-        levels = (a.task[:, None] == b.task) * self.levels[b.task] + self.p.common
+        own = self.levels[b.task] + wander_covariance(np, self.kernel, self.p, a.inputs, b.inputs)
+        levels = (a.task[:, None] == b.task) * own + self.p.common
         return self.over_inputs(a.inputs, b.inputs) * self.over_tasks(a.task, b.task) + levels
 
     def curve(self, task: int, rows: Where, weights: np.ndarray) -> Curve:
-        """k(task at any input, rows) weights."""
+        """k(task at any input, rows) weights, for a kernel that does not wander."""
         level = (self.p.common + self.levels[task] * (rows.task == task)) @ weights
         return Curve(rows.inputs, self.over_tasks(np.array([task]), rows.task)[0] * weights, level)
 
     def variance(self, at: Where) -> np.ndarray:
         tasks, index = np.unique(at.task, return_inverse=True)
         peak = amplitude(np, self.p, at.inputs) ** 2 + self.kernel.separable * self.p.offset
-        return np.diag(self.over_tasks(tasks, tasks))[index] * peak + self.levels[at.task] + self.p.common
+        own = self.levels[at.task] + self.kernel.wandering * self.p.wander
+        return np.diag(self.over_tasks(tasks, tasks))[index] * peak + own + self.p.common
 
 
 class Solved(ABC):
