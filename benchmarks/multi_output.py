@@ -18,7 +18,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import experiments
 
 DATA = Path(os.environ["GPLVM_DATA"])
-_SCRIPT, _SPLITS = "one_servo_run.py", 3
+_SCRIPT, _SPLITS = "one_servo_run.py", 5
 
 
 def speed() -> pd.DataFrame:

@@ -114,7 +114,7 @@ def _start(problem: TaskProblem, data: Block | Grid, reach: float, rng: np.rando
         curves -= curves.mean(1, keepdims=True)  # shapes first, since levels have another way in
     vectors, sizes, _ = np.linalg.svd(curves - (problem.kernel.latent != "linear") * curves.mean(0), False)
     n_tasks = len(curves)
-    size = n_tasks if isinstance(data, Grid) else rounded_up(n_tasks, 8)
+    size = n_tasks if isinstance(data, Grid) else rounded_up(n_tasks, 32)
     mean, var = np.zeros((size, n_dims)), np.ones((size, n_dims))
     mean[:n_tasks], var[:n_tasks] = 0.1 * rng.standard_normal((n_tasks, n_dims)), 0.15
     mean[:n_tasks, : len(sizes)] += (vectors * np.sqrt(0.8 * n_tasks * sizes / (sizes[0] + 1e-12)))[:, :n_dims]

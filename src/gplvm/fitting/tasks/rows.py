@@ -74,7 +74,7 @@ def as_blocks(rows: Rows, rng: np.random.Generator, least_length: int = 0) -> Bl
         cells = [cell for group in groups if len(group) for cell in partition(rows.inputs, group, size)]
         pieces, weights = [anchors, *(np.r_[anchors, cell] for cell in cells)], [1.0 - len(cells)] + [1.0] * len(cells)
     length = rounded_up(max(least_length, *map(len, pieces)), 32)
-    width = rounded_up(max(len(np.unique(rows.task[piece])) for piece in pieces), 8)
+    width = rounded_up(max(len(np.unique(rows.task[piece])) for piece in pieces), 32)
 
     def block(piece: np.ndarray, weight: float) -> Block:
         index, real = np.resize(piece, length), np.arange(length) < len(piece)
