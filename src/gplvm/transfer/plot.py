@@ -21,14 +21,15 @@ from gplvm.transfer.runs import runs_in
 __all__ = ["curves", "rollouts", "tasks"]
 
 _NEW = "#d62728"
-_MOST_NAMES, _MOST_PANELS, _MOST_RUNS = 40, 12, 6
+_MOST_NAMES, _MOST_PANELS, _MOST_RUNS = 10, 12, 6
 _NINETY = 1.645
 
 
 def tasks(model: LVMOGP, *, ax: Axes | None = None) -> Axes:
     """The map of the tasks in their first two dimensions, with ellipses of one standard deviation.
 
-    Adapted tasks are red. For the products of a `ProcessModel`, pass one of its `models_`.
+    The ten outermost are named, as are adapted tasks, which are red.
+    For the products of a `ProcessModel`, pass one of its `models_`.
     """
     if isinstance(model, ProcessModel):
         raise TypeError("Each state has its own map of the products. Pass one of the model's `models_`.")
@@ -38,10 +39,11 @@ def tasks(model: LVMOGP, *, ax: Axes | None = None) -> Axes:
     if is_flat:
         mean, std = np.column_stack([mean, np.arange(len(mean))]), np.column_stack([std, np.full(len(std), 0.15)])
         ax.set_yticks([])
+    outermost = set(model.tasks_[np.argsort(-np.linalg.norm(mean[:, :2] - mean[:, :2].mean(0), axis=1))[:_MOST_NAMES]])
     colours = np.where(is_new, _NEW, ACCENT)
     for name, place, spread, colour in zip(model.tasks_, mean[:, :2], std[:, :2], colours, strict=True):
         ax.add_patch(Ellipse(place, *2 * spread, color=colour, alpha=min(0.15, 1.5 / len(mean) + 0.01), linewidth=0))
-        if len(mean) <= _MOST_NAMES or colour == _NEW:
+        if name in outermost or colour == _NEW:
             ax.annotate(plain(name), place, (4, 4), textcoords="offset points", rotation=40, fontsize=8, color=colour)
     ax.scatter(mean[:, 0], mean[:, 1], s=16, c=colours, zorder=3)
     ax.set(xlabel="h1", ylabel="" if is_flat else "h2", title="Tasks that lie close respond alike")
