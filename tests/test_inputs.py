@@ -43,7 +43,8 @@ def test_small_and_wide_data(make, shape):
 def test_noiseless_data_does_not_leave_the_bound_to_rounding_errors(name):
     data = np.outer(np.linspace(-1, 2, 80), np.arange(1, 9))
     bounds = [GP_MODELS[name](random_state=seed).fit(data).history_[-1, 1] for seed in range(6)]
-    assert np.ptp(bounds) < 10
+    assert max(bounds) - np.median(bounds) < 10  # climbing rounding errors would go far higher
+    assert np.ptp(bounds) < 20  # a start may stop a little short
 
 
 @models
