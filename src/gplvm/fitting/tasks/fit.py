@@ -20,6 +20,7 @@ from gplvm.fitting.tasks.rows import Rows, rounded_up
 
 _REACHES = 1.0, 0.4, 2.0  # the starts' lengthscales, in turn, as multiples of the spread of all inputs
 _FEWEST_GAPS, _FEW_LEVELS = 2, 6
+_STRONGEST = 100  # the prior variance above which the noise floor rises with it
 _LANDMARKS = 64
 _SMALL = 2000  # rows, below which better compiling costs more time than it saves
 
@@ -156,7 +157,9 @@ def _shortest_lengthscale(values: np.ndarray) -> float:
 
 def _constrain(xp: Array, raw: TaskParameters, shortest: Array) -> TaskParameters:
     p = raw._replace(**{name: xp.exp(getattr(raw, name)) for name in ("var", *LOG_PRIORS)})
-    return p._replace(lengthscales=p.lengthscales + shortest, task_noise=p.task_noise + NOISE_FLOOR / p.noise)
+    # Noiseless data would raise the signal until the covariance was singular to rounding.
+    floor = NOISE_FLOOR * (1 + (p.signal + p.slopes.sum() + p.common + p.offset) / _STRONGEST)
+    return p._replace(lengthscales=p.lengthscales + shortest, task_noise=p.task_noise + floor / p.noise)
 
 
 def _value_and_gradient(
