@@ -1,4 +1,4 @@
-"""The public interface is a promise. Lines may be added to the snapshot, but none may change."""
+"""The public interface is a promise. The snapshot may gain lines, optional arguments and flags, but lose nothing."""
 
 import inspect
 import re

@@ -19,6 +19,7 @@ from gplvm.models.state import export, restore
 _VERSION = 2
 # A file states the first version that can hold it, so that as many releases as possible open it.
 _SINCE = {"DynamicalGPLVM": 2, "LVMOGP": 2, "ProcessModel": 2, "StyleModel": 2}
+_UNSTATED = [("likelihood", "gaussian"), ("method", "auto"), ("encoder", False)]  # other values need version 2
 _MODULES = {
     "BayesianGPLVM": "gplvm.models.bayesian",
     "DynamicalGPLVM": "gplvm.models.dynamical",
@@ -62,7 +63,10 @@ def to_bytes(model: Any) -> bytes:
         raise TypeError(f"Cannot save a {name}. Call save(model, path) with one of {', '.join(_MODULES)}.")
     check_is_fitted(model)
     description, arrays = export(model)
-    header = json.dumps({"format": "gplvm", "version": _SINCE.get(name, 1), "class": name, "model": description})
+    settings = {key: value for key, value in description["parameters"].items() if (key, value) not in _UNSTATED}
+    version = 2 if settings.keys() & dict(_UNSTATED) else _SINCE.get(name, 1)
+    description["parameters"] = settings
+    header = json.dumps({"format": "gplvm", "version": version, "class": name, "model": description})
     np.savez(file := BytesIO(), allow_pickle=False, header=np.frombuffer(header.encode(), np.uint8), **arrays)
     return file.getvalue()
 

@@ -8,7 +8,19 @@ import typer
 
 import gplvm
 from gplvm.atomic import replacing
-from gplvm.cli.options import Data, OutputFolder, Seed, column_names, protect_inputs, recorded_warnings
+from gplvm.cli.options import (
+    CheckpointFile,
+    Data,
+    Likelihood,
+    LikelihoodName,
+    OutputFolder,
+    Seed,
+    SizeFactors,
+    column_names,
+    protect_inputs,
+    recorded_warnings,
+    size_factors,
+)
 
 _FILES = "embedding.csv", "model.gplvm", "summary.json", "latent.png"
 
@@ -32,19 +44,32 @@ def fit(
     drop: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Columns to leave out.")] = None,
     standardize: Annotated[bool, typer.Option("--standardize", help="Scale each column to unit variance.")] = False,
     seed: Seed = 0,
+    likelihood: LikelihoodName = Likelihood.gaussian,
+    sizes: SizeFactors = None,
+    encoder: Annotated[
+        bool, typer.Option("--encoder", help="Keep neighbours together, and place new rows at once.")
+    ] = False,
+    checkpoint: CheckpointFile = None,
 ) -> None:
     """Fit a model to a table, and write embedding.csv, model.gplvm, summary.json and latent.png."""
     from gplvm import tables
     from gplvm.cli.rows import embedding_table
 
     targets = [output / name for name in _FILES]
-    protect_inputs(targets, data)
+    protect_inputs(targets, data, *([checkpoint] if checkpoint else []))
+    if likelihood != Likelihood.gaussian and model != Model.bayesian:
+        raise ValueError(f"--model {model} has only normal noise. Use --model bayesian for counts.")
+    if sizes is not None and likelihood == Likelihood.gaussian:
+        raise ValueError("--size-factors is for counts. Add --likelihood negative_binomial, or leave it out.")
+    if (encoder or checkpoint) and model in (Model.pca, Model.ppca):
+        raise ValueError(f"--model {model} is quick already, and has no --encoder or --checkpoint. Leave them out.")
     cells = tables.read_cells(data)
     dropped = column_names(drop, cells)
     labelled = [] if label is None else [label]
     tables.require_columns(cells, dropped, "--drop")
     tables.require_columns(cells, labelled, "--label")
-    used = tables.measurement_columns(cells.drop(columns=dropped + labelled))
+    given = {"size_factors": size_factors(cells, sizes), "checkpoint": checkpoint}
+    used = tables.measurement_columns(cells.drop(columns=[*dropped, *labelled, sizes], errors="ignore"))
     if not used:
         raise ValueError(f"{data} has no numeric columns left to fit. Give a table of measurements.")
     numbers = tables.to_numbers(cells[used], cure=", or leave the column out with --drop")
@@ -56,8 +81,15 @@ def fit(
     # The drafts are opened first, so that a folder that cannot be written is found before the wait.
     with replacing(*targets) as (embedding_file, model_file, summary_file, picture_file):
         with recorded_warnings() as warned:
-            fitted = _estimator(model, components, standardize, seed).fit(numbers)
-        summary = {"model": model.value, "seed": seed, "standardize": standardize, **_summary(fitted)}
+            fitted = _estimator(model, components, standardize, seed, likelihood, encoder)
+            fitted.fit(numbers, **{name: value for name, value in given.items() if value is not None})
+        summary: dict[str, Any] = {
+            "model": model.value,
+            "seed": seed,
+            "standardize": standardize,
+            "likelihood": likelihood.value,
+        }
+        summary |= {"encoder": encoder, **_summary(fitted)}
         summary |= {"columns": used, "set_aside": carried, "dropped": dropped}
         summary |= {"missing_entries": int(numbers.isna().sum().sum()), "warnings": warned}
 
@@ -72,19 +104,25 @@ def fit(
     typer.echo(f"Wrote {', '.join(_FILES)} in {output}")
 
 
-def _estimator(model: Model, components: int | None, standardize: bool, seed: int) -> Any:
+def _estimator(
+    model: Model, components: int | None, standardize: bool, seed: int, likelihood: Likelihood, encoder: bool
+) -> Any:
     options: dict[str, Any] = {"standardize": standardize} | ({"n_components": components} if components else {})
     if model in (Model.pca, Model.ppca):
         return (gplvm.PCA if model == Model.pca else gplvm.PPCA)(**options)
-    return (gplvm.GPLVM if model == Model.gplvm else gplvm.BayesianGPLVM)(**options, random_state=seed)
+    if model == Model.gplvm:
+        return gplvm.GPLVM(**options, random_state=seed, encoder=encoder)
+    return gplvm.BayesianGPLVM(**options, random_state=seed, encoder=encoder, likelihood=likelihood.value)
 
 
 def _summary(fitted: Any) -> dict[str, Any]:
-    scalars = "n_active", "elbo", "log_likelihood", "data_fit", "complexity", "noise_variance", "converged"
+    import numpy as np
+
+    scalars = "n_active", "elbo", "log_likelihood", "data_fit", "complexity", "noise_variance", "method", "converged"
     return {
         "n_rows": len(fitted.embedding_),
         "n_dimensions": fitted.embedding_.shape[1],
-        **{name: getattr(fitted, f"{name}_") for name in scalars if hasattr(fitted, f"{name}_")},
+        **{name: getattr(fitted, f"{name}_") for name in scalars if np.isscalar(getattr(fitted, f"{name}_", None))},
         "relevance": fitted.relevance_.tolist(),
         "seconds": round(float(fitted.history_[-1, 0]), 3),
     }

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from gplvm.atomic import replacing
-from gplvm.cli.options import Data, ModelFile, OutputFile, protect_inputs
+from gplvm.cli.options import Data, ModelFile, OutputFile, SizeFactors, protect_inputs
 
 
 def impute(
@@ -13,16 +13,17 @@ def impute(
     data: Data,
     output: OutputFile,
     std: Annotated[bool, typer.Option("--std", help="Add a NAME_std column of error bars for each column.")] = False,
+    sizes: SizeFactors = None,
 ) -> None:
     """Fill the gaps in a table. Columns are matched by name, and the other cells are copied."""
     from gplvm import tables
-    from gplvm.cli.rows import beside, covariates_for, for_model, table_model
+    from gplvm.cli.rows import arguments_for, beside, for_model, table_model
 
     protect_inputs([output], model, data)
     fitted = table_model(model)
     cells, numbers = for_model(fitted, data)
     with replacing(output) as (draft,):
-        filled, spread = fitted.impute(numbers, return_std=True, covariates=covariates_for(fitted, cells))
+        filled, spread = fitted.impute(numbers, return_std=True, **arguments_for(fitted, cells, sizes))
         guesses = filled.map(str)
         result = beside(cells, guesses.drop(columns=cells.columns, errors="ignore"))
         result[numbers.columns] = result[numbers.columns].mask(numbers.isna(), guesses)

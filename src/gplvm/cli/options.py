@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +14,22 @@ ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model.gplvm 
 OutputFile = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The CSV file to write.")]
 OutputFolder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same fit.")]
+SizeFactors = Annotated[
+    str | None,
+    typer.Option("--size-factors", metavar="COL", help="For counts: each row's size. By default, its total."),
+]
+CheckpointFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Keep the fit's progress here, and go on from it if it exists.")
+]
+
+
+class Likelihood(StrEnum):
+    gaussian = "gaussian"
+    poisson = "poisson"
+    negative_binomial = "negative_binomial"
+
+
+LikelihoodName = Annotated[Likelihood, typer.Option(help="The last two are for raw counts.")]
 
 
 def column_names(texts: list[str] | None, known: Container[str] = ()) -> list[str]:
@@ -40,3 +57,13 @@ def protect_inputs(outputs: list[Path], *inputs: Path) -> None:
     for output in outputs:
         if any(output.resolve() == path.resolve() for path in inputs):
             raise ValueError(f"Writing {output} would overwrite an input. Choose another place with -o.")
+
+
+def size_factors(cells: Any, column: str | None) -> Any:
+    """The numbers in the column that --size-factors names, if it names one."""
+    from gplvm import tables
+
+    if column is None:
+        return None
+    tables.require_columns(cells, [column], "--size-factors")
+    return tables.to_numbers(cells[[column]], cure="")[column].to_numpy()

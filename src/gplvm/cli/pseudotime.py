@@ -9,7 +9,17 @@ import typer
 
 import gplvm
 from gplvm.atomic import replacing
-from gplvm.cli.options import OutputFolder, Seed, column_names, protect_inputs, recorded_warnings
+from gplvm.cli.options import (
+    CheckpointFile,
+    Likelihood,
+    LikelihoodName,
+    OutputFolder,
+    Seed,
+    SizeFactors,
+    column_names,
+    protect_inputs,
+    recorded_warnings,
+)
 
 _FILES = "pseudotime.csv", "genes.csv", "result.h5ad", "summary.json"
 _PICTURES = "map.png", "pseudotime.png", "trends.png", "heatmap.png"
@@ -34,13 +44,21 @@ def pseudotime(
     layer: Annotated[str | None, typer.Option(metavar="NAME", help="The layer of an .h5ad file to use.")] = None,
     normalize: Annotated[bool, typer.Option("--normalize", help="Scale raw counts by cell, and log them.")] = False,
     seed: Seed = 0,
+    likelihood: LikelihoodName = Likelihood.gaussian,
+    sizes: SizeFactors = None,
+    checkpoint: CheckpointFile = None,
 ) -> None:
     """Give each cell its own developmental time with an error bar, and find the genes that change along it."""
     from gplvm import tables
     from gplvm.singlecell import expression, files, pl, tl
 
     targets = [output / name for name in _FILES + _PICTURES]
-    protect_inputs(targets, data, *([cells] if cells else []))
+    protect_inputs(targets, data, *filter(None, [cells, checkpoint]))
+    of_counts = likelihood != Likelihood.gaussian
+    if of_counts and normalize:
+        raise ValueError(f"--likelihood {likelihood} takes the counts as they are. Leave out --normalize.")
+    if sizes is not None and not of_counts:
+        raise ValueError("--size-factors is for counts. Add --likelihood negative_binomial, or leave it out.")
     batches, covariates, dropped = column_names(batch), column_names(covariate), column_names(drop)
     options: dict[str, list[Any]] = {
         "--time": [time],
@@ -48,6 +66,7 @@ def pseudotime(
         "--lineage": [lineage],
         "--batch": batches,
         "--covariate": covariates,
+        "--size-factors": [sizes],
     }
     named = {option: [name for name in names if name is not None] for option, names in options.items()}
     annotations = [name for names in named.values() for name in names]
@@ -74,8 +93,11 @@ def pseudotime(
         began = perf_counter()
         with recorded_warnings() as warned:
             settings: dict[str, Any] = {"prior_std": prior_std, "root": root, "covariates": batches + covariates}
-            tl.pseudotime(adata, time, components, layer=layer, random_state=seed, **settings)
-            tl.gene_trends(adata, lineage, layer=layer)
+            settings |= {"likelihood": likelihood.value, "size_factor_key": sizes}
+            tl.pseudotime(adata, time, components, layer=layer, random_state=seed, checkpoint=checkpoint, **settings)
+            if of_counts:
+                adata.layers[_NORMALIZED] = files.log_normalized(adata, layer)
+            tl.gene_trends(adata, lineage, layer=_NORMALIZED if of_counts else layer)
         ranking = adata.uns["gplvm_trends"]["ranking"]
         summary: dict[str, Any] = _summary(adata) | {"seconds": round(perf_counter() - began, 3)}
         summary |= {"time": time, "seed": seed, "layer": layer, **settings, "warnings": warned}

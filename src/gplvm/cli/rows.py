@@ -9,6 +9,7 @@ import typer
 
 import gplvm
 from gplvm import tables
+from gplvm.cli.options import size_factors
 
 _OTHER_KINDS = {
     "StyleModel": "a style of motion, not a model of a table. Use it with `gplvm mocap`",
@@ -45,11 +46,14 @@ def for_model(model: Any, path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     return cells, numbers.reindex(columns=names)
 
 
-def covariates_for(model: Any, cells: pd.DataFrame) -> pd.DataFrame | None:
-    """The columns of the covariates that the model was fitted with, if any."""
+def arguments_for(model: Any, cells: pd.DataFrame, sizes: str | None) -> dict[str, Any]:
+    """The covariates that the model was fitted with, and the size factors, if there are any."""
+    if sizes is not None and not model._counts:
+        raise ValueError("--size-factors is for a model of counts, and this is not one. Leave it out.")
     names = model._covariates.columns
     tables.require_columns(cells, names, "The model's list of covariates")
-    return cells[names].mask(cells[names] == "") if names else None
+    arguments = {"covariates": cells[names].mask(cells[names] == "") if names else None}
+    return arguments if sizes is None else arguments | {"size_factors": size_factors(cells, sizes)}
 
 
 def embedding_table(mean: np.ndarray, std: np.ndarray, carried: pd.DataFrame) -> pd.DataFrame:

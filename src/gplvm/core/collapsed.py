@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.linalg import solve_triangular
 
 from gplvm.core.arrays import Array
 from gplvm.core.expectations import summed_moments, unpack
 from gplvm.core.kernels import Kernel, covariance, variance
+from gplvm.core.linalg import inverse_cholesky
 from gplvm.core.parameters import Observations, Parameters
 
 JITTER = 1e-6  # the least that is added to the diagonal of Kzz, as a share of it
@@ -52,23 +52,34 @@ def statistics(kernel: Kernel, p: Parameters, data: Observations) -> Statistics:
     return jax.lax.scan(jax.checkpoint(add), zero, blocks)[0]
 
 
-def whiten(kernel: Kernel, p: Parameters, sums: Statistics) -> tuple[Array, Statistics]:
-    """The inverse Cholesky factor of the unit-variance Kzz, and the statistics of the features that it whitens."""
+def inducing_root(kernel: Kernel, p: Parameters, n_rows: Array) -> Array:
+    """The inverse Cholesky factor of the unit-variance Kzz, to whiten sums over this many rows."""
     kzz = covariance(kernel, p.lengthscales, p.inducing, p.inducing)
     # Whitening divides psi2's rounding errors by the jitter, and they must stay well below the noise.
     size = jnp.trace(kzz) / len(kzz)
-    jitter = jnp.maximum(JITTER, _ROUNDING * len(p.mean) * size * p.signal / p.noise.min())
-    root = _inverse_cholesky(kzz + jitter * size * jnp.eye(len(kzz)))
+    jitter = jnp.maximum(JITTER, _ROUNDING * n_rows * size * jnp.max(p.signal) / p.noise.min())
+    return inverse_cholesky(kzz + jitter * size * jnp.eye(len(kzz)))
+
+
+def whiten(p: Parameters, root: Array, sums: Statistics) -> Statistics:
+    """The statistics of features whose weights have a standard normal prior."""
     psi2 = p.signal * root @ sums.psi2 @ root.T
-    return root, Statistics(p.signal * sums.psi0, jnp.sqrt(p.signal) * root @ sums.psi1_y, psi2)
+    return Statistics(p.signal * sums.psi0, jnp.sqrt(p.signal) * root @ sums.psi1_y, psi2)
 
 
 def collapsed_bound(kernel: Kernel, p: Parameters, data: Observations) -> Array:
     """The expected log likelihood, less the KL divergence of the best q(U), summed over the columns."""
-    _, (psi0, psi1_y, psi2) = whiten(kernel, p, statistics(kernel, p, data))
-    unexplained = (data.values**2).sum(0) + (psi0 - jnp.trace(psi2, axis1=1, axis2=2))[data.group]
-    as_noise = -(data.counts * jnp.log(2 * jnp.pi * p.noise) + unexplained / p.noise).sum() / 2
-    return as_noise + _evidence_gain(psi1_y, psi2, p.noise, data.group)
+    sums = statistics(kernel, p, data)
+    whitened = whiten(p, inducing_root(kernel, p, len(p.mean)), sums)
+    return bound_from(whitened, (data.values**2).sum(0), data.counts, p.noise, data.group)
+
+
+def bound_from(whitened: Statistics, squares: Array, counts: Array, noise: Array, group: Array) -> Array:
+    """`collapsed_bound` from sums alone: also each column's sum of squares, and its number of entries."""
+    psi0, psi1_y, psi2 = whitened
+    unexplained = squares + (psi0 - jnp.trace(psi2, axis1=1, axis2=2))[group]
+    as_noise = -(counts * jnp.log(2 * jnp.pi * noise) + unexplained / noise).sum() / 2
+    return as_noise + _evidence_gain(psi1_y, psi2, noise, group)
 
 
 @jax.custom_vjp
@@ -85,7 +96,7 @@ def _gain_and_gradient(psi1_y: Array, psi2: Array, noise: Array, group: Array) -
     n_groups, size, _ = psi2.shape
     # Either way S = basis diag(scales) basis'. One eigendecomposition serves every noise in a group.
     if len(noise) == 1:
-        basis = _inverse_cholesky(jnp.eye(size) + psi2 / noise).mT
+        basis = inverse_cholesky(jnp.eye(size) + psi2 / noise).mT
         scales = jnp.ones((len(group), size))
         log_det = 2 * jnp.log(jnp.diagonal(basis, axis1=1, axis2=2))[group].sum()
     else:
@@ -115,8 +126,3 @@ def per_column(matrices: Array, group: Array, vectors: Array) -> Array:
     if len(matrices) == 1:
         return vectors @ matrices[0].T
     return jnp.einsum("dij,dj->di", matrices[group], vectors)
-
-
-def _inverse_cholesky(matrices: Array) -> Array:
-    identity = jnp.broadcast_to(jnp.eye(matrices.shape[-1]), matrices.shape)
-    return solve_triangular(jnp.linalg.cholesky(matrices), identity, lower=True)

@@ -1,7 +1,7 @@
 """Expectations of a kernel under independent Gaussian latent points (Titsias and Lawrence, 2010)."""
 
 from itertools import product
-from math import prod
+from math import isqrt, prod
 from typing import NamedTuple
 
 import jax
@@ -62,6 +62,17 @@ def unpack(pairs: Array, size: int) -> Array:
     position = np.zeros((size, size), int)
     position[i, j] = position[j, i] = np.arange(len(i))
     return pairs[..., position]
+
+
+@jax.custom_vjp
+def pack(matrix: Array) -> Array:
+    """The weights on the pairs in psi2 that give its inner product with a symmetric matrix."""
+    i, j = np.triu_indices(len(matrix))
+    return matrix.ravel()[i * len(matrix) + j] * np.where(i == j, 1, 2)
+
+
+# Left to itself, JAX would scatter the gradient, which is far slower.
+pack.defvjp(lambda matrix: (pack(matrix), None), lambda _, by: (unpack(by, isqrt(2 * len(by))),))
 
 
 def _linear(mean: Array, var: Array, inducing: Array) -> Moments:

@@ -23,6 +23,7 @@ class Parameters(NamedTuple):
     effects: Array = np.zeros((0, 0))  # (R, D), of the covariates on the columns
     scales: Array = np.zeros(0)  # (D,), which multiply the columns
     dynamics: Array = np.zeros((0, 0))  # (3, Q): the amplitude, decay and frequency of a prior over time
+    closeness: Array = np.zeros(0)  # (1,): how many of t-SNE's units make a lengthscale, with an encoder
 
     @property
     def is_bayesian(self) -> bool:

@@ -1,14 +1,16 @@
 """The frozen result of a fit: a differentiable map from a latent point to a mean and a variance."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from gplvm.core.arrays import Array
-from gplvm.core.collapsed import per_column, statistics, whiten
-from gplvm.core.expectations import moments, unpack
+from gplvm.core.collapsed import Statistics, inducing_root, per_column, statistics, whiten
+from gplvm.core.expectations import moments, pack
 from gplvm.core.kernels import Kernel, covariance, variance
+from gplvm.core.linalg import few_by_few, one_by_one
 from gplvm.core.parameters import Observations, Parameters
 
 
@@ -21,8 +23,8 @@ class Posterior(NamedTuple):
 
     kernel: Kernel
     lengthscales: Array  # (Q,)
-    signal: Array  # ()
-    noise: Array  # (D,)
+    signal: Array  # (), or (D,) for counts
+    noise: Array  # (D,), a variance, or the dispersion of counts
     centres: Array  # (M, Q): the inducing points, or the latent points of an exact model
     weights: Array  # (M, D)
     basis: Array  # (G, M, M)
@@ -30,22 +32,35 @@ class Posterior(NamedTuple):
     group: Array  # (D,)
 
 
+class Expansion(NamedTuple):
+    """A posterior made ready for uncertain latent points: E f^2 = signal * psi0 + psi2 @ squares'."""
+
+    f: Posterior  # without the fields for its variance
+    squares: Array  # (D, M (M + 1) / 2)
+
+
 def condition(kernel: Kernel, p: Parameters, data: Observations) -> Posterior:
     """Condition the Gaussian process on the data."""
-    noise = jnp.broadcast_to(p.noise, len(data.group))
-    if p.is_exact:
-        seen = data.patterns.T[:, :, None]
-        second, first = p.signal * covariance(kernel, p.lengthscales, p.mean, p.mean) * seen * seen.mT, data.values
-        to_basis = p.signal * seen * jnp.eye(len(p.mean))
-    else:
-        root, (_, first, second) = whiten(kernel, p, statistics(kernel, p, data))
-        to_basis = jnp.sqrt(p.signal) * root.T
-    eigenvalues, vectors = jnp.linalg.eigh(second)
-    eigenvalues = jnp.maximum(eigenvalues, 0)[data.group]
+    if not p.is_exact:
+        root = inducing_root(kernel, p, len(p.mean))
+        return posterior_from(kernel, p, root, whiten(p, root, statistics(kernel, p, data)), data.group)
+    seen = data.patterns.T[:, :, None]
+    gram = p.signal * covariance(kernel, p.lengthscales, p.mean, p.mean) * seen * seen.mT
+    return _solved(kernel, p, p.signal * seen * jnp.eye(len(p.mean)), data.values, gram, data.group)
+
+
+def posterior_from(kernel: Kernel, p: Parameters, root: Array, whitened: Statistics, group: Array) -> Posterior:
+    """A sparse model's posterior, from sums over its rows."""
+    return _solved(kernel, p, jnp.sqrt(p.signal) * root.T, whitened.psi1_y, whitened.psi2, group)
+
+
+def _solved(kernel: Kernel, p: Parameters, to_basis: Array, first: Array, second: Array, group: Array) -> Posterior:
+    noise, (eigenvalues, vectors) = jnp.broadcast_to(p.noise, len(group)), one_by_one(jnp.linalg.eigh, second)
+    eigenvalues = jnp.maximum(eigenvalues, 0)[group]
     gain, basis = 1 / (eigenvalues + noise[:, None]), to_basis @ vectors
-    weights = per_column(basis, data.group, gain * per_column(vectors.mT, data.group, first.T)).T
+    weights = per_column(basis, group, gain * per_column(vectors.mT, group, first.T)).T
     centres, shrinkage = (p.mean, gain) if p.is_exact else (p.inducing, eigenvalues * gain)
-    return Posterior(kernel, p.lengthscales, p.signal, noise, centres, weights, basis, shrinkage, data.group)
+    return Posterior(kernel, p.lengthscales, p.signal, noise, centres, weights, basis, shrinkage, group)
 
 
 def predict_mean(f: Posterior, points: Array) -> Array:
@@ -62,18 +77,36 @@ def linearise(f: Posterior, point: Array) -> tuple[Array, Array]:
 def predict_variance(f: Posterior, points: Array) -> Array:
     """The variance of each column at each latent point, without the observation noise."""
     squares = (covariance(f.kernel, f.lengthscales, points, f.centres) @ f.basis) ** 2
-    known = squares[0] @ f.shrinkage.T if len(squares) == 1 else jnp.einsum("dnm,dm->nd", squares[f.group], f.shrinkage)
+    if len(squares) == 1:
+        known = squares[0] @ f.shrinkage.T
+    else:  # groups are numbered in order, so if each is one column there is nothing to look up
+        known = jnp.einsum("dnm,dm->nd", squares if len(squares) == len(f.group) else squares[f.group], f.shrinkage)
     return jnp.maximum(f.signal * variance(f.kernel, f.lengthscales, points)[:, None] - known, 0)
 
 
-def squared_error_terms(f: Posterior, row: Array, precision: Array) -> tuple[Array, Array, Array]:
-    """What E sum_d precision_d (row_d - f_d(h))^2 multiplies each kernel moment by, apart from a constant."""
-    pooled = jnp.zeros(f.basis.shape[:2]).at[f.group].add(precision[:, None] * f.shrinkage)
-    quadratic = (f.weights * precision) @ f.weights.T - jnp.einsum("gim,gjm->ij", f.basis * pooled[:, None], f.basis)
-    return f.signal * precision.sum(), -2 * f.weights @ (precision * row), quadratic
+def expand(f: Posterior) -> Expansion:
+    return expansion(f, lambda group, shrinkage: (f.basis[group] * shrinkage) @ f.basis[group].T, f.group, f.shrinkage)
 
 
-def expected_squared_error(f: Posterior, terms: tuple[Array, Array, Array], mean: Array, var: Array) -> Array:
-    """That expectation for h ~ N(mean, diag var), from one row's `squared_error_terms`."""
-    psi0, psi1, psi2 = moments(f.kernel, f.lengthscales, mean[None], var[None], f.centres)
-    return terms[0] * psi0[0] + terms[1] @ psi1[0] + (terms[2] * unpack(psi2[0], len(f.centres))).sum()
+def expansion(f: Posterior, known: Callable[..., Array], *columns: Array) -> Expansion:
+    """`known` gives each column's (M, M) matrix, whose quadratic form in k is the fall in its prior variance."""
+    squares = few_by_few(lambda mean, *own: pack(jnp.outer(mean, mean) - known(*own)), f.weights.T, *columns)
+    return Expansion(f._replace(basis=None, shrinkage=None, group=None), squares)
+
+
+def expected_outputs(g: Expansion, mean: Array, var: Array) -> tuple[Array, Array]:
+    """The mean and variance of each column's f(h), for rows with h ~ N(mean, diag var)."""
+    psi0, psi1, psi2 = moments(g.f.kernel, g.f.lengthscales, mean, var, g.f.centres)
+    first = psi1 @ g.f.weights
+    return first, psi0[:, None] * g.f.signal + psi2 @ g.squares.T - first**2
+
+
+def expected_squared_error(g: Expansion, row: Array, precision: Array) -> Callable[[Array, Array], Array]:
+    """E sum_d precision_d (row_d - f_d(h))^2, apart from a constant, as a function of the mean and variance of h."""
+    terms = (g.f.signal * precision).sum(), -2 * g.f.weights @ (precision * row), precision @ g.squares
+
+    def error(mean: Array, var: Array) -> Array:
+        psi0, psi1, psi2 = moments(g.f.kernel, g.f.lengthscales, mean[None], var[None], g.f.centres)
+        return terms[0] * psi0[0] + terms[1] @ psi1[0] + terms[2] @ psi2[0]
+
+    return error

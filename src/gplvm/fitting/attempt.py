@@ -63,11 +63,19 @@ class Attempt(ABC):
     def converged(self) -> bool:
         return bool(self._ascent.stopped)
 
-    def advance(self, evaluations: int, *, hold_noise: bool = False) -> Self:
+    @property
+    def state(self) -> list:
+        return self._ascent.state
+
+    def resume(self, state: list) -> Self:
+        self._ascent.state = state
+        return self
+
+    def advance(self, evaluations: int, *, hold_noise: bool = False, pause: Callable[[], None] = lambda: None) -> Self:
         held = np.zeros(len(self._ascent.x), bool)
         parts = self._layout.split(held)
         parts.noise[...] = parts.scales[...] = hold_noise
-        self._ascent.run(evaluations, held | self._fixed)
+        self._ascent.run(evaluations, held | self._fixed, pause)
         return self
 
     def _evaluate(self, x: np.ndarray) -> tuple[float, np.ndarray]:

@@ -6,6 +6,7 @@ cannot be paused while other starts catch up.
 
 from collections import deque
 from collections.abc import Callable
+from itertools import chain
 
 import numpy as np
 
@@ -38,8 +39,24 @@ class Ascent:
         self._values: deque[float] = deque(maxlen=_WINDOW)
         self._correction, self._moving = np.ones_like(start), np.ones(len(start), bool)
 
-    def run(self, evaluations: int, hold: np.ndarray | None = None) -> None:
-        """Go on for about this many evaluations. Coordinates in the mask `hold` stay where they are."""
+    @property
+    def state(self) -> list:
+        """All that `run` goes on from, as a flat list of numbers and arrays."""
+        position = [self.x, self.value, self._gradient, self.evaluations, self.stopped]
+        return [*position, np.array(self._values), self._correction, self._moving, *chain(*self._pairs)]
+
+    @state.setter
+    def state(self, state: list) -> None:
+        self.x, value, self._gradient, evaluations, stopped, values, self._correction, self._moving, *pairs = state
+        self.value, self.evaluations, self.stopped = float(value), int(evaluations), bool(stopped)
+        self._values = deque(values, _WINDOW)
+        self._pairs = deque(zip(pairs[::3], pairs[1::3], pairs[2::3], strict=True), _MEMORY)
+
+    def run(self, evaluations: int, hold: np.ndarray | None = None, pause: Callable[[], None] = lambda: None) -> None:
+        """Go on for about this many evaluations. Coordinates in the mask `hold` stay where they are.
+
+        `pause` is called whenever a new run from the `state` would take the same steps as this one.
+        """
         limit, iteration = self.evaluations + evaluations, 0
         moving = np.ones(len(self.x), bool) if hold is None else ~hold
         if (moving != self._moving).any():
@@ -47,6 +64,7 @@ class Ascent:
             self._moving, self.stopped = moving, not np.isfinite(self.value)
         while self.evaluations < limit and not self.stopped:
             if iteration % _REFRESH == 0:
+                pause()
                 prior_guess = self._step_sizes(self.x) ** 2
             iteration += 1
             if not self._step(prior_guess, moving):

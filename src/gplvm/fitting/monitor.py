@@ -2,11 +2,13 @@
 
 import time
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from gplvm.fitting.checkpoint import Checkpoint
 
 _QUIET_SECONDS = 2
 
@@ -27,6 +29,13 @@ class Monitor(AbstractContextManager):
         if self._bar.live.is_started:
             self._bar.stop()
 
+    def keep_in(self, checkpoint: Checkpoint) -> "Journal":
+        """Go on with the checkpoint's record, and its clock."""
+        self._records = [tuple(pair) for pair in checkpoint.restored("history", np.zeros((0, 2)))]
+        self._began -= max((seconds for seconds, _ in self._records), default=0)
+        checkpoint.track("history", lambda: np.reshape(self._records, (-1, 2)))
+        return Journal(self, checkpoint)
+
     def stage(self, description: str, evaluations: int) -> None:
         self._bar.update(self._task, description=description, total=evaluations, completed=0)
 
@@ -43,3 +52,10 @@ class Monitor(AbstractContextManager):
         seconds, values = np.array(sorted(self._records)).T
         best = np.maximum.accumulate(values)
         return np.column_stack([seconds, best])[np.isfinite(best)]
+
+
+class Journal(NamedTuple):
+    """Where each stage of a fit reports its progress."""
+
+    monitor: Monitor
+    checkpoint: Checkpoint

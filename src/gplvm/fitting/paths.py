@@ -8,7 +8,7 @@ from gplvm.core.arrays import Array
 from gplvm.core.dynamics import state_space
 from gplvm.core.newton import Local, minimise, solve_chain
 from gplvm.core.posterior import Posterior, linearise, predict_mean, predict_variance
-from gplvm.fitting.placement import Placement, predict
+from gplvm.fitting.placement import Placement, observe
 from gplvm.fitting.precision import compiled
 from gplvm.fitting.series import padded
 
@@ -31,7 +31,7 @@ def predict_along(f: Posterior, mean: Array, covariance: Array) -> tuple[Array, 
     half = np.linalg.qr(np.random.default_rng(0).standard_normal((n_pairs, mean.shape[1])))[0] * np.sqrt(n_pairs)
     root, first, second = np.linalg.cholesky(covariance + 1e-12 * np.eye(mean.shape[1])), 0, 0
     for point in (*half, *-half):
-        values, var = predict(f, mean + root @ point)
+        values, var = observe(f, mean + root @ point)
         first, second = first + values / (2 * n_pairs), second + (var - f.noise + values**2) / (2 * n_pairs)
     return first, np.maximum(second - first**2, 0)
 

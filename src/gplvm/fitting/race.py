@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from gplvm.core.kernels import Kernel
 from gplvm.core.parameters import Parameters
 from gplvm.fitting.attempt import Attempt
-from gplvm.fitting.monitor import Monitor
+from gplvm.fitting.monitor import Journal, Monitor
 from gplvm.fitting.problem import Problem, Run
 from gplvm.fitting.starts import Form, starts
 
@@ -30,28 +30,62 @@ _OUTLOOK = 1.5  # the best start is often still behind, so count in this multipl
 
 
 def optimise(
-    problem: Problem, form: Form, n_starts: int, max_iter: int, rng: np.random.Generator, monitor: Monitor
+    problem: Problem,
+    form: Form,
+    n_starts: int,
+    max_iter: int,
+    rng: np.random.Generator,
+    journal: Journal,
+    *,
+    final: bool,
 ) -> Run:
-    """The best run, finished on the problem itself."""
-    rows = np.sort(rng.permutation(len(problem.values))[:_RACE_ROWS])
-    trial, trial_form = _stand_in(problem.rows(rows), form)
-    # The sparse bound lies below the exact likelihood, so it counts as progress on it.
-    comparable = len(rows) == len(problem.values) and trial.kernel == problem.kernel and not form.borrows_noise
+    """The best run, finished on the problem itself. Its values go into the fit's history if it is `final`."""
+    monitor, checkpoint = journal
+
+    def report(value: float) -> None:
+        monitor.record(value if final else -np.inf)
 
     # Idle BLAS threads spin, and would take the cores from XLA's.
     with threadpool_limits(1, user_api="blas"):
-        monitor.stage("Racing starts", race_length(n_starts))
-        report = monitor.record if comparable else lambda _: monitor.record(-np.inf)
-        run = race(lambda start: Run(trial, start, report), islice(starts(trial, trial_form, rng), n_starts), max_iter)
-        monitor.stage("Finishing the best", max_iter)
-        if form.borrows_noise:
-            run.advance(max_iter)
-        if not comparable or trial_form != form:
-            run = Run(problem, _carry_over(run.parameters, problem, form, rows), monitor.record)
-        run.advance(max_iter, hold_noise=form.borrows_noise)
+        if saved := checkpoint.saved("finish"):
+            n_fields, limit = len(Parameters._fields), int(saved[0])
+            start = Parameters(*saved[1 : 1 + n_fields])
+            run = Run(problem, start, report).resume(saved[1 + n_fields :])
+        else:
+            run = _winner(problem, form, n_starts, max_iter, rng, monitor, report)
+            start, limit = run.parameters, run.evaluations + max_iter
+        checkpoint.track("finish", lambda: (limit, start, run.state))
+        monitor.stage("Finishing the best", limit - run.evaluations)
+        run.advance(limit - run.evaluations, hold_noise=form.borrows_noise, pause=checkpoint.reached)
     if not np.isfinite(run.value):
         raise ValueError("No start gave a finite objective. Try standardize=True, or fewer inducing points.")
+    checkpoint.reached(milestone=True)
     return run
+
+
+def _winner(
+    problem: Problem,
+    form: Form,
+    n_starts: int,
+    max_iter: int,
+    rng: np.random.Generator,
+    monitor: Monitor,
+    report: Callable[[float], None],
+) -> Run:
+    """The winner of the race, as a run on the problem itself."""
+    rows = np.sort(rng.permutation(len(problem.values))[: None if problem.constraint else _RACE_ROWS])
+    trial, trial_form = _stand_in(problem.rows(rows), form)
+    # The sparse bound lies below the exact likelihood, so it counts as progress on it.
+    comparable = len(rows) == len(problem.values) and trial.kernel == problem.kernel and not form.borrows_noise
+    monitor.stage("Racing starts", race_length(n_starts))
+    heard = report if comparable else lambda _: report(-np.inf)
+    run = race(lambda start: Run(trial, start, heard), islice(starts(trial, trial_form, rng), n_starts), max_iter)
+    if form.borrows_noise:
+        monitor.stage("Finding the noise", max_iter)
+        run.advance(max_iter)
+    if comparable and trial_form == form:
+        return run
+    return Run(problem, _carry_over(run.parameters, problem, form, rows), report)
 
 
 def race_length(n_starts: int) -> int:

@@ -2,22 +2,24 @@
 
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 
 from gplvm.fitting.placement import Placement
-from gplvm.models import inputs
+from gplvm.models import counts, inputs
 from gplvm.models.columns import Columns, look_independent, warn_if_dominated
-from gplvm.models.covariates import Covariates
-
-RowPrior = tuple[np.ndarray, np.ndarray]
+from gplvm.models.covariates import Covariates, classes_of
+from gplvm.models.memory import Plan
+from gplvm.models.rows import RowPrior, Rows
+from gplvm.models.source import Source
+from gplvm.models.training import Survey, Table, sampled
 
 
 class LatentModel(TransformerMixin, BaseEstimator, ABC):
@@ -26,6 +28,7 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
     standardize: bool | str
     embedding_: np.ndarray
     _origin: np.ndarray | float = 0.0  # the engine's latent points are measured from here
+    _counts: counts.Counts | None = None
     _learns_scales = False
 
     @abstractmethod
@@ -33,7 +36,7 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
         """Fit the model to the rows of `Y`."""
 
     @abstractmethod
-    def _place(self, values: np.ndarray, prior: RowPrior) -> Placement:
+    def _place(self, rows: Rows) -> Placement:
         """The posterior of each row, in engine units."""
 
     @abstractmethod
@@ -44,9 +47,12 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
     def _draw(self, n_samples: int, rng: np.random.RandomState) -> np.ndarray:
         """Latent points from the model's density."""
 
-    def _embed(self, values: np.ndarray, prior: RowPrior) -> tuple[np.ndarray, np.ndarray]:
+    def _embed(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """The mean and variance of each row's latent point."""
-        return self._place(values, prior)[:2]
+        return self._place(rows)[:2]
+
+    def _embed_mean(self, rows: Rows) -> np.ndarray:
+        return self._embed(rows)[0]
 
     def fit_transform(self, Y: ArrayLike, y: None = None, **fit_params: Any) -> Any:
         """Fit the model, and return `embedding_`. Takes the arguments of `fit`."""
@@ -60,6 +66,7 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
         prior_mean: ArrayLike | None = None,
         prior_std: ArrayLike | None = None,
         covariates: Any = None,
+        size_factors: ArrayLike | None = None,
     ) -> Any:
         """Place rows on the map, each on its own.
 
@@ -73,18 +80,22 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
             A normal prior for each row on the first dimensions, as in `BayesianGPLVM.fit`.
         covariates : array-like or DataFrame, optional
             These rows' values of the covariates that the model was fitted with.
+        size_factors : float or array-like, optional
+            For a model of counts, these rows' sizes, on the scale of those in `fit`. By default they come from the
+            rows' totals, unless `fit` was given one number for all.
 
         Returns
         -------
         ndarray of shape (n_rows, n_dimensions), or two of them
         """
-        *_, values, prior = self._new_rows(Y, prior_mean, prior_std, covariates)
-        mean, var = self._embed(values, prior)
-        mean = mean + self._origin
-        return (mean, np.sqrt(var)) if return_std else mean
+        blocks = self._new_rows(self._source(Y), prior_mean, prior_std, covariates, size_factors)
+        if not return_std:
+            return np.vstack([self._embed_mean(rows) for rows in blocks]) + self._origin
+        mean, var = map(np.vstack, zip(*map(self._embed, blocks), strict=True))
+        return mean + self._origin, np.sqrt(var)
 
     def inverse_transform(self, H: ArrayLike, return_std: bool = False) -> Any:
-        """The data that the model expects at latent points, in its original units and for average covariates.
+        """The data that the model expects at latent points, in its original units for average covariates and size.
 
         Parameters
         ----------
@@ -112,6 +123,7 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
         prior_mean: ArrayLike | None = None,
         prior_std: ArrayLike | None = None,
         covariates: Any = None,
+        size_factors: ArrayLike | None = None,
     ) -> Any:
         """Fill the gaps in rows. Takes the arguments of `transform`.
 
@@ -119,11 +131,12 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
         -------
         ndarray or DataFrame, or two of them
             Observed entries come back untouched, with a standard deviation of zero. A DataFrame
-            keeps its index and columns, and floating-point data keeps its type.
+            keeps its index and columns, a sparse matrix stays sparse, and floating-point data keeps its type.
         """
-        given, shift, values, prior = self._new_rows(Y, prior_mean, prior_std, covariates)
-        placement = self._place(values, prior)
-        result = self._completed(Y, given, shift, placement.filled, placement.filled_var)
+        source = self._source(Y)
+        blocks = self._new_rows(source, prior_mean, prior_std, covariates, size_factors)
+        gappy = (rows.take(np.isnan(rows.given).any(1)) for rows in blocks)
+        result = self._completed(source, ((rows, *self._place(rows)[2:4]) for rows in gappy if len(rows.given)))
         return result if return_std else result[0]
 
     def score_samples(
@@ -133,14 +146,22 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
         prior_mean: ArrayLike | None = None,
         prior_std: ArrayLike | None = None,
         covariates: Any = None,
+        size_factors: ArrayLike | None = None,
     ) -> np.ndarray:
         """The log density of each row's observed entries, in the data's units. Constant columns do not count."""
-        *_, values, prior = self._new_rows(Y, prior_mean, prior_std, covariates)
-        return self._place(values, prior).log_density + self._columns.log_jacobian(values)
+        blocks = self._new_rows(self._source(Y), prior_mean, prior_std, covariates, size_factors)
+        return np.hstack([self._place(rows).log_density + self._columns.log_jacobian(rows.values) for rows in blocks])
 
-    def score(self, Y: ArrayLike, y: None = None, *, covariates: Any = None) -> float:  # noqa: ARG002 - scikit-learn passes y
+    def score(
+        self,
+        Y: ArrayLike,
+        y: None = None,  # noqa: ARG002 - scikit-learn passes y
+        *,
+        covariates: Any = None,
+        size_factors: ArrayLike | None = None,
+    ) -> float:
         """The mean of `score_samples`."""
-        return float(self.score_samples(Y, covariates=covariates).mean())
+        return float(self.score_samples(Y, covariates=covariates, size_factors=size_factors).mean())
 
     def sample(self, n: int = 1, random_state: Any = None) -> np.ndarray:
         """Generate `n` new rows, observation noise included, as an array of shape (n, n_columns)."""
@@ -148,6 +169,8 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
         inputs.whole_number("n", n)
         rng = check_random_state(random_state)
         mean, var = self._predict(self._draw(n, rng))
+        if self._counts:
+            return self._columns.mean_to_user(counts.draw_counts(mean, var, rng))
         return self._columns.mean_to_user(mean + np.sqrt(var) * rng.standard_normal(mean.shape))
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
@@ -161,68 +184,86 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
-    def _training_rows(
-        self, Y: ArrayLike, covariates: Any, prior_mean: ArrayLike | None = None, prior_std: ArrayLike | None = None
-    ) -> tuple[np.ndarray, np.ndarray, RowPrior]:
-        """Forget any earlier fit and learn the columns' units. Returns engine values, their design and their prior."""
-        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
-            delattr(self, name)
+    def _training_source(self, Y: ArrayLike, *, of_counts: bool = False) -> Source:
+        """Forget any earlier fit, and take the table's columns."""
+        for name in list(vars(self)):
+            if name in ("_counts", "_encoder") or (name.endswith("_") and not name.startswith("_")):
+                delattr(self, name)
         if isinstance(self.standardize, str) and not (self._learns_scales and self.standardize == "learn"):
             choices = 'True, False or "learn"' if self._learns_scales else "True or False"
             raise ValueError(f"standardize must be {choices}, not {self.standardize!r}.")
-        given = inputs.table(self, Y, fitting=True)
-        prior = inputs.row_prior(prior_mean, prior_std, len(given))
-        self._covariates = Covariates.of(covariates, given, prior[0])
-        design = self._covariates.design(covariates, len(given))
-        given = given - design @ self._covariates.effects
-        self._columns = Columns.of(given, standardize=bool(self.standardize))
+        return Source(self, Y, fitting=True, counts=of_counts)
+
+    def _training_table(
+        self, source: Source, covariates: Any, prior: RowPrior, factors: np.ndarray, plan: Plan | None, seed: int = 0
+    ) -> Table:
+        """Learn the covariates' effects and the columns' units. Without a plan, the sample is every row."""
+        sample = sampled(len(source), plan, classes_of(covariates, len(source)), seed)
+        given = self._as_normal(source.read(sample) if plan else source.whole(), factors[sample])
+        self._covariates = Covariates.of(covariates, given, prior[0], sample)
+        design, effects = self._covariates.design(covariates, len(source)), self._covariates.effects
+        given = given - design[sample] @ effects
+        blocks = (self._as_normal(source.read(b), factors[b]) - design[b] @ effects for b in source.blocks())
+        survey = Survey.of([given] if len(sample) == len(source) else blocks)
+        for column in np.flatnonzero(survey.counts == 0)[:1]:
+            raise ValueError(
+                f"Column {inputs.column_name(self, column)} is empty. Drop it, since it has nothing to fit."
+            )
+        self._columns = Columns.of(survey.mean, survey.std, standardize=bool(self.standardize))
         self.mean_, self.scale_ = self._columns.mean, self._columns.scale
         values = self._columns.to_engine(given)
-        warn_if_dominated(self._columns, values, partial(inputs.column_name, self))
+        warn_if_dominated(self._columns, survey.std, partial(inputs.column_name, self))
         if self._looks_like_noise(values):
             warnings.warn(
                 "No structure was found: the columns look like independent noise, so the map may mean nothing. "
                 "Check the data, or add rows.",
                 stacklevel=3,
             )
-        return values, design, prior
+        return Table(source, design, factors, survey, sample, values)
+
+    def _as_normal(self, given: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        return self._counts.logged(given, factors) if self._counts else given
 
     def _looks_like_noise(self, values: np.ndarray) -> bool:
         return look_independent(values)
 
-    def _new_rows(
-        self, Y: ArrayLike, prior_mean: ArrayLike | None, prior_std: ArrayLike | None, covariates: Any
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, RowPrior]:
-        """The rows as given, the effect of their covariates, their engine values and their prior."""
+    def _source(self, Y: ArrayLike) -> Source:
         check_is_fitted(self)
-        given = inputs.table(self, Y, fitting=False)
-        shift = self._covariates.design(covariates, len(given)) @ self._covariates.effects
-        return given, shift, self._columns.to_engine(given - shift), inputs.row_prior(prior_mean, prior_std, len(given))
+        return Source(self, Y, fitting=False, counts=bool(self._counts))
 
-    def _completed(self, Y: Any, given: np.ndarray, shift: np.ndarray, mean: np.ndarray, var: np.ndarray) -> tuple:
-        """The caller's table with its gaps filled from engine values, and their standard deviations."""
-        gaps = np.isnan(given)
-        filled = _filled_like(Y, np.where(gaps, self._columns.mean_to_user(mean) + shift, given), gaps)
-        std = gaps * self._columns.std_to_user(var)
-        return filled, pd.DataFrame(std, Y.index, Y.columns) if isinstance(Y, pd.DataFrame) else std
+    def _new_rows(
+        self,
+        source: Source,
+        prior_mean: ArrayLike | None,
+        prior_std: ArrayLike | None,
+        covariates: Any,
+        size_factors: ArrayLike | None,
+    ) -> Iterator[Rows]:
+        design = self._covariates.design(covariates, len(source))
+        mean, var = inputs.row_prior(prior_mean, prior_std, len(source))
+        factors = counts.size_factors(size_factors, len(source), counts=bool(self._counts))
+        return (self._rows(source.read(b), design[b], factors[b], (mean[b], var[b])) for b in source.blocks())
+
+    def _rows(self, given: np.ndarray, design: np.ndarray, factors: np.ndarray, prior: RowPrior) -> Rows:
+        shift, varying = design @ self._covariates.effects, self._columns.varying
+        if not self._counts:
+            return Rows(given, shift, self._columns.to_engine(given - shift), None, prior)
+        offset = self._counts.offsets(given, factors, varying) + shift[:, varying]
+        return Rows(given, 0 * shift, given[:, varying], offset, prior)
+
+    def _completed(self, source: Source, blocks: Iterable[tuple[Rows, np.ndarray, np.ndarray]]) -> tuple[Any, Any]:
+        """The caller's table with its gaps filled from engine means and variances, and their standard deviations."""
+        fills, spreads = [np.zeros(0)], [np.zeros(0)]
+        for rows, mean, var in blocks:
+            fills.append((self._columns.mean_to_user(mean) + rows.shift)[np.isnan(rows.given)])
+            spreads.append(self._columns.std_to_user(var)[np.isnan(rows.given)])
+        return source.completed(np.concatenate(fills), np.concatenate(spreads))
 
     def _store_noise(self, noise: np.ndarray) -> None:
         """From one engine variance, or one for each varying column."""
         self.noise_std_ = self._columns.std_to_user(np.broadcast_to(noise, self._columns.varying.sum()))
         shared = float(noise[0] * self._columns.unit**2)
         self.noise_variance_ = (self.noise_std_ / self.scale_) ** 2 if len(noise) > 1 else shared
-
-
-def _filled_like(Y: Any, filled: np.ndarray, gaps: np.ndarray) -> Any:
-    """The filled table as the caller's kind of table. An integer column that had gaps becomes float."""
-    if not isinstance(Y, pd.DataFrame):
-        dtype = np.asarray(Y).dtype
-        return filled.astype(dtype) if dtype.kind == "f" else filled if gaps.any() else np.array(Y)
-    frame = Y.copy()
-    for column in np.flatnonzero(gaps.any(0)):
-        dtype = Y.dtypes.iloc[column]
-        frame.isetitem(column, pd.Series(filled[:, column], Y.index, dtype if dtype.kind == "f" else float))
-    return frame

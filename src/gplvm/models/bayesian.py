@@ -7,12 +7,12 @@ import numpy as np
 
 from gplvm.core.parameters import Parameters
 from gplvm.fitting.canonical import active
-from gplvm.fitting.placement import refine
 from gplvm.fitting.problem import Problem
+from gplvm.fitting.refining import refine
 from gplvm.fitting.starts import Form
 from gplvm.models import inputs
-from gplvm.models.base import RowPrior
 from gplvm.models.gaussian_process import GaussianProcessModel
+from gplvm.models.rows import Rows
 
 _MOST_DIMENSIONS = 10
 
@@ -44,6 +44,16 @@ class BayesianGPLVM(GaussianProcessModel):
         The same integer gives the same fit.
     progress : bool
         Show a progress bar on a terminal or in a notebook, if the fit takes a while.
+    likelihood : {"gaussian", "poisson", "negative_binomial"}
+        The last two are for raw counts, and model their log rates. `noise` and `standardize` then apply to the first
+        fit, which is of logged counts and chooses the dimensions.
+    method : {"auto", "full", "subsample", "minibatch"}
+        "full" optimises all rows together. "subsample" does that for a sample, places every row, and then learns the
+        mapping from them all. "minibatch" goes on from there by stochastic steps. "auto" is "minibatch" for counts,
+        "subsample" above 10,000 rows or 25 million entries, and otherwise "full".
+    encoder : bool
+        Make each latent point a smooth function of its row, and keep neighbours near each other. `transform` is then
+        instant. "auto" subsamples as soon as there are more rows than a sample has.
 
     Attributes
     ----------
@@ -57,6 +67,10 @@ class BayesianGPLVM(GaussianProcessModel):
         The lower bound on the log marginal likelihood, in the data's units.
     history_ : ndarray of shape (n_evaluations, 2)
         Seconds since the fit began, and the best objective so far.
+    method_ : str
+        The method that was used.
+    dispersion_ : ndarray of shape (n_columns,)
+        For counts: their variance is mean + dispersion_ * mean ** 2. Each column also has its own `signal_variance_`.
     n_iter_, converged_ : int, bool
         The evaluations spent on the winning start, and whether it stopped before `max_iter`.
     inducing_points_, lengthscales_, signal_variance_, noise_variance_
@@ -77,6 +91,8 @@ class BayesianGPLVM(GaussianProcessModel):
     array([[0.8, 0.5, 1. ]])
     """
 
+    _methods = "auto", "full", "subsample", "minibatch"
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -89,6 +105,9 @@ class BayesianGPLVM(GaussianProcessModel):
         max_iter: int = 1000,
         random_state: Any = None,
         progress: bool = True,
+        likelihood: str = "gaussian",
+        method: str = "auto",
+        encoder: bool = False,
     ) -> None:
         self.n_components = n_components
         self.kernel = kernel
@@ -99,16 +118,17 @@ class BayesianGPLVM(GaussianProcessModel):
         self.max_iter = max_iter
         self.random_state = random_state
         self.progress = progress
+        self.likelihood = likelihood
+        self.method = method
+        self.encoder = encoder
 
-    def _n_dimensions(self, values: np.ndarray, at_least: int) -> int:
+    def _n_dimensions(self, shape: tuple[int, int], at_least: int) -> int:
         inputs.whole_number("n_components", self.n_components, None)
-        return int(self.n_components or max(at_least, min(_MOST_DIMENSIONS, len(values) - 1, values.shape[1])))
+        return int(self.n_components or max(at_least, min(_MOST_DIMENSIONS, shape[0] - 1, shape[1])))
 
-    def _form(self, values: np.ndarray) -> Form:
+    def _form(self, n_rows: int, values: np.ndarray) -> Form:  # noqa: ARG002
         inputs.whole_number("n_inducing", self.n_inducing)
-        return Form(
-            True, min(int(self.n_inducing), len(values)), self.noise == "per_column", self.standardize == "learn"
-        )
+        return Form(True, min(int(self.n_inducing), n_rows), self.noise == "per_column", self.standardize == "learn")
 
     def _choose_dimensions(self, problem: Problem, p: Parameters, n_pinned: int) -> np.ndarray:
         used = active(problem.prior, p)
@@ -118,13 +138,11 @@ class BayesianGPLVM(GaussianProcessModel):
         # A linear factor would vanish with its last dimension, where the others tend to one.
         return used | (np.arange(len(used)) < n_pinned + (problem.kernel.families[-1] == "linear"))
 
-    def _store_own(self, problem: Problem, p: Parameters, log_likelihood: float, divergence: float) -> np.ndarray:  # noqa: ARG002
-        self.elbo_ = log_likelihood - divergence
+    def _variances(self, problem: Problem, p: Parameters) -> np.ndarray:  # noqa: ARG002
         return p.var
 
-    def _embed(self, values: np.ndarray, prior: RowPrior) -> tuple[np.ndarray, np.ndarray]:
-        """Finish from the best mode as the fit would have, so that a training row lands on its own embedding."""
-        placed, (prior_mean, prior_var, *_) = self._place(values, prior), self._new_prior(prior)
-        mean, var = refine(self._posterior, values, placed.latent, prior_mean, prior_var)
-        # One diagonal normal is too sure of a row whose gaps leave it several places to be.
-        return mean, np.maximum(var, placed.latent_var * np.isnan(values).any(1, keepdims=True))
+    def _store_score(self, log_likelihood: float, divergence: float) -> None:
+        self.elbo_ = log_likelihood - divergence
+
+    def _refined(self, rows: Rows, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return refine(self._posterior, self._engine_rows(rows), start)

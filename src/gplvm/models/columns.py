@@ -19,8 +19,7 @@ class Columns(NamedTuple):
     unit: float
 
     @classmethod
-    def of(cls, values: np.ndarray, *, standardize: bool) -> "Columns":
-        mean, std = np.nanmean(values, 0), np.nanstd(values, 0)
+    def of(cls, mean: np.ndarray, std: np.ndarray, *, standardize: bool) -> "Columns":
         # Variation at the level of rounding error must not be scaled up into a signal.
         varying = std > 1e-12 * np.maximum(np.abs(mean), min(1, std.max()))
         if not varying.any():
@@ -58,9 +57,9 @@ class Columns(NamedTuple):
         return ~np.isnan(engine_values) @ -np.log(self.factor)
 
 
-def warn_if_dominated(columns: Columns, engine_values: np.ndarray, name: Callable[[int], str]) -> None:
+def warn_if_dominated(columns: Columns, std: np.ndarray, name: Callable[[int], str]) -> None:
     """Warn when one or a few columns are so large that the others cannot affect the map."""
-    variances = np.nanvar(engine_values, 0)
+    variances = (std[columns.varying] / columns.factor) ** 2
     order = np.argsort(-variances)
     rest = np.cumsum(variances[order][::-1])[::-1][1:]
     for last in np.flatnonzero(variances[order][:-1] > _DOMINANT**2 * rest)[:1]:

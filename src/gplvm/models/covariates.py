@@ -23,24 +23,28 @@ class Covariates(NamedTuple):
     effects: np.ndarray  # (R, D), in the data's units
 
     @classmethod
-    def of(cls, covariates: Any, values: np.ndarray, prior_mean: np.ndarray) -> "Covariates":
-        """Estimate the effects by least squares, leaving to the prior mean whatever it could explain."""
-        table = _table(covariates, len(values))
+    def of(cls, covariates: Any, values: np.ndarray, prior_mean: np.ndarray, rows: Any = slice(None)) -> "Covariates":
+        """Estimate the effects by least squares, leaving to the prior mean whatever it could explain.
+
+        `values` may be only some `rows` of the table.
+        """
+        n_rows = len(prior_mean)
+        table = _table(covariates, n_rows)
         pairs = [
             (name, level)
             for name, column in table.items()
             for level in ([None] if column.dtype.kind in "iuf" else sorted(set(column.astype(str))))
         ]
-        if len(pairs) > max(len(values) // 2, 2):
+        if len(pairs) > max(n_rows // 2, 2):
             raise ValueError(
-                f"The covariates have {len(pairs)} classes and columns for {len(values)} rows, which would leave "
+                f"The covariates have {len(pairs)} classes and columns for {n_rows} rows, which would leave "
                 "nothing to map. Leave out any that identifies rows, and give measurements as numbers."
             )
         names, classes = np.array(pairs, dtype=object).reshape(-1, 2).T
         raw = _regressors(table, names, classes)
         rivals = _functions_of(prior_mean)
         mixing = _contrasts(raw, rivals)
-        effects = _least_squares(np.hstack([(raw - raw.mean(0)) @ mixing, rivals]), values, mixing.shape[1])
+        effects = _least_squares(np.hstack([(raw[rows] - raw.mean(0)) @ mixing, rivals[rows]]), values, mixing.shape[1])
         return cls(names, classes, raw.mean(0), mixing, effects)
 
     @property
@@ -69,6 +73,12 @@ class Covariates(NamedTuple):
                     stacklevel=4,
                 )
         return raw @ self.mixing
+
+
+def classes_of(covariates: Any, n_rows: int) -> list[np.ndarray]:
+    """For each covariate, the number of each row's class. A measurement has one class."""
+    columns = (column for _, column in _table(covariates, n_rows).items())
+    return [np.zeros(n_rows, int) if each.dtype.kind in "iuf" else pd.factorize(each)[0] for each in columns]
 
 
 def _table(covariates: Any, n_rows: int) -> pd.DataFrame:
@@ -127,7 +137,7 @@ def _least_squares(regressors: np.ndarray, values: np.ndarray, n_wanted: int) ->
     """The first few coefficients of each column's regression, over its observed rows."""
     effects = np.zeros((n_wanted, values.shape[1]))
     if n_wanted:
-        data = Observations.of(values - np.nanmean(values, 0))
+        data = Observations.of(values - np.nansum(values, 0) / np.maximum((~np.isnan(values)).sum(0), 1))
         for group, seen in enumerate(data.patterns.T > 0):
             members = data.group == group
             effects[:, members] = np.linalg.lstsq(regressors[seen], data.values[seen][:, members])[0][:n_wanted]

@@ -1,5 +1,7 @@
 """The Bayesian GPLVM with a prior over time."""
 
+from collections.abc import Sequence
+from os import PathLike
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,6 +18,9 @@ from gplvm.fitting.problem import Problem
 from gplvm.fitting.series import Residuals, smoothed
 from gplvm.models import inputs, timing
 from gplvm.models.bayesian import BayesianGPLVM
+from gplvm.models.rows import Rows
+from gplvm.models.source import Source
+from gplvm.models.training import Training
 
 _with_prior = compiled(with_prior)
 
@@ -63,6 +68,29 @@ class DynamicalGPLVM(BayesianGPLVM):
     array([[0.8, 0.5, 0.9]])
     """
 
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        kernel: str | Sequence[str] = "rbf",
+        n_inducing: int = 50,
+        noise: str = "shared",
+        standardize: bool | str = False,
+        n_starts: int | None = None,
+        max_iter: int = 1000,
+        random_state: Any = None,
+        progress: bool = True,
+    ) -> None:
+        self.n_components = n_components
+        self.kernel = kernel
+        self.n_inducing = n_inducing
+        self.noise = noise
+        self.standardize = standardize
+        self.n_starts = n_starts
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.progress = progress
+
     def fit(  # type: ignore[override]
         self,
         Y: ArrayLike,
@@ -71,6 +99,7 @@ class DynamicalGPLVM(BayesianGPLVM):
         times: ArrayLike | None = None,
         sequences: ArrayLike | None = None,
         covariates: Any = None,
+        checkpoint: str | PathLike[str] | None = None,
     ) -> Self:
         """Fit the model.
 
@@ -85,7 +114,7 @@ class DynamicalGPLVM(BayesianGPLVM):
             By default the rows of each sequence are at 0, 1, 2 and so on.
         sequences : array-like of shape (n_rows,), optional
             A label for each row's sequence. By default there is one.
-        covariates : array-like or DataFrame, optional
+        covariates, checkpoint
             As in `BayesianGPLVM.fit`.
 
         Returns
@@ -93,17 +122,18 @@ class DynamicalGPLVM(BayesianGPLVM):
         self
         """
 
-        def validated() -> tuple[Problem, int]:
+        def validated(seed: int) -> Training:
             if "periodic" in inputs.kernel_names(self.kernel):
                 raise ValueError('DynamicalGPLVM has no periodic kernel. Use "rbf": it finds cycles by itself.')
-            problem, n_pinned = self._problem(Y, None, None, covariates)
+            training = self._training(Y, None, None, covariates, None, seed)
+            problem = training.problem
             numbers, self.sequences_ = timing.numbered(sequences, len(problem.values))
             self._dated = timing.are_dates(times)
             self._step = timing.typical_step(timing.clock_of(times, numbers, 1))  # the engine's unit of time
             clock = timing.clock_of(times, numbers, self._step)
-            return problem._replace(prior=problem.prior._replace(clock=clock)), n_pinned
+            return training._replace(problem=problem._replace(prior=problem.prior._replace(clock=clock)))
 
-        return self._fit(validated)
+        return self._fit(validated, checkpoint)
 
     def transform(  # type: ignore[override]
         self,
@@ -129,7 +159,7 @@ class DynamicalGPLVM(BayesianGPLVM):
         -------
         ndarray of shape (n_rows, n_dimensions), or two of them
         """
-        *_, values, _ = self._new_rows(Y, None, None, covariates)
+        values = self._all_rows(self._source(Y), covariates).values
         mean, covariance = self._paths(values, self._clock(times, sequences, len(values)))
         return (mean, np.sqrt(np.einsum("nqq->nq", covariance))) if return_std else mean
 
@@ -149,9 +179,9 @@ class DynamicalGPLVM(BayesianGPLVM):
         ndarray or DataFrame, or two of them
             Observed entries come back untouched, with a standard deviation of zero.
         """
-        given, shift, values, _ = self._new_rows(Y, None, None, covariates)
-        clock = self._clock(times, sequences, len(values))
-        result = self._completed(Y, given, shift, *self._along(values, clock, *self._paths(values, clock)))
+        source = self._source(Y)
+        rows, clock = self._all_rows(source, covariates), self._clock(times, sequences, len(source))
+        result = self._completed(source, [(rows, *self._along(rows.values, clock, *self._paths(rows.values, clock)))])
         return result if return_std else result[0]
 
     def predict(
@@ -192,6 +222,10 @@ class DynamicalGPLVM(BayesianGPLVM):
             mean += self._covariates.design(covariates, n_new) @ self._covariates.effects
         return (mean, std) if return_std else mean
 
+    def _all_rows(self, source: Source, covariates: Any) -> Rows:
+        design, prior = self._covariates.design(covariates, len(source)), inputs.row_prior(None, None, len(source))
+        return self._rows(source.whole(), design, np.ones(len(source)), prior)
+
     def _clock(self, times: ArrayLike | None, sequences: ArrayLike | None, n_rows: int) -> np.ndarray:
         return self._clock_of(times, timing.numbered(sequences, n_rows)[0])
 
@@ -210,7 +244,7 @@ class DynamicalGPLVM(BayesianGPLVM):
 
     def _paths(self, values: np.ndarray, clock: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and covariance of each row's latent point."""
-        alone = self._place(values, inputs.row_prior(None, None, len(values)))
+        alone = self._place(Rows.plain(values))
         f = self._posterior._replace(noise=self._residuals.effective_noise)
         mean, covariance = np.empty_like(alone.latent), np.empty((len(values), *[len(f.lengthscales)] * 2))
         for rows, steps in timing.each_sequence(clock):

@@ -7,34 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import validate_data
 
 from gplvm.core.kernels import FAMILIES
 from gplvm.core.priors import Prior
 
 LARGEST = 1e100  # squares and their sums must not overflow
-
-
-def table(model: BaseEstimator, Y: ArrayLike, *, fitting: bool) -> np.ndarray:
-    """The data as float64, with NaN in its gaps."""
-    if isinstance(Y, pd.DataFrame):
-        Y = numeric_frame(Y)
-    elif np.ma.isMaskedArray(Y):
-        Y = np.ma.filled(np.ma.asarray(Y, float), np.nan)
-    least = 2 if fitting else 1
-    values = validate_data(
-        model, Y, reset=fitting, dtype=np.float64, order="C", ensure_all_finite=False, ensure_min_samples=least
-    )
-    for row, column in np.argwhere(np.abs(values) > LARGEST)[:1]:
-        where = f"Row {Y.index[row] if isinstance(Y, pd.DataFrame) else row}, column {column_name(model, column)}"
-        raise ValueError(
-            f"{where} holds {values[row, column]}. Replace it with a number between -1e100 and 1e100, "
-            "or with NaN if it is missing."
-        )
-    if fitting:
-        for column in np.flatnonzero(np.isnan(values).all(0))[:1]:
-            raise ValueError(f"Column {column_name(model, column)} is empty. Drop it, since it has nothing to fit.")
-    return values
 
 
 def numeric_frame(frame: pd.DataFrame) -> pd.DataFrame:

@@ -10,7 +10,8 @@ from gplvm.fitting.linear import Factors, closed_form, expectation_maximisation,
 from gplvm.fitting.monitor import Monitor
 from gplvm.fitting.placement import Placement
 from gplvm.models import inputs
-from gplvm.models.base import LatentModel, RowPrior
+from gplvm.models.base import LatentModel
+from gplvm.models.rows import Rows
 
 
 class PPCA(LatentModel):
@@ -68,7 +69,9 @@ class PPCA(LatentModel):
         inputs.whole_number("n_components", self.n_components)
         inputs.whole_number("max_iter", self.max_iter)
         with Monitor(show=self.progress) as monitor:
-            values, *_ = self._training_rows(Y, covariates)
+            source = self._training_source(Y)
+            prior = inputs.row_prior(None, None, len(source))
+            values = self._training_table(source, covariates, prior, np.ones(len(source)), None).values
             occupied = values[~np.isnan(values).all(1)]
             if self.n_components > min(occupied.shape):
                 raise ValueError(
@@ -105,14 +108,15 @@ class PPCA(LatentModel):
         self.explained_variance_ratio_ = (lengths**2 + factors.noise) / (total * (1 + 1e-14))  # never a sum above 1
         self.relevance_ = self.explained_variance_ratio_ / self.explained_variance_ratio_.sum()
         self._store_noise(np.array([factors.noise]))
-        self.embedding_, var = self._embed(values - factors.offset, inputs.row_prior(None, None, len(values)))
+        self.embedding_, var = self._embed(Rows.plain(values - factors.offset))
         self.embedding_std_ = np.sqrt(var)
 
     def _stretch(self) -> np.ndarray:
         """The size of one prior standard deviation in the units of `embedding_`."""
         return np.ones(len(self._factors.loadings))
 
-    def _place(self, values: np.ndarray, prior: RowPrior) -> Placement:
+    def _place(self, rows: Rows) -> Placement:
+        values, prior = rows.values, rows.prior
         stretch, (_, loadings, noise) = self._stretch(), self._factors
         given = stretch[: prior[0].shape[1]]
         prior_mean, prior_var, anchored, _ = inputs.with_row_prior(_standard_prior(len(values), len(stretch)), *prior)
@@ -148,12 +152,12 @@ class PCA(PPCA):
     def _stretch(self) -> np.ndarray:
         return np.linalg.norm(self._factors.loadings, axis=1) * self._columns.unit
 
-    def _embed(self, values: np.ndarray, prior: RowPrior) -> tuple[np.ndarray, np.ndarray]:
+    def _embed(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Project the completed row, which undoes PPCA's shrinkage towards the origin."""
-        placed = self._place(values, prior)
-        if prior[0].size:
+        placed = self._place(rows)
+        if rows.prior[0].size:
             return placed[:2]
-        completed = np.where(np.isnan(values), placed.filled, values) * self._columns.unit
+        completed = np.where(np.isnan(rows.values), placed.filled, rows.values) * self._columns.unit
         return completed @ self.components_[:, self._columns.varying].T, placed.latent_var
 
 

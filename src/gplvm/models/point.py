@@ -7,13 +7,13 @@ import numpy as np
 
 from gplvm.core.exact import likelihood_terms
 from gplvm.core.parameters import Observations, Parameters
-from gplvm.fitting.placement import laplace_variance, refine_point
 from gplvm.fitting.precision import compiled
 from gplvm.fitting.problem import Problem
+from gplvm.fitting.refining import Row, laplace_variance, refine_point
 from gplvm.fitting.starts import Form
 from gplvm.models import inputs
-from gplvm.models.base import RowPrior
 from gplvm.models.gaussian_process import GaussianProcessModel
+from gplvm.models.rows import Rows
 
 # The exact model factorises one N x N matrix for each class of columns with the same gaps and noise.
 # Each limit is the N of a single matrix that would take as long.
@@ -40,8 +40,8 @@ class GPLVM(GaussianProcessModel):
     noise : {"shared", "per_column"}
         One noise variance, or one for each column. Those are taken from a Bayesian fit and then held,
         since point latents could copy a column and claim that it has no noise.
-    standardize, n_starts, max_iter, random_state, progress
-        As in `BayesianGPLVM`.
+    standardize, n_starts, max_iter, random_state, progress, method, encoder
+        As in `BayesianGPLVM`, but there is no "minibatch" method.
 
     Attributes
     ----------
@@ -54,7 +54,7 @@ class GPLVM(GaussianProcessModel):
         What remains is -log(2 pi) / 2 for each observed entry.
     inducing_points_ : ndarray or None
         None for the exact model.
-    relevance_, history_, n_iter_, converged_, lengthscales_, signal_variance_, noise_variance_
+    relevance_, history_, method_, n_iter_, converged_, lengthscales_, signal_variance_, noise_variance_
         As in `BayesianGPLVM`, as are `mean_`, `scale_` and `noise_std_`.
 
     Examples
@@ -79,6 +79,8 @@ class GPLVM(GaussianProcessModel):
         max_iter: int = 120,
         random_state: Any = None,
         progress: bool = True,
+        method: str = "auto",
+        encoder: bool = False,
     ) -> None:
         self.n_components = n_components
         self.kernel = kernel
@@ -89,44 +91,50 @@ class GPLVM(GaussianProcessModel):
         self.max_iter = max_iter
         self.random_state = random_state
         self.progress = progress
+        self.method = method
+        self.encoder = encoder
 
-    def _n_dimensions(self, values: np.ndarray, at_least: int) -> int:  # noqa: ARG002
+    def _n_dimensions(self, shape: tuple[int, int], at_least: int) -> int:  # noqa: ARG002
         inputs.whole_number("n_components", self.n_components)
         return int(self.n_components)
 
-    def _form(self, values: np.ndarray) -> Form:
+    def _form(self, n_rows: int, values: np.ndarray) -> Form:
         inputs.whole_number("n_inducing", self.n_inducing, "auto", None)
         per_column = self.noise == "per_column"
         exact = Form(False, None, per_column, self.standardize == "learn")
         if self.n_inducing not in ("auto", None):
-            return exact._replace(n_inducing=min(int(self.n_inducing), len(values)))
+            return exact._replace(n_inducing=min(int(self.n_inducing), n_rows))
         n_classes = values.shape[1] if per_column else Observations.of(values).patterns.shape[1]
         shrink = n_classes ** (-1 / 3)
-        if self.n_inducing == "auto" and len(values) > _AUTO_EXACT_ROWS * shrink:
-            return exact._replace(n_inducing=min(_AUTO_INDUCING, len(values)))
-        if len(values) > _MOST_EXACT_ROWS * shrink:
+        if self.n_inducing == "auto" and n_rows > _AUTO_EXACT_ROWS * shrink:
+            return exact._replace(n_inducing=min(_AUTO_INDUCING, n_rows))
+        if n_rows > _MOST_EXACT_ROWS * shrink:
             why = f" when {n_classes} sets of columns differ in their gaps or noise" if n_classes > 1 else ""
             raise ValueError(
                 f"The exact GPLVM takes at most {int(_MOST_EXACT_ROWS * shrink)} rows{why}, and this data has "
-                f'{len(values)}. Use n_inducing="auto" for the sparse model, or BayesianGPLVM.'
+                f'{n_rows}. Use n_inducing="auto" for the sparse model, or BayesianGPLVM.'
             )
         return exact
 
     def _choose_dimensions(self, problem: Problem, p: Parameters, n_pinned: int) -> np.ndarray:  # noqa: ARG002
         return np.ones(p.mean.shape[1], bool)
 
-    def _store_own(self, problem: Problem, p: Parameters, log_likelihood: float, divergence: float) -> np.ndarray:  # noqa: ARG002
-        self.log_likelihood_ = log_likelihood
-        if p.is_exact:
-            data_fit, complexity = _likelihood_terms(problem.kernel, p, Observations.of(problem.values))
-            self.data_fit_ = float(data_fit)
-            self.complexity_ = float(complexity + self._columns.log_jacobian(problem.values).sum())
-        return laplace_variance(self._posterior, problem.values, p.mean, problem.prior.var)
+    def _variances(self, problem: Problem, p: Parameters) -> np.ndarray:
+        mean, var, anchored, _ = problem.prior
+        return laplace_variance(self._posterior, Row(problem.values, None, mean, var, anchored / var), p.mean)
 
-    def _embed(self, values: np.ndarray, prior: RowPrior) -> tuple[np.ndarray, np.ndarray]:
-        """Finish as the fit would have, without the map's density. A row with gaps may need that to be pinned down."""
-        placed, (prior_mean, prior_var, anchored, _) = self._place(values, prior), self._new_prior(prior)
-        finished = refine_point(self._posterior, values, placed.latent, prior_mean, anchored / prior_var)
-        complete = ~np.isnan(values).any(1)
-        placed.latent[complete] = finished[complete]
-        return placed[:2]
+    def _store_score(self, log_likelihood: float, divergence: float) -> None:  # noqa: ARG002
+        self.log_likelihood_ = log_likelihood
+
+    def _store(self, whole: Problem, rows: np.ndarray, p: Parameters, seed: int) -> None:
+        super()._store(whole, rows, p, seed)
+        if p.is_exact:
+            data_fit, complexity = _likelihood_terms(whole.kernel, p, Observations.of(whole.values[rows]))
+            self.data_fit_ = float(data_fit)
+            self.complexity_ = float(complexity + self._columns.log_jacobian(whole.values).sum())
+
+    def _refined(self, rows: Rows, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A row with gaps stays at its start, since it may need the map's density to be pinned down."""
+        row, gappy = self._engine_rows(rows), rows.gappy[:, None]
+        point = np.where(gappy, start, refine_point(self._posterior, row, start))
+        return point, ~gappy * laplace_variance(self._posterior, row, point)

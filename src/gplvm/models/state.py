@@ -10,19 +10,21 @@ from sklearn.base import BaseEstimator
 from gplvm.core.kernels import Kernel
 from gplvm.core.posterior import Posterior
 from gplvm.fitting.density import Density
+from gplvm.fitting.encoder import Encoder
 from gplvm.fitting.linear import Factors
 from gplvm.fitting.series import Residuals
 from gplvm.models.columns import Columns
+from gplvm.models.counts import Counts
 from gplvm.models.covariates import Covariates
 from gplvm.models.dynamical import Timeline
 
 # These names, their fields and the models' attribute names are the file format.
 # Changing one needs a new format version, and a migration from the old one.
 # An application's model lists its own in `_records` and `_internals`.
-_RECORDS = Columns, Covariates, Density, Factors, Kernel, Posterior, Residuals, Timeline
+_RECORDS = Columns, Counts, Covariates, Density, Encoder, Factors, Kernel, Posterior, Residuals, Timeline
 _INTERNALS = (
     *("_columns", "_covariates", "_density", "_factors", "_origin", "_posterior", "_prior_mean", "_prior_var"),
-    *("_dated", "_residuals", "_step", "_timeline"),
+    *("_counts", "_dated", "_encoder", "_residuals", "_step", "_timeline"),
 )
 
 

@@ -14,6 +14,7 @@ from sklearn.base import clone
 
 from gplvm.fitting.smoothing import smooth
 from gplvm.models.bayesian import BayesianGPLVM
+from gplvm.singlecell.cells import Cells
 from gplvm.singlecell.programs import Programs
 
 _FEWEST_INDUCING, _MOST_INDUCING = 5, 30
@@ -33,7 +34,49 @@ def sizes(options: dict[str, Any], n_captures: int = 0) -> list[int]:
     return result
 
 
-def fit_curve(model: BayesianGPLVM, table: pd.DataFrame, sizes: list[int], **arguments: Any) -> None:
+def fit_curve(
+    model: BayesianGPLVM, cells: Cells, sizes: list[int], captures: np.ndarray | None = None, **arguments: Any
+) -> tuple[BayesianGPLVM, Programs | None]:
+    """Fit a curve, and take out other gene programs if they muddle the order of the `captures`.
+
+    Those choices are made with normal noise on a sample, which is often the whole fit.
+    """
+    rows = cells.sample()
+    each: dict[str, Any] = {
+        name: arguments[name] for name in ("prior_mean", "prior_std", "covariates") if name in arguments
+    }
+    each = {name: value if np.ndim(value) == 0 else value.take(rows, axis=0) for name, value in each.items()}
+    is_whole = len(rows) == len(cells) and not cells.counts and arguments["checkpoint"] is None
+    trial = model if is_whole else clone(model).set_params(likelihood="gaussian", method="auto")
+    with warnings.catch_warnings(action=None if is_whole else "ignore", category=UserWarning):  # the last fit warns
+        trial, programs = _choose(
+            trial, cells.normalised(rows), sizes, None if captures is None else captures[rows], each
+        )
+    if is_whole:
+        return trial, programs
+    if programs:
+        arguments["covariates"] = pd.concat([arguments["covariates"], programs.of_cells(cells)], axis=1)
+    return model.set_params(n_inducing=trial.n_inducing).fit(cells, **arguments), programs
+
+
+def _choose(
+    model: BayesianGPLVM, table: pd.DataFrame, sizes: list[int], captures: np.ndarray | None, arguments: dict[str, Any]
+) -> tuple[BayesianGPLVM, Programs | None]:
+    """Between distant captures, time can look like a program. Taking that out helps the order less, so it stays."""
+    _grow(model, table, sizes, arguments)
+    if captures is None:
+        return model, None
+    disorder = _disorder(model, captures)
+    if disorder > _SOME_DISORDER and (programs := Programs.of(table, captures)).n_programs:
+        rival, covariates = clone(model), pd.concat([arguments["covariates"], programs.scores(table)], axis=1)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the first fit has given them
+            _grow(rival, table, sizes, arguments | {"covariates": covariates})
+        if _disorder(rival, captures) < _LESS_DISORDER * disorder:
+            return rival, programs
+    return model, None
+
+
+def _grow(model: BayesianGPLVM, table: pd.DataFrame, sizes: list[int], arguments: dict[str, Any]) -> None:
     """Add inducing points while the residuals still follow time."""
     for size in sizes:
         model.set_params(n_inducing=size).fit(table, **arguments)
@@ -41,27 +84,9 @@ def fit_curve(model: BayesianGPLVM, table: pd.DataFrame, sizes: list[int], **arg
             return
 
 
-def fit_course(
-    model: BayesianGPLVM, table: pd.DataFrame, sizes: list[int], captures: np.ndarray, **arguments: Any
-) -> tuple[BayesianGPLVM, Programs | None]:
-    """Fit a curve, and take out other gene programs if they muddle the order of the captures.
-
-    Between distant captures, time itself can look like a program. Taking that out helps the order less, so it stays.
-    """
-    fit_curve(model, table, sizes, **arguments)
-    disorder = _disorder(model, captures)
-    if disorder > _SOME_DISORDER and (programs := Programs.of(table, captures)).n_programs:
-        rival, covariates = clone(model), programs.beside(arguments["covariates"], table)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the first fit has given them
-            fit_curve(rival, table, sizes, **arguments | {"covariates": covariates})
-        if _disorder(rival, captures) < _LESS_DISORDER * disorder:
-            return rival, programs
-    return model, None
-
-
 def _disorder(model: BayesianGPLVM, captures: np.ndarray) -> float:
     """The share of pairs of cells from successive captures that are the wrong way round."""
-    latent = [model.embedding_[captures == number, 0] for number in range(captures.max() + 1)]
+    latent = [model.embedding_[captures == number, 0] for number in np.unique(captures[captures >= 0])]
     return float(np.mean([np.searchsorted(np.sort(b), a).mean() / len(b) for a, b in pairwise(latent)]))
 
 

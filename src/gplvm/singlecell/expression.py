@@ -1,22 +1,19 @@
-"""From an AnnData to a dense table. Genes are chosen first, and the matrix is read a block of cells at a time."""
+"""From an AnnData to the table that a model reads: which matrix, which genes and which covariates."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy.sparse import issparse
-from sklearn.metrics import euclidean_distances
 
+from gplvm.singlecell.cells import Cells
 from gplvm.tables import listed
 
 HIGHLY_VARIABLE = "highly_variable"
 _MOST_UNMARKED_GENES = 2000
-_MOST_ENTRIES = 250_000_000  # 2 GB as float64, and a fit holds several copies
-_BLOCK_ENTRIES = 5_000_000
 
 
 def lookup(table: Mapping[str, Any] | pd.DataFrame, key: str, argument: str, place: str) -> Any:
@@ -53,14 +50,14 @@ def marked_genes(adata: AnnData, mask_var: Any) -> np.ndarray:
     return np.flatnonzero(mask)
 
 
-def training_table(adata: AnnData, layer: str | None, use_rep: str | None, mask_var: Any) -> pd.DataFrame:
+def training_table(adata: AnnData, layer: str | None, use_rep: str | None, mask_var: Any) -> Cells:
     """The chosen genes, less those that never vary."""
     matrix, names = matrix_of(adata, layer, use_rep)
     genes = use_rep in (None, "X")
     if not genes and mask_var is not None and not _is_default(mask_var):
         raise ValueError("mask_var chooses genes, and use_rep has none. Give only one.")
     columns = marked_genes(adata, mask_var) if genes else np.arange(len(names))
-    variances = _variances(matrix, columns)
+    variances = Cells.of(matrix, columns, adata.obs_names, names[columns]).variances()
     if not (variances != 0).any():
         source = f"obsm[{use_rep!r}]" if not genes else "X" if layer is None else f"layers[{layer!r}]"
         raise ValueError(
@@ -76,13 +73,10 @@ def training_table(adata: AnnData, layer: str | None, use_rep: str | None, mask_
         )
         columns = np.sort(columns[np.argsort(-variances, kind="stable")[:_MOST_UNMARKED_GENES]])
     require_unique(names[columns])
-    values = dense(matrix, columns)
-    if genes:
-        warn_if_counts(values)
-    return pd.DataFrame(values, adata.obs_names, names[columns], copy=False)
+    return Cells.of(matrix, columns, adata.obs_names, names[columns])
 
 
-def matching_table(adata: AnnData, layer: str | None, use_rep: str | None, wanted: np.ndarray) -> pd.DataFrame:
+def matching_table(adata: AnnData, layer: str | None, use_rep: str | None, wanted: np.ndarray) -> Cells:
     """The columns that a model was fitted on, matched by name. An absent gene is all gaps."""
     matrix, names = matrix_of(adata, layer, use_rep)
     columns, absent = np.flatnonzero(names.isin(wanted)), pd.Index(wanted).difference(names)
@@ -91,10 +85,9 @@ def matching_table(adata: AnnData, layer: str | None, use_rep: str | None, wante
     if len(absent):
         warnings.warn(f"These genes are absent from the new cells, and count as gaps: {listed(absent)}", stacklevel=4)
     require_unique(names[columns])
-    values = dense(matrix, columns)
-    if use_rep in (None, "X"):
-        warn_if_counts(values)
-    return pd.DataFrame(values, adata.obs_names, names[columns], copy=False).reindex(columns=wanted)
+    return Cells.of(
+        matrix, np.append(columns, -1)[names[columns].get_indexer(wanted)], adata.obs_names, pd.Index(wanted)
+    )
 
 
 def covariates(adata: AnnData, params: dict[str, Any]) -> pd.DataFrame | None:
@@ -103,13 +96,17 @@ def covariates(adata: AnnData, params: dict[str, Any]) -> pd.DataFrame | None:
     return pd.DataFrame(columns, adata.obs_names) if columns else None
 
 
+def size_factors(adata: AnnData, params: dict[str, Any]) -> np.ndarray | None:
+    """The column of obs that a map's settings name as its size factors."""
+    if "size_factor_key" not in params:
+        return None
+    column = lookup(adata.obs, params["size_factor_key"], "size_factor_key", "obs")
+    return pd.to_numeric(column.astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
+
+
 def dense(matrix: Any, columns: np.ndarray) -> np.ndarray:
-    if matrix.shape[0] * len(columns) > _MOST_ENTRIES:
-        raise ValueError(
-            f"{matrix.shape[0]} cells by {len(columns)} genes is over the limit of {_MOST_ENTRIES:,} values. Choose "
-            "fewer genes with mask_var, use use_rep='X_pca', or fit some of the cells and ingest the rest."
-        )
-    return np.vstack(list(_blocks(matrix, columns)))
+    """A few genes of every cell."""
+    return Cells.of(matrix, columns, pd.RangeIndex(matrix.shape[0]), pd.Index(columns))[:]
 
 
 def require_unique(names: pd.Index) -> None:
@@ -117,26 +114,14 @@ def require_unique(names: pd.Index) -> None:
         raise ValueError(f"More than one gene is named {name!r}. Run adata.var_names_make_unique() first.")
 
 
-def warn_if_counts(values: np.ndarray) -> None:
+def warn_if_counts(values: np.ndarray | Cells, also: str = "") -> None:
     seen = np.nan_to_num(values[:1000])
     if seen.min() >= 0 and seen.max() > 1 and (seen == seen.round()).all():
         warnings.warn(
             "The expression values look like raw counts, but the model expects normalised, logged ones. Run "
-            "scanpy.pp.normalize_total and scanpy.pp.log1p first (--normalize on the command line).",
-            stacklevel=5,
+            f"scanpy.pp.normalize_total and scanpy.pp.log1p first (--normalize on the command line){also}.",
+            stacklevel=4,
         )
-
-
-def outliers(values: np.ndarray) -> np.ndarray:
-    """A mask of the few cells that are far from all others. A group of three alike counts as a rare cell type."""
-    centred = np.nan_to_num(values - np.nanmedian(values[:: len(values) // 1000 + 1], 0), posinf=0, neginf=0)
-    mask = np.zeros(len(values), bool)
-    if len(values) >= 20:
-        suspects = np.argsort(-np.linalg.norm(centred, axis=1))[: len(values) // 100 + 2][:200]
-        ordinary = np.random.default_rng(0).permutation(len(values))[:200]
-        far, usual = (np.partition(euclidean_distances(centred[i], centred), 2)[:, 2] for i in (suspects, ordinary))
-        mask[suspects] = (far > 2.5 * np.quantile(usual, 0.9)) & (np.quantile(usual, 0.9) > 0)
-    return mask & ~np.isinf(values).any(1)  # the model names an infinite entry in its error
 
 
 def _is_default(mask_var: Any) -> bool:
@@ -145,25 +130,3 @@ def _is_default(mask_var: Any) -> bool:
 
 def _is_unmarked(adata: AnnData, mask_var: Any) -> bool:
     return _is_default(mask_var) and HIGHLY_VARIABLE not in adata.var
-
-
-def _blocks(matrix: Any, columns: np.ndarray) -> Iterator[np.ndarray]:
-    if issparse(matrix):
-        matrix, columns = matrix[:, columns].tocsr(), np.arange(len(columns))
-    size = max(_BLOCK_ENTRIES // matrix.shape[1], 1)
-    for first in range(0, matrix.shape[0], size):
-        block = matrix[first : first + size][:, columns]
-        yield np.array(block.toarray() if issparse(block) else block, dtype=float)
-
-
-def _variances(matrix: Any, columns: np.ndarray) -> np.ndarray:
-    """Each column's variance, which is exactly zero if it is constant or empty."""
-    origin, sums = np.full(len(columns), np.nan), np.zeros((3, len(columns)))
-    with np.errstate(invalid="ignore"):
-        for block in _blocks(matrix, columns):
-            origin = np.where(np.isnan(origin), np.fmin.reduce(block), origin)
-            seen = ~np.isnan(block)
-            block = np.where(seen, block - origin, 0)
-            sums += seen.sum(0), block.sum(0), (block**2).sum(0)
-        mean, square = sums[1:] / np.maximum(sums[0], 1)
-        return square - mean**2

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from numbers import Real
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from anndata import AnnData
 
 from gplvm.models.bayesian import BayesianGPLVM
 from gplvm.models.inputs import kernel_names, whole_number
-from gplvm.singlecell import capture, course, expression, results, roots
+from gplvm.singlecell import capture, course, results, roots, selection
+from gplvm.singlecell.cells import Cells
 from gplvm.singlecell.clock import Clock, TimePrior, captures
 from gplvm.singlecell.expression import HIGHLY_VARIABLE, lookup
 from gplvm.singlecell.results import KEYS, CellMap
@@ -19,7 +21,6 @@ from gplvm.tables import listed
 
 _GENES_FOR_OWN_NOISE = 10  # for each dimension: with fewer, one could copy a gene and claim that it has no noise
 _BRANCH_INDUCING = 40  # as in Ahmed et al.
-_RARE = 0.02  # of the cells
 
 
 def embed(
@@ -33,6 +34,8 @@ def embed(
     key_added: str | None = None,
     random_state: Any = 0,
     copy: bool = False,
+    size_factor_key: str | None = None,
+    checkpoint: str | PathLike[str] | None = None,
     **model_options: Any,
 ) -> AnnData | None:
     """Map the cells with a Bayesian GPLVM.
@@ -40,7 +43,8 @@ def embed(
     Parameters
     ----------
     adata : AnnData
-        Normalised, logged expression: dense, sparse or backed. Zeros are data, and NaN means missing.
+        Normalised, logged expression, or raw counts with a `likelihood` for them: dense, sparse or backed.
+        Zeros are data, and NaN means missing.
     n_components : int or None
         The number of latent dimensions. None lets the model choose, up to 10.
     covariates : str or list of str
@@ -56,8 +60,12 @@ def embed(
         The same integer gives the same fit.
     copy : bool
         Return a copy with the results, and leave `adata` alone.
+    size_factor_key : str, optional
+        For counts, the column of `obs` with each cell's size factor. By default, its total over the chosen genes.
+    checkpoint : path, optional
+        As in `BayesianGPLVM.fit`.
     **model_options
-        Passed to `BayesianGPLVM`, such as `kernel`, `n_inducing`, `noise` or `standardize`.
+        Passed to `BayesianGPLVM`, such as `likelihood="negative_binomial"`, `kernel`, `n_inducing` or `noise`.
 
     Returns
     -------
@@ -72,8 +80,9 @@ def embed(
         The settings, the relevance of each dimension, any outliers, and the model, which `get.model` returns.
     """
     results.require_writable(adata, copy, key_added)
-    table, known, params, outliers = _training_cells(adata, covariates, layer, use_rep, mask_var)
-    model = _model(n_components, random_state, model_options).fit(table, covariates=known)
+    params = selection.settings(layer, use_rep, covariates, size_factor_key)
+    table, arguments, outliers = selection.training_cells(adata, params, mask_var, model_options)
+    model = _model(n_components, random_state, model_options).fit(table, checkpoint=checkpoint, **arguments)
     return _store(adata, table, CellMap("embed", key_added or KEYS["embed"], model, params, outliers), copy)
 
 
@@ -88,6 +97,8 @@ def cell_cycle(
     key_added: str | None = None,
     random_state: Any = 0,
     copy: bool = False,
+    size_factor_key: str | None = None,
+    checkpoint: str | PathLike[str] | None = None,
     **model_options: Any,
 ) -> AnnData | None:
     """Give each cell an angle on a ring, with `n_components - 1` free dimensions beside it.
@@ -106,14 +117,15 @@ def cell_cycle(
     """
     results.require_writable(adata, copy, key_added)
     free = kernel_names(model_options.get("kernel", "rbf")) if n_components != 1 or "kernel" in model_options else []
-    table, known, params, outliers = _training_cells(adata, covariates, layer, use_rep, mask_var)
-    table = _without_rare(table, use_rep)
+    params = selection.settings(layer, use_rep, covariates, size_factor_key)
+    table, arguments, outliers = selection.training_cells(adata, params, mask_var, model_options)
+    table = selection.without_rare(table, use_rep)
     options = _scaling(table, use_rep, n_components) | model_options | {"kernel": ["periodic", *free]}
     model = _model(n_components, random_state, options)
     if n_components == 1:
-        course.fit_curve(model, table, course.sizes(options), covariates=known)
+        course.fit_curve(model, table, course.sizes(options), checkpoint=checkpoint, **arguments)
     else:
-        model.fit(table, covariates=known)
+        model.fit(table, checkpoint=checkpoint, **arguments)
     fitted = CellMap("cell_cycle", key_added or KEYS["cell_cycle"], model, params, outliers)
     return _store(adata, table, fitted, copy)
 
@@ -132,6 +144,8 @@ def pseudotime(
     key_added: str | None = None,
     random_state: Any = 0,
     copy: bool = False,
+    size_factor_key: str | None = None,
+    checkpoint: str | PathLike[str] | None = None,
     **model_options: Any,
 ) -> AnnData | None:
     """Find each cell's own developmental time, with its capture time as the prior (Ahmed et al., 2019).
@@ -150,7 +164,7 @@ def pseudotime(
     root : str or int, optional
         The name or position of an early cell, which sets the direction when there are no capture times.
         By default `uns["iroot"]`, as in scanpy.
-    covariates, layer, use_rep, mask_var, key_added, random_state, copy, **model_options
+    covariates, layer, use_rep, mask_var, key_added, random_state, copy, size_factor_key, checkpoint, **model_options
         As in `embed`, but genes are standardised, and each has its own noise if there are ten or more for each
         dimension. Genes seen in under 2% of cells are left out. With one dimension, `n_inducing` grows from a few
         until it is enough, and with more it is 40.
@@ -184,16 +198,17 @@ def pseudotime(
         raise ValueError("Pseudotime cannot be periodic. Use tl.cell_cycle, or kernel=['rbf', 'periodic'] for both.")
     labels, times = _capture_times(adata, time_key, prior_std, root)
     start = None if times is not None else roots.position(adata, root)
-    table, known, params, outliers = _training_cells(adata, covariates, layer, use_rep, mask_var)
-    table, alone = _without_rare(table, use_rep), n_components == 1
+    params = selection.settings(layer, use_rep, covariates, size_factor_key)
+    table, arguments, outliers = selection.training_cells(adata, params, mask_var, model_options)
+    table, alone = selection.without_rare(table, use_rep), n_components == 1
     model = _model(n_components, random_state, _scaling(table, use_rep, n_components) | model_options)
     fitted = CellMap("pseudotime", key_added or KEYS["pseudotime"], model, params, outliers, labels)
-    arguments: dict[str, Any] = {"covariates": known}
+    arguments["checkpoint"] = checkpoint
 
     if times is not None:
         fitted.params["time_key"], fitted.prior = time_key, TimePrior.of(times, prior_std, alone=alone)
         arguments |= fitted.prior.arguments(times)
-    elif start is not None and table.iloc[start].isna().all():
+    elif start is not None and np.isnan(table[start : start + 1]).all():
         raise ValueError(f"The root, {adata.obs_names[start]!r}, is an outlier or has no data. Choose another cell.")
     elif start is not None and not alone:
         # A lone dimension has only a direction to settle. Among several, distance from the root says which is time.
@@ -201,7 +216,7 @@ def pseudotime(
 
     if alone and fitted.prior:
         sizes = course.sizes(model_options, fitted.prior.n_knots)
-        fitted.model, fitted.programs = course.fit_course(model, table, sizes, captures(times), **arguments)
+        fitted.model, fitted.programs = course.fit_curve(model, table, sizes, captures(times), **arguments)
     elif alone:
         course.fit_curve(model, table, course.sizes(model_options), **arguments)
     else:
@@ -215,7 +230,7 @@ def ingest(adata: AnnData, adata_ref: AnnData, *, key: str | None = None, copy: 
     """Place new cells on the maps of `adata_ref`, each on its own and without refitting.
 
     Genes are matched by name, and absent ones count as gaps. The cells must be normalised as the reference was,
-    and need its layer, `use_rep` and covariates. Their capture times are used if `obs` has the column.
+    and need its layer, `use_rep`, covariates and size factors. Their capture times are used if `obs` has the column.
 
     Parameters
     ----------
@@ -235,10 +250,10 @@ def ingest(adata: AnnData, adata_ref: AnnData, *, key: str | None = None, copy: 
         params, prior = fitted.params, {}
         if fitted.prior and params["time_key"] in adata.obs:
             prior = fitted.prior.arguments(capture.capture_times(adata.obs[params["time_key"]], fitted.labels))
-        known, genes = expression.covariates(adata, params), fitted.model.feature_names_in_
-        table = expression.matching_table(adata, params.get("layer"), params.get("use_rep"), genes)
-        known = fitted.programs.beside(known, table) if fitted.programs else known
-        placed.append((fitted, table, fitted.model.transform(table, return_std=True, covariates=known, **prior)))
+        table, arguments = selection.new_cells(adata, params, fitted.model)
+        if fitted.programs:
+            arguments["covariates"] = pd.concat([arguments["covariates"], fitted.programs.of_cells(table)], axis=1)
+        placed.append((fitted, table, fitted.model.transform(table, return_std=True, **arguments, **prior)))
     adata = results.destination(adata, copy)
     for fitted, table, (mean, std) in placed:
         fitted.write(adata, table, mean, std)
@@ -270,33 +285,7 @@ def _capture_times(
     return {}, None
 
 
-def _training_cells(
-    adata: AnnData, covariates: str | Sequence[str], layer: str | None, use_rep: str | None, mask_var: Any
-) -> tuple[pd.DataFrame, pd.DataFrame | None, dict[str, Any], list[str]]:
-    """The table to fit, its covariates, the settings to remember, and the outliers, whose rows are blanked."""
-    names = [covariates] if isinstance(covariates, str) else list(() if covariates is None else covariates)
-    params = {name: value for name, value in [("layer", layer), ("use_rep", use_rep), ("covariates", names)] if value}
-    known = expression.covariates(adata, params)
-    table = expression.training_table(adata, layer, use_rep, mask_var)
-    far = expression.outliers(table.to_numpy())
-    table.iloc[far] = np.nan
-    outliers = [str(name) for name in table.index[far]]
-    if outliers:
-        warnings.warn(
-            f"These cells are far from all others, and would distort the map: {listed(outliers)}. They were left out "
-            "of the fit, and keep their prior. Check their quality.",
-            stacklevel=3,
-        )
-    return table, known, params, outliers
-
-
-def _without_rare(table: pd.DataFrame, use_rep: str | None) -> pd.DataFrame:
-    """Standardising would turn a gene that few cells show into huge spikes, and the map would chase them."""
-    shown = (table > table.min()).sum() / table.count()
-    return table.loc[:, shown >= min(_RARE, shown.median())] if use_rep in (None, "X") else table
-
-
-def _scaling(table: pd.DataFrame, use_rep: str | None, n_components: int) -> dict[str, Any]:
+def _scaling(table: Cells, use_rep: str | None, n_components: int) -> dict[str, Any]:
     """Let genes count by how well they follow the map, not by their level. A `use_rep` has a scale of its own."""
     whole_number("n_components", n_components)
     genes = use_rep in (None, "X")
@@ -304,14 +293,14 @@ def _scaling(table: pd.DataFrame, use_rep: str | None, n_components: int) -> dic
     return {"standardize": genes, "noise": "per_column" if genes and enough else "shared"}
 
 
-def _model(n_components: int | None, random_state: Any, options: dict[str, Any]) -> BayesianGPLVM:
+def _model(n_components: int | None, random_state: Any, options: dict[str, Any]) -> Any:
     model = BayesianGPLVM(n_components, random_state=random_state)
     for name in options.keys() - model.get_params().keys():
         raise TypeError(f"There is no argument named {name!r}. The model's options are: {listed(model.get_params())}.")
     return model.set_params(**options).set_output(transform="default")
 
 
-def _store(adata: AnnData, table: pd.DataFrame, fitted: CellMap, copy: bool) -> AnnData | None:
+def _store(adata: AnnData, table: Cells, fitted: CellMap, copy: bool) -> AnnData | None:
     for key, entry in results.entries(adata, "gene_trends").items():
         if entry["params"]["time_key"] == fitted.column:
             warnings.warn(

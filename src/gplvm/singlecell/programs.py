@@ -11,6 +11,8 @@ import pandas as pd
 from scipy.linalg import orth
 from sklearn.utils.extmath import randomized_svd
 
+from gplvm.singlecell.cells import Cells
+
 _MOST_PROGRAMS = 10
 _GENES_PER_PROGRAM = 10
 _CLEAR = 1.2  # times the largest variance that a component of independent noise would have
@@ -40,6 +42,9 @@ class Programs(NamedTuple):
         count = min(int(clear.sum()), min(within.shape) // _GENES_PER_PROGRAM)
         return cls(mean.to_numpy(), scale, np.vstack([directions[:count], between]), count)
 
+    def of_cells(self, cells: Cells) -> pd.DataFrame:
+        return pd.concat([self.scores(cells.normalised(block)) for block in cells.blocks()])
+
     def scores(self, table: pd.DataFrame) -> pd.DataFrame:
         """How active each program is in each cell, by least squares over the genes that it has."""
         values, size = (table.to_numpy() - self.mean) / self.scale, len(self.directions)
@@ -48,6 +53,3 @@ class Programs(NamedTuple):
         scores = np.linalg.solve(grams, (np.nan_to_num(values, posinf=0, neginf=0) @ self.directions.T)[..., None])
         names = [f"gplvm program {k + 1}" for k in range(self.n_programs)]
         return pd.DataFrame(scores[:, : self.n_programs, 0], table.index, names)
-
-    def beside(self, covariates: pd.DataFrame | None, table: pd.DataFrame) -> pd.DataFrame:
-        return pd.concat([covariates, self.scores(table)], axis=1)

@@ -6,10 +6,10 @@ from io import BytesIO
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 
 from gplvm import archive
+from gplvm.singlecell.cells import Cells
 from gplvm.singlecell.clock import Clock, Scale, TimePrior
 from gplvm.singlecell.programs import Programs
 from gplvm.tables import listed
@@ -27,7 +27,7 @@ class CellMap:
     tool: str
     key: str
     model: Any
-    params: dict[str, Any]  # layer, use_rep, covariates and time_key, where they were given
+    params: dict[str, Any]  # layer, use_rep, covariates, size_factor_key and time_key, where they were given
     outliers: list[str]
     labels: dict[str, float] = field(default_factory=dict)  # the time that each capture label stands for
     prior: TimePrior | None = None
@@ -44,7 +44,7 @@ class CellMap:
     def periodic(self) -> np.ndarray:
         return self.model._posterior.kernel.having("periodic")
 
-    def write(self, adata: AnnData, table: pd.DataFrame, mean: np.ndarray, std: np.ndarray) -> None:
+    def write(self, adata: AnnData, cells: Cells, mean: np.ndarray, std: np.ndarray) -> None:
         """Store the map, and the posterior of each of these cells on it."""
         entry, coordinates = self._entry(), self._coordinates(mean)
         adata.obsm[f"X_{self.key}" if self.key == KEYS[self.tool] else self.key] = coordinates
@@ -54,7 +54,7 @@ class CellMap:
             adata.obs[self.column], adata.obs[f"{self.column}_std"] = first
         adata.obsm.pop(f"{self.key}_programs", None)
         if self.programs:
-            adata.obsm[f"{self.key}_programs"] = self.programs.scores(table)
+            adata.obsm[f"{self.key}_programs"] = self.programs.of_cells(cells)
         adata.uns[self.key] = entry
 
     def _coordinates(self, mean: np.ndarray) -> np.ndarray:

@@ -5,12 +5,12 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 from scipy.sparse.csgraph import dijkstra
 from sklearn.metrics import pairwise_distances_argmin_min
 
 from gplvm.fitting import layouts
+from gplvm.singlecell.cells import Cells
 
 _GRAPH_CELLS = 2000
 _COMPONENTS = 15
@@ -39,10 +39,15 @@ def position(adata: AnnData, root: str | int | None) -> int | None:
     return int(rows[0])
 
 
-def prior(table: pd.DataFrame, root: int) -> dict[str, Any]:
+def prior(cells: Cells, root: int) -> dict[str, Any]:
     """A loose prior from each cell's distance to the root, along the graph of similar cells."""
-    empty = table.isna().all(axis=1).to_numpy()
-    scores = layouts.principal(table.fillna(table.mean()).to_numpy(), _COMPONENTS)
+    sample = cells.normalised(cells.sample())
+    mean = sample.mean()
+    centred = np.nan_to_num(sample - mean)
+    axes = centred.T @ layouts.principal(centred, _COMPONENTS)
+    axes /= np.linalg.norm(axes, axis=0) + 1e-300
+    scores = np.vstack([np.nan_to_num(cells.normalised(block) - mean) @ axes for block in cells.blocks()])
+    empty = np.concatenate([np.isnan(cells[block]).all(1) for block in cells.blocks()])
     nodes = np.append(root, np.random.default_rng(0).permutation(np.flatnonzero(~empty))[:_GRAPH_CELLS])
     along = dijkstra(layouts.neighbour_graph(scores[nodes], _NEIGHBOURS), directed=False, indices=0)
     distance = along[pairwise_distances_argmin_min(scores, scores[nodes])[0]]

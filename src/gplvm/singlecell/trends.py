@@ -17,7 +17,7 @@ from gplvm.singlecell.results import TRENDS
 from gplvm.tables import listed
 
 _GRID = np.linspace(0, 1, 100)
-_GENES_AT_ONCE = 500
+_GENES_AT_ONCE, _VALUES_AT_ONCE = 500, 20_000_000
 _FEWEST_CELLS = 5
 
 
@@ -73,7 +73,9 @@ def gene_trends(
 
     axes = [_axis(times[cells], periodic) for cells in lineages.values()]
     chunks: list[list[Smooth]] = []
-    for genes in np.array_split(columns, -(-len(columns) // _GENES_AT_ONCE)):
+    for genes in np.array_split(
+        columns, -(-len(columns) // int(np.clip(_VALUES_AT_ONCE // adata.n_obs, 1, _GENES_AT_ONCE)))
+    ):
         values = expression.dense(matrix, genes)
         for cell, gene in np.argwhere(np.isinf(values))[:1]:
             raise ValueError(f"{names[genes[gene]]!r} is infinite in cell {adata.obs_names[cell]}. Use log1p, not log.")
