@@ -5,6 +5,7 @@ import pickle
 import socket
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import jax
@@ -77,23 +78,23 @@ counter().fit(COUNTS, checkpoint=sys.argv[1])
 @pytest.mark.xdist_group("processes")
 def test_a_fit_can_be_stopped_at_any_checkpoint(tmp_path, monkeypatch):
     monkeypatch.setattr(stream, "_MOST_ROWS", 128)
-    expected, reached, calls = counter().fit(COUNTS), checkpoint.Checkpoint.reached, []
+    expected, reached, calls = counter().fit(COUNTS), checkpoint.Checkpoint.reached, Counter()
 
-    def stop_often(self, milestone=False):
+    def stop_once_in_each_stage(self, milestone=False):
         reached(self, milestone=True)
-        calls.append(milestone)
-        if not milestone and len(calls) % (4 if "minibatch" not in stages(tmp_path / "file") else 16) == 0:
-            raise KeyboardInterrupt
+        calls[stage := list(stages(tmp_path / "file"))[-1]] += not milestone
+        if not milestone and calls[stage] == 2:
+            raise KeyboardInterrupt(stage)
 
-    monkeypatch.setattr(checkpoint.Checkpoint, "reached", stop_often)
+    monkeypatch.setattr(checkpoint.Checkpoint, "reached", stop_once_in_each_stage)
     seen = set()
     while True:
         try:
             fitted = counter().fit(COUNTS, checkpoint=tmp_path / "file")
             break
-        except KeyboardInterrupt:
-            seen.add(list(stages(tmp_path / "file"))[-1])
-    assert seen >= {"finish", "placed", "minibatch"}
+        except KeyboardInterrupt as stop:
+            seen.add(str(stop))
+    assert seen == {"finish", "placed", "minibatch", "finished"}
     assert_same(fitted, expected)
     assert (np.diff(fitted.history_[:, 0]) >= 0).all()
 

@@ -95,9 +95,7 @@ def pseudotime(
             settings: dict[str, Any] = {"prior_std": prior_std, "root": root, "covariates": batches + covariates}
             settings |= {"likelihood": likelihood.value, "size_factor_key": sizes}
             tl.pseudotime(adata, time, components, layer=layer, random_state=seed, checkpoint=checkpoint, **settings)
-            if of_counts:
-                adata.layers[_NORMALIZED] = files.log_normalized(adata, layer)
-            tl.gene_trends(adata, lineage, layer=_NORMALIZED if of_counts else layer)
+            tl.gene_trends(adata, lineage, layer=layer)
         ranking = adata.uns["gplvm_trends"]["ranking"]
         summary: dict[str, Any] = _summary(adata) | {"seconds": round(perf_counter() - began, 3)}
         summary |= {"time": time, "seed": seed, "layer": layer, **settings, "warnings": warned}

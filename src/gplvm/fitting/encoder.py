@@ -14,9 +14,9 @@ from gplvm.fitting.starts import fill_gaps, spread_out
 
 _MOST_CENTRES = 1000
 _NEIGHBOURS = 30
-_WIDTH = 0.3
+_WIDTH = 0.2
 _FILLERS = 5
-_STRENGTH = 10.0
+_STRENGTH = 3.0  # nats for each entry of the table
 
 
 class Encoder(NamedTuple):
@@ -46,7 +46,9 @@ def untrained(values: np.ndarray, seed: int) -> tuple[Encoder, Constraint]:
     """An encoder for these rows, and the constraint. Until it is `trained`, it gives the constraint's basis."""
     filled = fill_gaps(values)
     centres = spread_out(filled, np.ones(filled.shape[1]), min(_MOST_CENTRES, max(len(filled) // 2, 2)), seed)
-    spacing = np.sort(euclidean_distances(centres, squared=True))[:, : _FILLERS + 1][:, -1].mean()
+    # In many dimensions all distances are large, and only their differences say which centres are near.
+    near = np.sort(euclidean_distances(centres, squared=True))[:, 1 : _FILLERS + 1]
+    spacing = np.ptp(near, axis=1).mean() + 0.01 * near.mean()
     axes = np.linalg.lstsq(filled, layouts.principal(filled, 10) / np.sqrt(filled.size))[0]
     encoder = Encoder(np.ones(filled.shape[1]), centres, float(_WIDTH * spacing + 1e-9), axes, np.zeros(0))
     basis, sizes, directions = np.linalg.svd(encoder.features(values), full_matrices=False)

@@ -66,7 +66,8 @@ class Run(Attempt):
         if problem.constraint:
             closeness = start.closeness if len(start.closeness) else _FIRST_CLOSENESS * len(start.mean) ** 0.5
             start = start._replace(mean=problem.constraint.basis.T @ start.mean, closeness=np.reshape(closeness, 1))
-        super().__init__(_unconstrain(problem.kernel, start, self._noise_floor), self._data.counts.sum(), report)
+        size = self._data.counts.sum() + (problem.constraint.strength if problem.constraint else 0)
+        super().__init__(_unconstrain(problem.kernel, start, self._noise_floor), size, report)
 
     @property
     def parameters(self) -> Parameters:

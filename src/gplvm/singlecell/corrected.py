@@ -7,8 +7,22 @@ import pandas as pd
 from anndata import AnnData
 
 from gplvm.models.covariates import Covariates
-from gplvm.singlecell import capture, expression
+from gplvm.singlecell import capture, expression, selection
 from gplvm.singlecell.results import CellMap
+
+
+def count_sizes(adata: AnnData, layer: str | None, fitted: CellMap | None) -> np.ndarray | None:
+    """A column of the cells' sizes, if the map took this layer for raw counts."""
+    if fitted is None or not (counts := fitted.model._counts) or "use_rep" in fitted.params:
+        return None
+    if expression.layer_name(adata, layer) != expression.layer_name(adata, fitted.params.get("layer")):
+        return None
+    cells = selection.new_cells(adata, fitted.params, fitted.model)[0]
+    return np.vstack([counts.sizes(cells[block], cells.size_factors[block]) for block in cells.blocks()])
+
+
+def logged(values: np.ndarray, sizes: np.ndarray | None) -> np.ndarray:
+    return values if sizes is None else np.log1p(values / sizes)
 
 
 def corrected(adata: AnnData, values: np.ndarray, fitted: CellMap | None) -> np.ndarray:

@@ -25,6 +25,11 @@ def lookup(table: Mapping[str, Any] | pd.DataFrame, key: str, argument: str, pla
     return table[key]
 
 
+def layer_name(adata: AnnData, layer: str | None) -> str | None:
+    """None stands for X."""
+    return None if layer == "X" and layer not in adata.layers else layer
+
+
 def matrix_of(adata: AnnData, layer: str | None, use_rep: str | None = None) -> tuple[Any, pd.Index]:
     """The matrix to read, and the names of its columns."""
     if use_rep not in (None, "X"):
@@ -33,8 +38,7 @@ def matrix_of(adata: AnnData, layer: str | None, use_rep: str | None = None) -> 
         matrix = lookup(adata.obsm, str(use_rep), "use_rep", "obsm")
         names = pd.Index([f"{use_rep} {column + 1}" for column in range(matrix.shape[1])])
         return matrix.to_numpy() if isinstance(matrix, pd.DataFrame) else matrix, names
-    is_x = layer is None or (layer == "X" and layer not in adata.layers)
-    matrix = adata.X if is_x else lookup(adata.layers, str(layer), "layer", "layers")
+    matrix = adata.X if layer_name(adata, layer) is None else lookup(adata.layers, str(layer), "layer", "layers")
     if matrix is None or 0 in adata.shape:
         raise ValueError(f"There is no expression in this AnnData, of shape {adata.shape}. Give one with data in X.")
     return matrix, adata.var_names.astype(str)

@@ -11,7 +11,7 @@ from scipy.interpolate import PchipInterpolator
 
 from gplvm.fitting.smoothing import Smooth, smooth
 from gplvm.singlecell import expression, results
-from gplvm.singlecell.corrected import corrected
+from gplvm.singlecell.corrected import corrected, count_sizes, logged
 from gplvm.singlecell.expression import HIGHLY_VARIABLE, lookup
 from gplvm.singlecell.results import TRENDS
 from gplvm.tables import listed
@@ -43,7 +43,8 @@ def gene_trends(
         The column of `obs` to follow. With an angle from `cell_cycle`, the courses are periodic. If a map gave
         these times, its outliers are left out and the effects of its covariates are taken out.
     layer : str, optional
-        The layer to fit, or "X". By default, the one that the map used.
+        The layer to fit, or "X". By default, the one that the map used. If that took them for raw counts, they
+        are scaled by the cells' sizes and logged.
     mask_var : str, boolean array or None
         The genes to fit. By default those marked as highly variable, or all if none are. None fits all.
     key_added : str, optional
@@ -73,10 +74,9 @@ def gene_trends(
 
     axes = [_axis(times[cells], periodic) for cells in lineages.values()]
     chunks: list[list[Smooth]] = []
-    for genes in np.array_split(
-        columns, -(-len(columns) // int(np.clip(_VALUES_AT_ONCE // adata.n_obs, 1, _GENES_AT_ONCE)))
-    ):
-        values = expression.dense(matrix, genes)
+    at_once, sizes = int(np.clip(_VALUES_AT_ONCE // adata.n_obs, 1, _GENES_AT_ONCE)), count_sizes(adata, layer, fitted)
+    for genes in np.array_split(columns, -(-len(columns) // at_once)):
+        values = logged(expression.dense(matrix, genes), sizes)
         for cell, gene in np.argwhere(np.isinf(values))[:1]:
             raise ValueError(f"{names[genes[gene]]!r} is infinite in cell {adata.obs_names[cell]}. Use log1p, not log.")
         if not chunks:

@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from gplvm.plot import latent
 from gplvm.plot.canvas import ACCENT, Colouring, axes, plain
 from gplvm.singlecell import capture, expression
+from gplvm.singlecell.corrected import count_sizes, logged
 from gplvm.singlecell.expression import lookup
 from gplvm.singlecell.results import KEYS, CellMap
 
@@ -127,7 +128,8 @@ def _labels(adata: AnnData, fitted: CellMap, color: str | None) -> pd.Series | N
     if color not in adata.obs and color in adata.var_names:
         gene = np.flatnonzero(adata.var_names == color)[:1]
         layer = fitted.params.get("layer")
-        return pd.Series(expression.dense(expression.matrix_of(adata, layer)[0], gene)[:, 0], name=color)
+        values = expression.dense(expression.matrix_of(adata, layer)[0], gene)
+        return pd.Series(logged(values, count_sizes(adata, layer, fitted))[:, 0], name=color)
     labels, times = lookup(adata.obs, color, "color", "obs"), _times(adata, fitted)
     if labels.dtype.kind in "iuf" or np.isnan(times).all():
         return labels

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from gplvm.plot.canvas import MUTED, Colouring, plain
 from gplvm.singlecell import expression, get
-from gplvm.singlecell.corrected import corrected
+from gplvm.singlecell.corrected import corrected, count_sizes, logged
 from gplvm.singlecell.expression import lookup
 from gplvm.singlecell.results import TRENDS, map_behind
 from gplvm.singlecell.trends import stored
@@ -41,7 +41,9 @@ def trends(adata: AnnData, genes: int | str | Sequence[str] = 8, *, key: str = T
     courses, times = get.trends(adata, genes, key=key), lookup(adata.obs, params["time_key"], "time_key", "obs")
     matrix, names = expression.matrix_of(adata, params.get("layer"))
     columns = np.flatnonzero(names.isin(genes))
-    expressed = corrected(adata, expression.dense(matrix, columns), map_behind(adata, params["time_key"]))
+    fitted = map_behind(adata, params["time_key"])
+    sizes = count_sizes(adata, params.get("layer"), fitted)
+    expressed = corrected(adata, logged(expression.dense(matrix, columns), sizes), fitted)
     legend = Colouring(pd.Series(pd.Categorical(lineages, lineages), name=params.get("lineage_key")), len(lineages))
     colours: Any = MUTED
     if params.get("lineage_key") in adata.obs:
