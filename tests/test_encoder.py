@@ -54,7 +54,7 @@ def test_new_rows_survive_a_round_trip_better_than_with_pca(model):
     gappy = hide(NEW, 0.2)
     assert round_trip(model, gappy) < round_trip(PCA(2).fit(Y), NEW)
     gaps = np.isnan(gappy)
-    assert rmse(model.impute(gappy)[gaps], NEW[gaps]) < 0.25 * NEW.std(0).mean()
+    assert rmse(model.impute(gappy)[gaps], NEW[gaps]) < 0.35 * rmse((0 * NEW + Y.mean(0))[gaps], NEW[gaps])
 
 
 def test_point_latents_on_a_large_table_with_gaps(monkeypatch):

@@ -103,6 +103,7 @@ def test_every_kind_of_table_gives_the_same_fit(model, kind, tmp_path):
     np.testing.assert_allclose(fitted.transform(table), model.transform(Y), atol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:No structure")
 def test_a_sparse_table_is_never_dense_as_a_whole(monkeypatch):
     monkeypatch.setattr("gplvm.fitting.stream._MOST_ROWS", 256)
     monkeypatch.setattr(source, "_BLOCK_ENTRIES", 100_000)

@@ -23,8 +23,8 @@ Y = sheet()[0]
 
 
 def counter(**options):
-    return BayesianGPLVM(
-        2, n_inducing=12, n_starts=1, max_iter=40, likelihood="poisson", **{"random_state": 0} | options
+    return BayesianGPLVM(2, n_inducing=12, n_starts=1, max_iter=16, likelihood="poisson", random_state=0).set_params(
+        **options
     )
 
 
@@ -59,7 +59,7 @@ import time
 reached = checkpoint.Checkpoint.reached
 def slow(self, milestone=False):
     reached(self, milestone=True)
-    if "minibatch" in stages(sys.argv[1]) and np.load(sys.argv[1])["minibatch.0"] == 25:
+    if "minibatch" in stages(sys.argv[1]) and np.load(sys.argv[1])["minibatch.0"] == 14:
         print("half way", flush=True)
         time.sleep(600)
 checkpoint.Checkpoint.reached = slow
@@ -72,7 +72,7 @@ counter().fit(COUNTS, checkpoint=sys.argv[1])
     steps, update = [], stream.Stream.update
     monkeypatch.setattr(stream.Stream, "update", lambda *arguments: steps.append(update(*arguments)))
     assert_same(counter().fit(COUNTS, checkpoint=path), unbroken)
-    assert len(steps) == 40 - 25 + 1  # and one block to finish
+    assert len(steps) == 16 - 14 + 1  # and one block to finish
 
 
 @pytest.mark.xdist_group("processes")

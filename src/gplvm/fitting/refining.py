@@ -1,12 +1,16 @@
 """The latent point that one row would have had in a fit, found from a nearby start with the mapping held fixed."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from gplvm.core import likelihoods
 from gplvm.core.arrays import Array
+from gplvm.core.expectations import unpack
+from gplvm.core.kernels import covariance
 from gplvm.core.newton import Local, minimise
 from gplvm.core.posterior import (
     Expansion,
@@ -23,6 +27,7 @@ from gplvm.fitting.batches import in_batches
 from gplvm.fitting.precision import compiled
 
 _MOST_ANCHORS = 1000
+_MOST_PAIRED = 100  # centres, of which every pair is worth keeping for each column
 
 
 class Row(NamedTuple):
@@ -69,7 +74,7 @@ def distances(f: Posterior, anchors: Array, means: Array, row: Row) -> Array:
 def normal_of(g: Expansion, row: Row, start: Array, max_steps: Array, tolerance: float) -> tuple[Array, Array]:
     """Maximise a row's own term of the bound, over the mean and the log variance of its latent point."""
     f, seen, values = g.f, ~jnp.isnan(row.values), jnp.nan_to_num(row.values)
-    squared_error = expected_squared_error(g, values, seen / f.noise)
+    squared_error, information = expected_squared_error(g, values, seen / f.noise), _information(f, row, start)
 
     def loss(x: Array) -> Array:
         mean, var = x[: len(start)], jnp.exp(x[len(start) :])
@@ -81,11 +86,11 @@ def normal_of(g: Expansion, row: Row, start: Array, max_steps: Array, tolerance:
 
     def local(x: Array) -> Local:
         value, gradient = jax.value_and_grad(loss)(x)
-        by_mean = _information(f, row, x[: len(start)]) + jnp.diag(1 / row.prior_var)
+        by_mean = information(x[: len(start)]) + jnp.diag(1 / row.prior_var)
         by_log_var = jnp.diag(jnp.maximum(gradient[len(start) :] + 0.5, 0.5))
         return Local(value, gradient, jax.scipy.linalg.block_diag(by_mean, by_log_var))
 
-    log_var = -jnp.log(jnp.diag(_information(f, row, start)) + 1 / row.prior_var)
+    log_var = -jnp.log(jnp.diag(information(start)) + 1 / row.prior_var)
     x, _ = minimise(local, jnp.append(start, log_var), max_steps, tolerance)
     return x[: len(start)], jnp.exp(x[len(start) :])
 
@@ -93,25 +98,45 @@ def normal_of(g: Expansion, row: Row, start: Array, max_steps: Array, tolerance:
 def point_of(f: Posterior, row: Row, start: Array, max_steps: Array, tolerance: float) -> Array:
     """Maximise a row's own term of the objective of point latents."""
     precision, values = ~jnp.isnan(row.values) / f.noise, jnp.nan_to_num(row.values)
+    information = _information(f, row, start)
 
     def loss(point: Array) -> Array:
         error = (predict_mean(f, point[None])[0] - values) ** 2 + predict_variance(f, point[None])[0]
         return (precision @ error + row.prior_precision @ offset(f.kernel, point, row.prior_mean) ** 2) / 2
 
     def local(point: Array) -> Local:
-        curvature = _information(f, row, point) + jnp.diag(row.prior_precision + 1e-6 / f.lengthscales**2)
+        curvature = information(point) + jnp.diag(row.prior_precision + 1e-6 / f.lengthscales**2)
         return Local(*jax.value_and_grad(loss)(point), curvature)
 
     return minimise(local, start, max_steps, tolerance)[0]
 
 
 def variance_at(f: Posterior, row: Row, point: Array) -> Array:
-    return jnp.diag(jnp.linalg.inv(_information(f, row, point) + jnp.diag(1 / row.prior_var)))
+    return jnp.diag(jnp.linalg.inv(_information(f, row, point)(point) + jnp.diag(1 / row.prior_var)))
 
 
-def _information(f: Posterior, row: Row, point: Array) -> Array:
-    mean, jacobian = linearise(f, point)
-    return (jacobian.T * (~jnp.isnan(row.values) * likelihoods.information(row.offset, f.noise, mean))) @ jacobian
+def _information(f: Posterior, row: Row, start: Array) -> Callable[[Array], Array]:
+    """What a row's entries tell about its latent point, as a function of a point near `start`."""
+    size, n_columns = f.weights.shape
+
+    def weights(mean: Array) -> Array:
+        return ~jnp.isnan(row.values) * likelihoods.information(row.offset, f.noise, mean)
+
+    def by_column(point: Array) -> Array:
+        mean, jacobian = linearise(f, point)
+        return (jacobian.T * weights(mean)) @ jacobian
+
+    if 2 * size >= n_columns or size > _MOST_PAIRED:
+        return by_column
+    # A wide table's columns are summed once. With normal noise, that loses nothing.
+    first, second = np.triu_indices(size)
+    gram = unpack(weights(predict_mean(f, start[None])[0]) @ (f.weights[first] * f.weights[second]).T, size)
+
+    def summed(point: Array) -> Array:
+        jacobian = jax.jacfwd(lambda h: covariance(f.kernel, f.lengthscales, h[None], f.centres)[0])(point)
+        return jacobian.T @ gram @ jacobian
+
+    return summed
 
 
 _expand, _predict_mean = compiled(expand), compiled(predict_mean)

@@ -24,7 +24,7 @@ from gplvm.fitting.refining import Row, normal_of
 from gplvm.fitting.stream import Stream
 
 _BATCH = 512
-_WARM_UP, _FEWEST_STEPS, _EPOCHS = 12, 100, 2
+_WARM_UP, _FEWEST_STEPS = 12, 100
 _RATE = 0.4  # of the natural steps, until they turn into a plain average over the later batches
 _ROW_STEPS = 2
 _FIRST_DISPERSION, _FIRST_SIGNAL = 0.2, 0.3
@@ -64,7 +64,7 @@ class Trained(NamedTuple):
 
 
 def planned_steps(n_rows: int) -> int:
-    return _WARM_UP + max(_FEWEST_STEPS, _EPOCHS * n_rows // _BATCH)
+    return max(_FEWEST_STEPS, -(-n_rows // _BATCH))
 
 
 def train(
@@ -95,7 +95,7 @@ def train(
     journal.monitor.stage("Minibatches", n_steps - int(state.step))
     while state.step < n_steps:
         index, rate, pace = _batch(n_rows, int(state.step), seed), *_schedule(int(state.step), n_steps)
-        row_steps = _ROW_STEPS * (state.step >= _WARM_UP and not stream.held)
+        row_steps = min(_ROW_STEPS, stream.steps) if state.step >= _WARM_UP else 0
         weight, paces = n_rows / (index < n_rows).sum(), Knobs(*(pace * speed for speed in speeds))
         block = devices.spread(read, index)
         state, latents = step(kernel, state, block, n_fitted, weight, rate, paces, row_steps)

@@ -19,7 +19,6 @@ from gplvm.fitting.precision import compiled, compiled_for_loops
 from gplvm.fitting.refining import Row, nearest, normal_of, point_of, variance_at
 
 _BLOCK_ENTRIES, _MOST_ROWS = 2_000_000, 4096
-_STEPS = 20
 _TOLERANCE = 1e-3  # nats for each row: a twentieth of its error bar
 
 
@@ -32,7 +31,7 @@ class Stream(NamedTuple):
     group: np.ndarray  # (D,), as in `Observations`
     mean: np.ndarray  # (N, Q), NaN until a row has a place
     var: np.ndarray  # (N, Q)
-    held: bool  # whether the means stay where an encoder put them
+    steps: int  # the most Newton steps for a row in a pass; zero keeps the means where an encoder put them
 
     def rows(self, index: np.ndarray) -> Row:
         """An index of N stands for padding, which is an empty row."""
@@ -81,7 +80,7 @@ def _sweep(stream: Stream, f: Posterior, anchors: np.ndarray, solve: Callable, n
     journal.monitor.stage("Placing every row", -(-(n_rows - done) // size))
     while done < n_rows:
         index = np.minimum(np.arange(done, done + size), n_rows)
-        latents, part = solve(devices.spread(read, index), 0 if stream.held else _STEPS)
+        latents, part = solve(devices.spread(read, index), stream.steps)
         stream.update(index, *latents)
         done, sums = done + size, [a + b for a, b in zip(sums, part, strict=True)] if sums else list(part)
         journal.monitor.record(-np.inf)

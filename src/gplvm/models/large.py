@@ -17,6 +17,9 @@ from gplvm.models.counts import Counts
 from gplvm.models.covariates import Covariates
 from gplvm.models.training import Survey, Table
 
+_STEPS = 20
+_STEPS_FOR_COUNTS = 4  # their first pass gives only a start, and their last begins where the minibatches ended
+
 
 class Extended(NamedTuple):
     """A fit of every row. Even point latents have variances here, which are their error bars."""
@@ -57,11 +60,12 @@ class Extension:
         self._journal, group = journal, table.survey.groups(columns.varying)
         mean, var = journal.checkpoint.restored("latents", (np.full(prior.mean.shape, np.nan), prior.var.copy()))
         journal.checkpoint.track("latents", lambda: (mean, var))
-        self._stream = Stream(self._read_normal, prior, table.design[:, :0], group, mean, var, held=False)
+        self._stream = Stream(self._read_normal, prior, table.design[:, :0], group, mean, var, _STEPS)
 
     def placed(self, f: Posterior, sample: Parameters, encoder: Encoder | None) -> Extended:
         """Every row placed by the sample's mapping, or by its encoder, and the mapping that they all imply."""
-        self._sample, self._stream = sample, self._stream._replace(held=encoder is not None)
+        steps = 0 if encoder else _STEPS_FOR_COUNTS if self._counts else _STEPS
+        self._sample, self._stream = sample, self._stream._replace(steps=steps)
         for block in self._table.source.blocks() if encoder else ():
             self._stream.mean[block] = encoder.encode(self._read_normal(block)[0])  # type: ignore[union-attr]
         return self._result(sample, *place_and_pool(self._stream, f, sample, "placed", self._journal))

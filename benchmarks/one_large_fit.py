@@ -1,0 +1,75 @@
+"""One timed fit of a large table, or of counts or digits, printed as JSON. `scale.py` runs this."""
+
+import json
+import os
+import resource
+import sys
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+import support
+import tallies
+
+from gplvm import BayesianGPLVM
+
+
+def timed(function, *arguments, **options) -> dict:
+    began = perf_counter()
+    function(*arguments, **options)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return {"seconds": perf_counter() - began, "megabytes": peak}
+
+
+def manifold(n_rows: str, n_columns: str, method: str) -> dict:
+    Y, model = tallies.manifold(int(n_rows), int(n_columns)), BayesianGPLVM(method=method, random_state=0)
+    cost = timed(model.fit, Y)
+    return cost | {"bound": model.elbo_ / Y.size, "error": tallies.error_in_noise(model), "dims": model.n_active_}
+
+
+def umap(n_rows: str, init: str) -> dict:
+    from umap import UMAP
+
+    return timed(UMAP(init=init, low_memory=False, compatibility_layout=False).fit, tallies.manifold(int(n_rows)))
+
+
+def cells(likelihood: str) -> dict:
+    from anndata import AnnData
+    from sklearn.model_selection import cross_val_score
+    from sklearn.neighbors import KNeighborsRegressor
+
+    from gplvm.singlecell import files, tl
+
+    counts, places, _ = tallies.sparse_counts(50_000, 2000)
+    adata = AnnData(counts)
+    if likelihood == "gaussian":
+        adata.X = files.log_normalized(adata, None).astype("float32")
+    cost = timed(tl.embed, adata, likelihood=likelihood)
+    explained = cross_val_score(KNeighborsRegressor(15), adata.obsm["X_gplvm"], places).mean()
+    return cost | {"explained": explained, "dims": adata.obsm["X_gplvm"].shape[1]}
+
+
+def klein(likelihood: str) -> dict:
+    train, new = tallies.klein(Path(os.environ["GPLVM_DATA"]))
+    cost = timed((model := BayesianGPLVM(likelihood=likelihood, random_state=0)).fit, train)
+    names = "log_probability", "deviance", "means_log_probability", "means_deviance"
+    return cost | dict(zip(names, np.ravel(tallies.held_out(model, train, new)), strict=True))
+
+
+def digits(kind: str, seed: str) -> dict:
+    from sklearn.datasets import load_digits
+
+    Y, labels = load_digits(return_X_y=True)
+    cost = timed((model := BayesianGPLVM(2, encoder=kind == "encoder", random_state=int(seed))).fit, Y)
+    return cost | {
+        "errors": support.neighbour_errors(model.embedding_, labels),
+        "rmse": support.rmse(model.inverse_transform(model.embedding_), Y),
+        "transform_seconds": min(timed(model.transform, Y)["seconds"] for _ in range(3)),
+    }
+
+
+if __name__ == "__main__":
+    jobs = {job.__name__: job for job in (manifold, umap, cells, klein, digits)}
+    print(json.dumps(jobs[sys.argv[1]](*sys.argv[2:])))
