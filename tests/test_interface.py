@@ -69,6 +69,15 @@ def test_the_python_in_the_docs_runs(page, tmp_path, monkeypatch):
     assert run_page(page)["model"].n_active_ == 2
 
 
+@pytest.mark.xdist_group("processes")
+def test_the_page_on_scale_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = run_page("docs/scale.md")
+    assert 0.07 < sorted(page["counter"].dispersion_)[10] < 0.14
+    assert rmse(page["expected"] * page["depth"], page["rates"]) < rmse(page["counts"].toarray(), page["rates"])
+    assert (page["placed"].shape, (tmp_path / "fit.checkpoint").exists()) == ((100, 2), True)
+
+
 def test_the_single_cell_guide_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     cells = run_page("docs/single-cell.md")["new"].obs
