@@ -29,10 +29,10 @@ def manifold(n_rows: str, n_columns: str, method: str) -> dict:
     return cost | {"bound": model.elbo_ / Y.size, "error": tallies.error_in_noise(model), "dims": model.n_active_}
 
 
-def umap(n_rows: str, init: str) -> dict:
+def umap(n_rows: str) -> dict:
     from umap import UMAP
 
-    return timed(UMAP(init=init, low_memory=False, compatibility_layout=False).fit, tallies.manifold(int(n_rows)))
+    return timed(UMAP(init="pca", low_memory=False, compatibility_layout=False).fit, tallies.manifold(int(n_rows)))
 
 
 def cells(likelihood: str) -> dict:
@@ -58,11 +58,11 @@ def klein(likelihood: str) -> dict:
     return cost | dict(zip(names, np.ravel(tallies.held_out(model, train, new)), strict=True))
 
 
-def digits(kind: str, seed: str) -> dict:
+def digits(kind: str) -> dict:
     from sklearn.datasets import load_digits
 
     Y, labels = load_digits(return_X_y=True)
-    cost = timed((model := BayesianGPLVM(2, encoder=kind == "encoder", random_state=int(seed))).fit, Y)
+    cost = timed((model := BayesianGPLVM(2, encoder=kind == "encoder", random_state=0)).fit, Y)
     return cost | {
         "errors": support.neighbour_errors(model.embedding_, labels),
         "rmse": support.rmse(model.inverse_transform(model.embedding_), Y),

@@ -2,7 +2,7 @@
 
     GPLVM_DATA=... ./run python benchmarks/scale.py [speed] [growth] [cells] [klein] [digits]
 
-With no names it runs them all, in about an hour. Run nothing else beside it.
+With no names it runs them all, in about half an hour. Run nothing else beside it.
 """
 
 import sys
@@ -11,11 +11,11 @@ import pandas as pd
 from processes import measure
 
 _JOBS = {
-    "speed": ["manifold 100000 50 auto", "manifold 100000 50 minibatch", "umap 100000 spectral", "umap 100000 pca"],
+    "speed": ["manifold 100000 50 auto", "manifold 100000 50 minibatch", "umap 100000"],
     "growth": ["manifold 1000000 50 auto", "manifold 100000 500 auto"],
-    "cells": ["cells gaussian", "cells negative_binomial"],
+    "cells": ["cells negative_binomial", "cells gaussian"],
     "klein": ["klein negative_binomial", "klein poisson"],
-    "digits": [f"digits {kind} {seed}" for kind in ("plain", "encoder") for seed in range(3)],
+    "digits": ["digits plain", "digits encoder"],
 }
 
 if __name__ == "__main__":

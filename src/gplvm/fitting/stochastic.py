@@ -24,7 +24,7 @@ from gplvm.fitting.refining import Row, normal_of
 from gplvm.fitting.stream import Stream
 
 _BATCH = 512
-_WARM_UP, _FEWEST_STEPS = 12, 100
+_WARM_UP, _FEWEST_STEPS = 8, 64
 _RATE = 0.4  # of the natural steps, until they turn into a plain average over the later batches
 _ROW_STEPS = 2
 _FIRST_DISPERSION, _FIRST_SIGNAL = 0.2, 0.3
@@ -64,7 +64,7 @@ class Trained(NamedTuple):
 
 
 def planned_steps(n_rows: int) -> int:
-    return max(_FEWEST_STEPS, -(-n_rows // _BATCH))
+    return max(_FEWEST_STEPS, n_rows // (2 * _BATCH))
 
 
 def train(
@@ -85,8 +85,8 @@ def train(
     journal.checkpoint.track("minibatch", lambda: state)
 
     reach = np.minimum(p.lengthscales, np.sqrt(p.mean.var(0) + p.var.mean(0)))
-    # Each column of counts has its own signal and dispersion, which start far from their best.
-    speeds = Knobs(0.01 * reach, 0.01, 0.1 if counts else 0.01, 0.1 * (likelihood != "poisson") if counts else 0.01)
+    speed = 0.1 if counts else 0.01  # a change of likelihood leaves the kernel far from its best
+    speeds = Knobs(0.01 * reach, speed, speed, speed * (likelihood != "poisson"))
 
     def read(index: np.ndarray) -> tuple:
         real = np.minimum(index, n_rows - 1)

@@ -18,7 +18,7 @@ from gplvm.models.covariates import Covariates
 from gplvm.models.training import Survey, Table
 
 _STEPS = 20
-_STEPS_FOR_COUNTS = 4  # their first pass gives only a start, and their last begins where the minibatches ended
+_STEPS_FOR_COUNTS = 4  # their first pass gives only a start, and their last goes on from there
 
 
 class Extended(NamedTuple):
