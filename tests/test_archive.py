@@ -146,3 +146,10 @@ def test_multi_output_models_of_format_2_still_open():
     np.testing.assert_allclose(load(folder / "tasks.gplvm").predict(tasks, True), expected["predict"], atol=1e-6)
     plan = pd.DataFrame({"hour": [0, 1, 4], "level": 2.0, "feed": 1.0, "warmth": 1.0, "product": "new"})
     np.testing.assert_allclose(load(folder / "process.gplvm").simulate(plan), expected["simulate"], rtol=0.05)
+
+
+def test_a_model_of_counts_and_an_encoder_of_format_2_still_open():
+    folder = FIXTURES / "format-2"
+    expected = np.load(folder / "scale.npz")
+    np.testing.assert_allclose(load(folder / "counts.gplvm").impute(expected["counts"]), expected["impute"], rtol=0.02)
+    np.testing.assert_allclose(load(folder / "encoder.gplvm").transform(sheet(5, seed=3)[0]), expected["transform"])

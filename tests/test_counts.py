@@ -70,6 +70,8 @@ def test_size_factors_scale_the_predictions_and_their_unit_does_not_matter():
     np.testing.assert_allclose(large, 3 * small)
     known, shuffled = (fitted.score(gappy, size_factors=sizes) for sizes in (SIZES[300:], SIZES[:200]))
     assert known > shuffled + 0.5
+    with pytest.warns(UserWarning, match="fitted with size factors"):
+        fitted.score(gappy)
 
 
 def test_a_batch_that_multiplies_rates_is_kept_out_of_the_map():
@@ -166,6 +168,9 @@ def test_raw_counts_time_cells_better_than_their_capture_does(run):
     assert get.model(adata).likelihood == "negative_binomial"
     assert adata.uns["gplvm_trends"]["mean"].max() < 4  # logged
     assert pl.embedding(adata, "g0").collections
+    raw, adata.X = adata.uns["gplvm_trends"]["mean"], np.log1p(adata.X.toarray() / adata.obs[["depth"]].to_numpy())
+    tl.gene_trends(adata)
+    assert np.abs(adata.uns["gplvm_trends"]["mean"] - raw).mean() < 0.2  # and not logged twice
 
 
 @pytest.mark.slow

@@ -45,6 +45,7 @@ def test_the_neighbour_prior_and_its_gradient_match_the_formula():
 
 def test_the_embedding_is_the_encoders_output_and_needs_no_search(model, monkeypatch):
     np.testing.assert_allclose(model.transform(Y, return_std=True)[0], model.embedding_, atol=1e-8)
+    np.testing.assert_equal(model.transform(np.full((1, 8), np.nan)), 0)
     monkeypatch.delattr("gplvm.fitting.placement.place")
     np.testing.assert_allclose(model.transform(hide(NEW, 0.2))[7], model.transform(hide(NEW, 0.2)[7:8])[0])
 

@@ -18,6 +18,7 @@ def test_hidden_limbs_are_restored_better_than_by_neighbours_or_without_dynamics
     assert (ours < errors(captures.without_dynamics(BayesianGPLVM(random_state=1)))).all()
 
 
+@pytest.mark.slow
 def test_nine_walks_track_and_pose_the_tenth(data_folder):
     *clips, truth = captures.cmu_walks(data_folder)
     style = mocap.StyleModel().fit(clips)

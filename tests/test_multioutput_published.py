@@ -7,12 +7,14 @@ import pytest
 from gplvm import LVMOGP
 
 
+@pytest.mark.slow
 def test_servo_meets_the_published_error_with_honest_intervals(data_folder):
     scores = experiments.held_out(experiments.lvmogp, *experiments.servo(data_folder))
     assert scores.rmse <= 0.5
     assert 0.85 <= scores.coverage <= 0.95
 
 
+@pytest.mark.slow
 def test_dna_rates_beat_a_one_hot_gp(data_folder):
     X, y, splits = experiments.dna(data_folder)
     ours, plain = (experiments.held_out(own, X, y, splits[:1]) for own in (experiments.lvmogp, experiments.one_hot_gp))

@@ -2,21 +2,25 @@
 
 import json
 import pickle
+import shutil
 import socket
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
+from cells import course, droplets
 from support import GP_MODELS, sheet
 from tallies import sparse_counts
 from test_minibatch import evaluate, example
 
 from gplvm import BayesianGPLVM
 from gplvm.fitting import checkpoint, stream
+from gplvm.singlecell import tl
 
 COUNTS = sparse_counts(300, 20, level=1)[0]
 Y = sheet()[0]
@@ -99,6 +103,14 @@ def test_a_fit_can_be_stopped_at_any_checkpoint(tmp_path, monkeypatch):
     assert (np.diff(fitted.history_[:, 0]) >= 0).all()
 
 
+@pytest.mark.xdist_group("processes")
+def test_a_checkpoint_of_version_1_still_resumes(unbroken, tmp_path):
+    folder = Path(__file__).parent / "fixtures" / "format-2"
+    path = shutil.copy(folder / "poisson.checkpoint", tmp_path)
+    resumed = counter().fit(np.load(folder / "scale.npz")["table"], checkpoint=path)
+    assert resumed.elbo_ == pytest.approx(unbroken.elbo_, rel=0.01)
+
+
 def test_a_fit_without_a_seed_takes_the_checkpoints(tmp_path):
     first, second = (GP_MODELS["bayesian"](random_state=None).fit(Y, checkpoint=tmp_path / "file") for _ in range(2))
     assert_same(first, second)
@@ -119,6 +131,24 @@ def test_the_checkpoint_of_another_fit_is_refused_and_kept(options, values, give
     with pytest.raises(ValueError, match=message):
         GP_MODELS["bayesian"](max_iter=3, **options).fit(values, checkpoint=tmp_path / "file", **given)
     assert (tmp_path / "file").read_bytes() == before
+
+
+def test_the_checkpoint_of_another_kind_of_model_is_refused(tmp_path):
+    GP_MODELS["sparse"](max_iter=3).fit(Y, checkpoint=tmp_path / "file")
+    with pytest.raises(ValueError, match="differs in: the model"):
+        GP_MODELS["bayesian"](max_iter=3).fit(Y, checkpoint=tmp_path / "file")
+
+
+@pytest.mark.xdist_group("cells")
+@pytest.mark.parametrize("cells", [course, partial(droplets, n_programs=3)])
+def test_pseudotime_resumes_without_making_its_choices_again(cells, tmp_path, monkeypatch):
+    first = tl.pseudotime(cells(), "hours", checkpoint=tmp_path / "file", copy=True)
+    assert ("gplvm_time_programs" in first.obsm) == (cells is not course)
+    monkeypatch.delattr("gplvm.singlecell.course._choose")
+    second = tl.pseudotime(cells(), "hours", checkpoint=tmp_path / "file", copy=True)
+    np.testing.assert_array_equal(second.obs.gplvm_pseudotime, first.obs.gplvm_pseudotime)
+    with pytest.raises(ValueError, match="differs in: the data"):
+        tl.pseudotime(cells(seed=1), "hours", checkpoint=tmp_path / "file")
 
 
 def test_a_file_that_is_no_checkpoint_is_refused_and_kept(tmp_path):

@@ -21,7 +21,7 @@ def impute(
 
     protect_inputs([output], model, data)
     fitted = table_model(model)
-    cells, numbers = for_model(fitted, data)
+    cells, numbers = for_model(fitted, data, sizes)
     with replacing(output) as (draft,):
         filled, spread = fitted.impute(numbers, return_std=True, **arguments_for(fitted, cells, sizes))
         guesses = filled.map(str)

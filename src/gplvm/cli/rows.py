@@ -25,11 +25,11 @@ def table_model(path: Path) -> Any:
     return model
 
 
-def for_model(model: Any, path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+def for_model(model: Any, path: Path, sizes: str | None) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A file's cells, and the numbers in the model's columns, matched by name. An absent column is all gaps."""
     cells = tables.read_cells(path)
     if not hasattr(model, "feature_names_in_"):
-        names = tables.measurement_columns(cells)
+        names = [name for name in tables.measurement_columns(cells) if name != sizes]
         if len(names) != model.n_features_in_:
             raise ValueError(
                 f"The model has {model.n_features_in_} unnamed columns, and {path} has {len(names)} numeric ones. "

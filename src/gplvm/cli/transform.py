@@ -13,7 +13,7 @@ def transform(model: ModelFile, data: Data, output: OutputFile, sizes: SizeFacto
 
     protect_inputs([output], model, data)
     fitted = table_model(model).set_output(transform="default")
-    cells, numbers = for_model(fitted, data)
+    cells, numbers = for_model(fitted, data, sizes)
     with replacing(output) as (draft,):
         mean, std = fitted.transform(numbers, return_std=True, **arguments_for(fitted, cells, sizes))
         tables.write_csv(embedding_table(mean, std, cells.drop(columns=numbers.columns, errors="ignore")), draft)

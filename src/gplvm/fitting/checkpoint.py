@@ -21,6 +21,10 @@ _PATIENCE = 20  # times as long as a write takes: the least that is spent fittin
 _CURE = "It was left as it is. Name another file as the checkpoint, or delete this one to start afresh."
 
 
+class AnotherFitError(ValueError):
+    """A checkpoint is from other data or settings."""
+
+
 class Checkpoint:
     """Each stage of a fit names its state, a tree of arrays. Without a path, nothing is saved."""
 
@@ -33,9 +37,14 @@ class Checkpoint:
         """Refuse the file of another fit, and find out now if this one's can be written."""
         identity = describe() if self._path else {}
         if different := [name for name, text in self._identity.items() if text != identity.get(name)]:
-            raise ValueError(f"{self._path} is from another fit, which differs in: {', '.join(different)}. {_CURE}")
+            listed = ", ".join(different)
+            raise AnotherFitError(f"{self._path} is from another fit, which differs in: {listed}. {_CURE}")
         self._identity = identity
         self.reached(milestone=True)
+
+    def agrees(self, setting: str, value: Any) -> bool:
+        """Whether an earlier process had this setting."""
+        return self._identity.get(setting) == repr(value)
 
     def saved(self, name: str) -> list[np.ndarray] | None:
         """The arrays of a stage that an earlier process reached."""

@@ -245,6 +245,12 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
         design = self._covariates.design(covariates, len(source))
         mean, var = inputs.row_prior(prior_mean, prior_std, len(source))
         factors = counts.size_factors(size_factors, len(source), counts=bool(self._counts))
+        if size_factors is None and self._counts and self._counts.given and not self._counts.equal:
+            warnings.warn(
+                "The model was fitted with size factors, but these rows have none, so their totals stand in. "
+                "Give size_factors (--size-factors on the command line) to treat them alike.",
+                stacklevel=3,
+            )
         return (self._rows(source.read(b), design[b], factors[b], (mean[b], var[b])) for b in source.blocks())
 
     def _rows(self, given: np.ndarray, design: np.ndarray, factors: np.ndarray, prior: RowPrior) -> Rows:

@@ -15,6 +15,7 @@ class Counts(NamedTuple):
 
     rates: np.ndarray  # (D,)
     unit: float  # the user's size factor for an average row
+    given: bool  # whether the user gave size factors
     equal: bool  # whether the user gave all rows the same one, which then holds for new rows too
 
     @classmethod
@@ -26,7 +27,7 @@ class Counts(NamedTuple):
             values = source.read(block)
             totals += np.nansum(values, 0)
             exposure += np.nan_to_num(factors[block] / unit, nan=1) @ ~np.isnan(values)
-        return cls(totals / np.maximum(exposure, 1e-300), unit, bool(given and np.ptp(factors) == 0))
+        return cls(totals / np.maximum(exposure, 1e-300), unit, given, bool(given and np.ptp(factors) == 0))
 
     def sizes(self, values: np.ndarray, factors: np.ndarray) -> np.ndarray:
         """A column of sizes. Without a factor, a row's is its total over the usual total of the columns that it has."""

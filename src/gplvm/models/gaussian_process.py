@@ -28,6 +28,7 @@ from gplvm.fitting.refining import Row, laplace_variance, nearest
 from gplvm.fitting.starts import Form
 from gplvm.models import counts, inputs, large
 from gplvm.models.base import LatentModel
+from gplvm.models.covariates import classes_of
 from gplvm.models.memory import Plan
 from gplvm.models.rows import Rows
 from gplvm.models.source import Source
@@ -124,7 +125,7 @@ class GaussianProcessModel(LatentModel):
             seed = int(devices.from_first_process(checkpoint.restored("seed", seed)))
             training = validated(seed)
             checkpoint.track("seed", lambda: seed)
-            checkpoint.claim(lambda: training.identity(self.get_params()))
+            checkpoint.claim(lambda: training.identity({"the model": type(self).__name__} | self.get_params()))
             journal = monitor.keep_in(checkpoint)
             p, kept = self._fit_sample(training, seed, journal)
             if training.method != "full":
@@ -148,7 +149,7 @@ class GaussianProcessModel(LatentModel):
         self._refuse_prior_for_encoder(mean)
         factors = counts.size_factors(size_factors, len(source), counts=of_counts)
         at_least = max(len(names), mean.shape[1])
-        plan = self._plan(source, self._n_dimensions(source.shape, at_least))
+        plan = self._plan(source, self._n_dimensions(source.shape, at_least), covariates)
         if of_counts:
             self._counts = counts.Counts.of(source, factors)
         table = self._training_table(source, covariates, given, factors, plan, seed)
@@ -185,11 +186,12 @@ class GaussianProcessModel(LatentModel):
         if self.encoder and prior_mean.size:
             raise ValueError("An encoder places a row by its values alone. Leave out the encoder, or prior_mean.")
 
-    def _plan(self, source: Source, n_dims: int) -> Plan:
+    def _plan(self, source: Source, n_dims: int, covariates: Any) -> Plan:
         glimpse = source.read(np.unique(np.linspace(0, len(source) - 1, _GLIMPSE).astype(int)))
         size, n_groups = self._form(len(source), glimpse).n_inducing or 0, Observations.of(glimpse).patterns.shape[1]
         method = self.method if self.likelihood == "gaussian" else "minibatch"
-        plan = Plan(*source.shape, n_dims, size, n_groups, bool(self.encoder), method).settled()
+        n_effects = sum(max(int(each.max()), 1) for each in classes_of(covariates, len(source)))
+        plan = Plan(*source.shape, n_dims, size, n_groups, bool(self.encoder), method, n_effects).settled()
         plan.require_room(can_sample="method" in self.get_params())
         return plan
 
@@ -232,7 +234,8 @@ class GaussianProcessModel(LatentModel):
         result = extension.placed(self._posterior, p, self._encoder)
         if training.method == "minibatch":
             result = extension.trained(result, self.likelihood, self.max_iter, seed)
-            self.n_iter_, self.converged_ = self.n_iter_ + result.n_steps, result.n_steps < self.max_iter
+            self.n_iter_ += result.n_steps
+            self.converged_ &= result.n_steps < self.max_iter
             result, order = result.by_relevance(prior, training.n_pinned)
             self.relevance_[kept] = self.relevance_[kept].sum() * relevance(prior, result.p)
             self._encoder = self._encoder and self._encoder._replace(weights=self._encoder.weights[:, order])
@@ -315,7 +318,7 @@ class GaussianProcessModel(LatentModel):
         if not self._encoder:
             return super()._embed_mean(rows)
         self._refuse_prior_for_encoder(rows.prior[0])
-        return self._encoder.encode(rows.values)
+        return np.where(np.isnan(rows.values).all(1)[:, None], self._prior_mean, self._encoder.encode(rows.values))
 
     def _predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         offset = np.log(self._counts.rates[self._columns.varying]) if self._counts else None

@@ -22,6 +22,7 @@ class Plan(NamedTuple):
     n_groups: int  # of columns with the same gaps
     has_encoder: bool
     method: str
+    n_effects: int  # of the covariates
 
     def settled(self) -> "Plan":
         """The plan with "auto" decided. A sample of every row is no sample."""
@@ -31,15 +32,17 @@ class Plan(NamedTuple):
             return sampled if self.n_inducing and sampled.n_sampled() < self.n_rows else self._replace(method="full")
         return self._replace(method="full") if self.method == "auto" else self
 
-    def n_sampled(self, n_effects: int = 0) -> int:
+    def n_sampled(self) -> int:
         """The rows of the first fit, which are all that some methods hold at once."""
-        enough = max(_ROWS_PER_INDUCING * self.n_inducing, min(_ROWS_PER_EFFECT * n_effects, _MOST_SAMPLE))
+        enough = max(_ROWS_PER_INDUCING * self.n_inducing, min(_ROWS_PER_EFFECT * self.n_effects, _MOST_SAMPLE))
         return self.n_rows if self.method == "full" else min(self.n_rows, max(_LEAST_SAMPLE, enough))
 
     def needed(self) -> float:
         """Bytes, roughly: the largest arrays of each stage, times the copies that were seen to be alive together."""
         rows, size = self.n_sampled(), self.n_inducing
-        numbers = 8 * rows * self.n_columns + 80 * rows * self.n_dims + 12 * self.n_rows * self.n_dims
+        numbers = (
+            8 * rows * self.n_columns + 80 * rows * self.n_dims + self.n_rows * (12 * self.n_dims + 5 * self.n_effects)
+        )
         numbers += 3 * rows**2 * self.has_encoder + 8 * self.n_groups * (size or rows) ** 2
         if size:
             copies = 16 if self.method == "minibatch" else 3 * (self.n_groups > 1 or self.method != "full")
@@ -49,7 +52,7 @@ class Plan(NamedTuple):
     def require_room(self, *, can_sample: bool) -> None:
         """Raise an error with the estimate, and the nearest settings that would fit."""
         room = available()
-        if self.needed() <= room:
+        if self.needed() <= max(room, 1.25 * _COMPILER):  # a small fit is always worth a try
             return
         methods = [self.method, "subsample"] if self.method == "full" and can_sample else [self.method]
         sizes = [
@@ -83,8 +86,10 @@ def require_table(n_rows: int, n_columns: int) -> None:
 def available() -> float:
     """The bytes that this process could still take: what the machine has free, within any limit of its container."""
     limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
-    within = int(limit) - psutil.Process().memory_info().rss if limit.isdigit() else float("inf")
-    return min(psutil.virtual_memory().available, within)
+    if not limit.isdigit():
+        return psutil.virtual_memory().available
+    used = psutil.Process().memory_info()  # the shared pages include those of mapped files, which can be dropped
+    return min(psutil.virtual_memory().available, int(limit) - used.rss + used.shared)
 
 
 def _gigabytes(size: float) -> str:

@@ -82,7 +82,7 @@ class Training(NamedTuple):
 def sampled(n_rows: int, plan: Plan | None, classes: list[np.ndarray], seed: int) -> np.ndarray:
     """Random rows in ascending order, and more where they would have too few of one of the covariates' `classes`."""
     order = np.random.default_rng(seed).permutation(n_rows)
-    chosen = np.arange(n_rows) < (plan.n_sampled(sum(max(each.max(), 1) for each in classes)) if plan else n_rows)
+    chosen = np.arange(n_rows) < (plan.n_sampled() if plan else n_rows)
     for each in classes:
         chosen |= pd.Series(each[order]).groupby(each[order]).cumcount().to_numpy() < _ROWS_PER_CLASS
     return np.sort(order[chosen])

@@ -12,12 +12,14 @@ from gplvm.singlecell.results import CellMap
 
 
 def count_sizes(adata: AnnData, layer: str | None, fitted: CellMap | None) -> np.ndarray | None:
-    """A column of the cells' sizes, if the map took this layer for raw counts."""
+    """A column of the cells' sizes, if the map took this layer for raw counts and it still holds them."""
     if fitted is None or not (counts := fitted.model._counts) or "use_rep" in fitted.params:
         return None
     if expression.layer_name(adata, layer) != expression.layer_name(adata, fitted.params.get("layer")):
         return None
     cells = selection.new_cells(adata, fitted.params, fitted.model)[0]
+    if np.nansum(cells[:100] % 1):
+        return None
     return np.vstack([counts.sizes(cells[block], cells.size_factors[block]) for block in cells.blocks()])
 
 

@@ -12,11 +12,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from gplvm.fitting.checkpoint import AnotherFitError, Checkpoint
 from gplvm.fitting.smoothing import smooth
 from gplvm.models.bayesian import BayesianGPLVM
 from gplvm.singlecell.cells import Cells
 from gplvm.singlecell.programs import Programs
 
+_FOR_EACH_CELL = {"prior_mean", "prior_std", "covariates"}
 _FEWEST_INDUCING, _MOST_INDUCING = 5, 30
 _GROWTH = 1.6
 _ENOUGH = 0.03  # of the residual variance
@@ -41,22 +43,31 @@ def fit_curve(
 
     Those choices are made with normal noise on a sample, which is often the whole fit.
     """
-    rows = cells.sample()
-    each: dict[str, Any] = {
-        name: arguments[name] for name in ("prior_mean", "prior_std", "covariates") if name in arguments
-    }
-    each = {name: value if np.ndim(value) == 0 else value.take(rows, axis=0) for name, value in each.items()}
-    is_whole = len(rows) == len(cells) and not cells.counts and arguments["checkpoint"] is None
-    trial = model if is_whole else clone(model).set_params(likelihood="gaussian", method="auto")
-    with warnings.catch_warnings(action=None if is_whole else "ignore", category=UserWarning):  # the last fit warns
-        trial, programs = _choose(
-            trial, cells.normalised(rows), sizes, None if captures is None else captures[rows], each
+    rows, saved = cells.sample(), Checkpoint(arguments["checkpoint"])
+    table, captures = cells.normalised(rows), None if captures is None else captures[rows]
+
+    def fitted(size: Any, programs: Programs | None) -> tuple[BayesianGPLVM, Programs | None]:
+        more = (
+            {"covariates": pd.concat([arguments["covariates"], programs.of_cells(cells)], axis=1)} if programs else {}
         )
-    if is_whole:
-        return trial, programs
-    if programs:
-        arguments["covariates"] = pd.concat([arguments["covariates"], programs.of_cells(cells)], axis=1)
-    return model.set_params(n_inducing=trial.n_inducing).fit(cells, **arguments), programs
+        return model.set_params(n_inducing=size).fit(cells, **arguments | more), programs
+
+    for size in (size for size in sizes if saved.agrees("n_inducing", size)):  # the choices have been made
+        try:
+            return fitted(size, None)
+        except AnotherFitError:
+            if captures is None or not (programs := Programs.of(table, captures)).n_programs:
+                raise
+        return fitted(size, programs)
+
+    each: dict[str, Any] = {name: arguments[name] for name in arguments.keys() & _FOR_EACH_CELL}
+    each = {name: value if np.ndim(value) == 0 else value.take(rows, axis=0) for name, value in each.items()}
+    if len(rows) == len(cells) and not cells.counts and arguments["checkpoint"] is None:
+        return _choose(model, table, sizes, captures, each)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the last fit warns
+        trial = clone(model).set_params(likelihood="gaussian", method="auto")
+        trial, chosen = _choose(trial, table, sizes, captures, each)
+    return fitted(trial.n_inducing, chosen)
 
 
 def _choose(
