@@ -37,7 +37,7 @@ def _closeness_and_gradient(points: Array) -> tuple[Array, Array]:
 
     def one(point: Array) -> tuple[Array, Array]:
         away = [here - others for here, others in zip(point, points.T, strict=True)]
-        weights = 1 / (1 + sum(each**2 for each in away))
+        weights = jnp.reciprocal(1 + sum(each**2 for each in away))
         return weights.sum(), -4 * jnp.stack([(weights**2 * each).sum() for each in away])
 
     values, gradient = jax.lax.map(one, points, batch_size=_IN_CACHE)
