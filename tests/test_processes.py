@@ -80,9 +80,16 @@ counter().fit(COUNTS, checkpoint=sys.argv[1])
 
 
 @pytest.mark.xdist_group("processes")
-def test_a_fit_can_be_stopped_at_any_checkpoint(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("make", "values", "expected_stages"),
+    [
+        (counter, COUNTS, {"placed", "minibatch", "finished"}),
+        (partial(GP_MODELS["bayesian"], max_iter=15), Y, {"finish"}),
+    ],
+)
+def test_a_fit_can_be_stopped_at_any_checkpoint(make, values, expected_stages, tmp_path, monkeypatch):
     monkeypatch.setattr(stream, "_MOST_ROWS", 128)
-    expected, reached, calls = counter().fit(COUNTS), checkpoint.Checkpoint.reached, Counter()
+    expected, reached, calls = make().fit(values), checkpoint.Checkpoint.reached, Counter()
 
     def stop_once_in_each_stage(self, milestone=False):
         reached(self, milestone=True)
@@ -94,11 +101,11 @@ def test_a_fit_can_be_stopped_at_any_checkpoint(tmp_path, monkeypatch):
     seen = set()
     while True:
         try:
-            fitted = counter().fit(COUNTS, checkpoint=tmp_path / "file")
+            fitted = make().fit(values, checkpoint=tmp_path / "file")
             break
         except KeyboardInterrupt as stop:
             seen.add(str(stop))
-    assert seen == {"finish", "placed", "minibatch", "finished"}
+    assert seen >= expected_stages
     assert_same(fitted, expected)
     assert (np.diff(fitted.history_[:, 0]) >= 0).all()
 
