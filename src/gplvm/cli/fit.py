@@ -19,6 +19,7 @@ from gplvm.cli.options import (
     column_names,
     protect_inputs,
     recorded_warnings,
+    require_counts_for,
     size_factors,
 )
 
@@ -59,8 +60,7 @@ def fit(
     protect_inputs(targets, data, *([checkpoint] if checkpoint else []))
     if likelihood != Likelihood.gaussian and model != Model.bayesian:
         raise ValueError(f"--model {model} has only normal noise. Use --model bayesian for counts.")
-    if sizes is not None and likelihood == Likelihood.gaussian:
-        raise ValueError("--size-factors is for counts. Add --likelihood negative_binomial, or leave it out.")
+    require_counts_for(sizes, likelihood)
     if (encoder or checkpoint) and model in (Model.pca, Model.ppca):
         raise ValueError(f"--model {model} is quick already, and has no --encoder or --checkpoint. Leave them out.")
     cells = tables.read_cells(data)

@@ -59,6 +59,11 @@ def protect_inputs(outputs: list[Path], *inputs: Path) -> None:
             raise ValueError(f"Writing {output} would overwrite an input. Choose another place with -o.")
 
 
+def require_counts_for(sizes: str | None, likelihood: Likelihood) -> None:
+    if sizes is not None and likelihood == Likelihood.gaussian:
+        raise ValueError("--size-factors is for counts. Add --likelihood negative_binomial, or leave it out.")
+
+
 def size_factors(cells: Any, column: str | None) -> Any:
     """The numbers in the column that --size-factors names, if it names one."""
     from gplvm import tables

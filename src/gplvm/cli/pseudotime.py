@@ -19,6 +19,7 @@ from gplvm.cli.options import (
     column_names,
     protect_inputs,
     recorded_warnings,
+    require_counts_for,
 )
 
 _FILES = "pseudotime.csv", "genes.csv", "result.h5ad", "summary.json"
@@ -54,11 +55,9 @@ def pseudotime(
 
     targets = [output / name for name in _FILES + _PICTURES]
     protect_inputs(targets, data, *filter(None, [cells, checkpoint]))
-    of_counts = likelihood != Likelihood.gaussian
-    if of_counts and normalize:
+    if likelihood != Likelihood.gaussian and normalize:
         raise ValueError(f"--likelihood {likelihood} takes the counts as they are. Leave out --normalize.")
-    if sizes is not None and not of_counts:
-        raise ValueError("--size-factors is for counts. Add --likelihood negative_binomial, or leave it out.")
+    require_counts_for(sizes, likelihood)
     batches, covariates, dropped = column_names(batch), column_names(covariate), column_names(drop)
     options: dict[str, list[Any]] = {
         "--time": [time],

@@ -10,7 +10,7 @@ from sklearn.neighbors import NearestNeighbors
 from gplvm.core.neighbours import Neighbours
 from gplvm.fitting import layouts
 from gplvm.fitting.problem import Constraint
-from gplvm.fitting.starts import fill_gaps, spread_out
+from gplvm.fitting.starts import fill_gaps, observed_distances, spread_out
 
 _MOST_CENTRES = 1000
 _NEIGHBOURS = 30
@@ -32,7 +32,7 @@ class Encoder(NamedTuple):
         """A gap takes the mean of the centres that are nearest in the other columns."""
         values = values * self.stretch
         if (gaps := np.isnan(values)).any():
-            distances = ~gaps @ self.centres.T**2 - 2 * np.nan_to_num(values) @ self.centres.T
+            distances = observed_distances(values, self.centres)
             near = distances <= np.sort(distances)[:, :_FILLERS][:, -1:]
             values = np.where(gaps, near @ self.centres / near.sum(1, keepdims=True), values)
         closeness = (values @ self.centres.T - (self.centres**2).sum(1) / 2) / self.width

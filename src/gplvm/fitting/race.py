@@ -13,7 +13,7 @@ from gplvm.core.parameters import Parameters
 from gplvm.fitting.attempt import Attempt
 from gplvm.fitting.monitor import Journal, Monitor
 from gplvm.fitting.problem import Problem, Run
-from gplvm.fitting.starts import Form, starts
+from gplvm.fitting.starts import Form, observed_distances, starts
 
 A = TypeVar("A", bound=Attempt)
 S = TypeVar("S")
@@ -135,7 +135,7 @@ def _carry_over(p: Parameters, problem: Problem, form: Form, rows: np.ndarray) -
     """Parameters for the whole problem. A row that sat out the race starts where its nearest racer ended."""
     racers, source = np.nan_to_num(problem.values[rows]), []
     for block in np.array_split(problem.values, len(problem.values) // 1000 + 1):
-        source.append((~np.isnan(block) @ racers.T**2 - 2 * np.nan_to_num(block) @ racers.T).argmin(1))
+        source.append(observed_distances(block, racers).argmin(1))
     nearest = np.concatenate(source)
     nearest[rows] = np.arange(len(rows))
     var = p.var[nearest] if form.bayesian else p.var[:0]

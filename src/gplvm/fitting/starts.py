@@ -153,15 +153,20 @@ def spread_out(points: np.ndarray, lengthscales: np.ndarray, n_chosen: int, seed
     return points[kmeans_plusplus(points / lengthscales, n_chosen, random_state=seed)[1]]
 
 
+def observed_distances(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Squared distances to complete rows, over each row's observed entries, apart from a constant for that row."""
+    return ~np.isnan(values) @ others.T**2 - 2 * np.nan_to_num(values) @ others.T
+
+
 def fill_gaps(values: np.ndarray) -> np.ndarray:
     """A rough completion, good enough to find neighbours in: each gap takes the mean of its nearest rows."""
     gaps = np.isnan(values)
     if not gaps.any():
         return values
-    seen, filled = (~gaps).astype(float), np.nan_to_num(values)
+    filled = np.nan_to_num(values)
     for _ in range(3):
         # Compare each row's observed entries with the other rows as completed so far.
-        distances = seen @ (filled**2).T - 2 * (filled * seen) @ filled.T
+        distances = observed_distances(values, filled)
         np.fill_diagonal(distances, np.inf)
         k = min(_NEIGHBOURS, len(values) - 1)
         near = distances <= np.partition(distances, k - 1, axis=1)[:, k - 1, None]

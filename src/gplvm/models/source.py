@@ -47,8 +47,7 @@ class Source:
         return self.shape[0]
 
     def blocks(self) -> Iterator[slice]:
-        size = max(_BLOCK_ENTRIES // self.shape[1], 1)
-        return (slice(first, min(first + size, len(self))) for first in range(0, len(self), size))
+        return row_blocks(*self.shape)
 
     def read(self, rows: slice | np.ndarray) -> np.ndarray:
         """Some rows as float64, with NaN in their gaps. An index must ascend."""
@@ -103,6 +102,12 @@ class Source:
             number, name = np.arange(len(self))[rows][row], inputs.column_name(self._model, column)
             label = number if self._labels is None else self._labels[number]
             raise ValueError(f"Row {label}, column {name} holds {values[row, column]}. {cure}")
+
+
+def row_blocks(n_rows: int, n_columns: int) -> Iterator[slice]:
+    """Runs of rows that are small enough to make dense."""
+    size = max(_BLOCK_ENTRIES // n_columns, 1)
+    return (slice(first, min(first + size, n_rows)) for first in range(0, n_rows, size))
 
 
 def by_rows(matrix: Any) -> Any:

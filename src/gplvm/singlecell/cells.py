@@ -10,9 +10,8 @@ from scipy.sparse import issparse
 from sklearn.metrics import euclidean_distances
 
 from gplvm.models.counts import Counts
-from gplvm.models.source import by_rows
+from gplvm.models.source import by_rows, row_blocks
 
-_BLOCK_ENTRIES = 2_000_000
 _SAMPLED_CELLS, _SAMPLED_ENTRIES = 10_000, 20_000_000
 
 
@@ -43,18 +42,17 @@ class Cells:
         return len(self.index)
 
     def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
-        numbers, size = np.arange(len(self))[rows], max(_BLOCK_ENTRIES // self.matrix.shape[1], 1)
+        numbers = np.arange(len(self))[rows]
         values = np.empty((len(numbers), len(self.genes)))
-        for first in range(0, len(numbers), size):
-            part = numbers[first : first + size]
+        for run in row_blocks(len(numbers), self.matrix.shape[1]):
+            part = numbers[run]
             block = self.matrix[slice(part[0], part[-1] + 1) if part[-1] - part[0] < len(part) else part][:, self.genes]
-            values[first : first + size] = block.toarray() if issparse(block) else block
+            values[run] = block.toarray() if issparse(block) else block
         values[self.blank[rows]] = values[:, self.genes < 0] = np.nan
         return values
 
     def blocks(self) -> Iterator[slice]:
-        size = max(_BLOCK_ENTRIES // len(self.genes), 1)
-        return (slice(first, first + size) for first in range(0, len(self), size))
+        return row_blocks(*self.shape)
 
     def normalised(self, rows: slice | np.ndarray = slice(None)) -> pd.DataFrame:
         """Some cells' expression. Raw counts are scaled and logged."""
