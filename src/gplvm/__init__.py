@@ -10,8 +10,9 @@ if TYPE_CHECKING:
     from gplvm.models.linear import PCA, PPCA
     from gplvm.models.multioutput import LVMOGP
     from gplvm.models.point import GPLVM
+    from gplvm.tables import read_table
 
-__all__ = ["GPLVM", "LVMOGP", "PCA", "PPCA", "BayesianGPLVM", "DynamicalGPLVM", "load", "save"]
+__all__ = ["GPLVM", "LVMOGP", "PCA", "PPCA", "BayesianGPLVM", "DynamicalGPLVM", "load", "read_table", "save"]
 
 # Names are imported on first use, so that `gplvm --help` does not wait for JAX.
 _HOMES = {
@@ -22,6 +23,7 @@ _HOMES = {
     "PCA": "models.linear",
     "PPCA": "models.linear",
     "load": "archive",
+    "read_table": "tables",
     "save": "archive",
 }
 

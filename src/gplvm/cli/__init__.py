@@ -35,5 +35,7 @@ def main() -> None:
         except OSError as error:
             cure = " Check the path, its permissions and the free space on the disk." if error.errno else ""
             sys.exit(f"Error: {error}{cure}")
+        except MemoryError:
+            sys.exit("Error: There is not enough memory. Use fewer rows or columns, or a machine with more memory.")
         except (ValueError, ModuleNotFoundError) as error:
             sys.exit(f"Error: {error}")

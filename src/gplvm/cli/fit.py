@@ -11,14 +11,19 @@ from gplvm.atomic import replacing
 from gplvm.cli.options import (
     CheckpointFile,
     Data,
+    Decimal,
+    Encoding,
     Likelihood,
     LikelihoodName,
     OutputFolder,
     Seed,
+    Sheet,
     SizeFactors,
+    Transpose,
     column_names,
     protect_inputs,
     recorded_warnings,
+    report_columns,
     require_counts_for,
     size_factors,
 )
@@ -51,6 +56,10 @@ def fit(
         bool, typer.Option("--encoder", help="Keep neighbours together, and place new rows at once.")
     ] = False,
     checkpoint: CheckpointFile = None,
+    encoding: Encoding = None,
+    transpose: Transpose = False,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
 ) -> None:
     """Fit a model to a table, and write embedding.csv, model.gplvm, summary.json and latent.png."""
     from gplvm import tables
@@ -63,20 +72,11 @@ def fit(
     require_counts_for(sizes, likelihood)
     if (encoder or checkpoint) and model in (Model.pca, Model.ppca):
         raise ValueError(f"--model {model} is quick already, and has no --encoder or --checkpoint. Leave them out.")
-    cells = tables.read_cells(data)
+    cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet))
     dropped = column_names(drop, cells)
-    labelled = [] if label is None else [label]
-    tables.require_columns(cells, dropped, "--drop")
-    tables.require_columns(cells, labelled, "--label")
     given = {"size_factors": size_factors(cells, sizes), "checkpoint": checkpoint}
-    used = tables.measurement_columns(cells.drop(columns=[*dropped, *labelled, sizes], errors="ignore"))
-    if not used:
-        raise ValueError(f"{data} has no numeric columns left to fit. Give a table of measurements.")
-    numbers = tables.to_numbers(cells[used], cure=", or leave the column out with --drop")
-    carried = [name for name in cells if name == label or name not in {*used, *dropped}]
-    typer.echo(f"Fitting {len(numbers)} rows of {len(used)} columns: {tables.listed(used)}")
-    if carried:
-        typer.echo(f"Set aside as ids, text or labels: {tables.listed(carried)}")
+    numbers, carried = tables.measurements(cells, label, dropped, [] if sizes is None else [sizes])
+    report_columns(cells, numbers, dropped, by_role=True)
 
     # The drafts are opened first, so that a folder that cannot be written is found before the wait.
     with replacing(*targets) as (embedding_file, model_file, summary_file, picture_file):
@@ -90,13 +90,13 @@ def fit(
             "likelihood": likelihood.value,
         }
         summary |= {"encoder": encoder, **_summary(fitted)}
-        summary |= {"columns": used, "set_aside": carried, "dropped": dropped}
+        summary |= {"columns": list(numbers), "set_aside": list(carried), "dropped": dropped}
         summary |= {"missing_entries": int(numbers.isna().sum().sum()), "warnings": warned}
 
-        tables.write_csv(embedding_table(fitted.embedding_, fitted.embedding_std_, cells[carried]), embedding_file)
+        tables.write_csv(embedding_table(fitted.embedding_, fitted.embedding_std_, carried), embedding_file)
         gplvm.save(fitted, model_file)
         summary_file.write_text(json.dumps(summary, indent=2) + "\n")
-        labels = None if label is None else tables.to_labels(cells[label])
+        labels = None if label is None else tables.to_labels(carried[label])
         gplvm.plot.overview(fitted, labels).savefig(picture_file, dpi=130)
 
     score = f"bound {summary['elbo']:.1f}" if "elbo" in summary else f"log likelihood {summary['log_likelihood']:.1f}"

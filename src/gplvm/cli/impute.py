@@ -5,7 +5,17 @@ from typing import Annotated
 import typer
 
 from gplvm.atomic import replacing
-from gplvm.cli.options import Data, ModelFile, OutputFile, SizeFactors, protect_inputs
+from gplvm.cli.options import (
+    Data,
+    Decimal,
+    Encoding,
+    ModelFile,
+    OutputFile,
+    Sheet,
+    SizeFactors,
+    Transpose,
+    protect_inputs,
+)
 
 
 def impute(
@@ -14,6 +24,10 @@ def impute(
     output: OutputFile,
     std: Annotated[bool, typer.Option("--std", help="Add a NAME_std column of error bars for each column.")] = False,
     sizes: SizeFactors = None,
+    encoding: Encoding = None,
+    transpose: Transpose = False,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
 ) -> None:
     """Fill the gaps in a table. Columns are matched by name, and the other cells are copied."""
     from gplvm import tables
@@ -21,11 +35,12 @@ def impute(
 
     protect_inputs([output], model, data)
     fitted = table_model(model)
-    cells, numbers = for_model(fitted, data, sizes)
+    cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet))
+    numbers = for_model(fitted, cells, sizes)
     with replacing(output) as (draft,):
         filled, spread = fitted.impute(numbers, return_std=True, **arguments_for(fitted, cells, sizes))
         guesses = filled.map(str)
-        result = beside(cells, guesses.drop(columns=cells.columns, errors="ignore"))
+        result = beside(cells.text(cells, numbers.columns), guesses.drop(columns=list(cells), errors="ignore"))
         result[numbers.columns] = result[numbers.columns].mask(numbers.isna(), guesses)
         tables.write_csv(beside(result, spread.add_suffix("_std")) if std else result, draft)
     typer.echo(f"Filled {numbers.isna().sum().sum()} gaps in {len(numbers)} rows, and wrote {output}")

@@ -1,7 +1,7 @@
 """The arguments that commands share."""
 
 import warnings
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
@@ -9,7 +9,9 @@ from typing import Annotated, Any
 
 import typer
 
-Data = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV file with a header. An empty cell is missing.")]
+Data = Annotated[
+    Path, typer.Argument(metavar="DATA", help="A table: CSV or TSV, gzipped or not, .xlsx, .parquet, .npy or .h5ad.")
+]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model.gplvm file, as `gplvm fit` writes.")]
 OutputFile = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The CSV file to write.")]
 OutputFolder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")]
@@ -21,6 +23,16 @@ SizeFactors = Annotated[
 CheckpointFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Keep the fit's progress here, and go on from it if it exists.")
 ]
+
+_READING: dict[str, Any] = {"rich_help_panel": "Reading a table"}
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Of a text file, if not UTF-8: cp1252, utf-16, ...", **_READING)
+]
+Transpose = Annotated[bool, typer.Option("--transpose", help="The samples are in columns.", **_READING)]
+Decimal = Annotated[
+    str | None, typer.Option(metavar=".|,", help="The decimal mark, if the numbers do not show it.", **_READING)
+]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet, if a workbook has several.", **_READING)]
 
 
 class Likelihood(StrEnum):
@@ -35,6 +47,21 @@ LikelihoodName = Annotated[Likelihood, typer.Option(help="The last two are for r
 def column_names(texts: list[str] | None, known: Container[str] = ()) -> list[str]:
     """The names in a repeatable A,B option. A `known` name may hold a comma of its own."""
     return [name.strip() for text in texts or [] for name in ([text] if text in known else text.split(",")) if name]
+
+
+def report_columns(cells: Any, used: Iterable[str], dropped: Iterable[str] = (), *, by_role: bool = False) -> None:
+    """Say which of a table's columns are used, and which are not. They are chosen by name, or else `by_role`."""
+    from gplvm.tables import listed
+
+    used, dropped = list(used), list(dropped)
+    taken = {*used, *dropped}
+    if cells.header_row > 1:
+        typer.echo(f"The header of {cells.path} is row {cells.header_row}. The rows above it are skipped.")
+    typer.echo(f"{'Fitting' if by_role else 'Using'} {len(cells)} rows of {len(used)} columns: {listed(used)}")
+    if aside := [name for name in cells if name not in taken]:
+        typer.echo(f"Set aside{' as ids, text or labels' * by_role}: {listed(aside)}")
+    if dropped:
+        typer.echo(f"Dropped: {listed(dropped)}")
 
 
 @contextmanager
@@ -71,4 +98,4 @@ def size_factors(cells: Any, column: str | None) -> Any:
     if column is None:
         return None
     tables.require_columns(cells, [column], "--size-factors")
-    return tables.to_numbers(cells[[column]], cure="")[column].to_numpy()
+    return cells.numbers([column])[column].to_numpy()

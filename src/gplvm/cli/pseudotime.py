@@ -11,11 +11,15 @@ import gplvm
 from gplvm.atomic import replacing
 from gplvm.cli.options import (
     CheckpointFile,
+    Decimal,
+    Encoding,
     Likelihood,
     LikelihoodName,
     OutputFolder,
     Seed,
+    Sheet,
     SizeFactors,
+    Transpose,
     column_names,
     protect_inputs,
     recorded_warnings,
@@ -28,7 +32,7 @@ _NORMALIZED = "log_normalized"
 
 
 def pseudotime(
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="An .h5ad file, or a CSV with a row for each cell.")],
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="An .h5ad file, or a table with a row for each cell.")],
     output: OutputFolder,
     time: Annotated[str | None, typer.Option(metavar="COL", help="The capture times, such as 6 or 'day 2'.")] = None,
     root: Annotated[str | None, typer.Option(metavar="CELL", help="An early cell, if there are no times.")] = None,
@@ -40,7 +44,7 @@ def pseudotime(
     lineage: Annotated[str | None, typer.Option(metavar="COL", help="Fit gene trends for each class of this.")] = None,
     batch: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Classes to keep out of the map.")] = None,
     covariate: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Measurements to keep out of it.")] = None,
-    cells: Annotated[Path | None, typer.Option(metavar="FILE", help="A CSV with more columns for each cell.")] = None,
+    cells: Annotated[Path | None, typer.Option(metavar="FILE", help="A table with more columns for each cell.")] = None,
     drop: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Columns or genes to leave out.")] = None,
     layer: Annotated[str | None, typer.Option(metavar="NAME", help="The layer of an .h5ad file to use.")] = None,
     normalize: Annotated[bool, typer.Option("--normalize", help="Scale raw counts by cell, and log them.")] = False,
@@ -48,6 +52,10 @@ def pseudotime(
     likelihood: LikelihoodName = Likelihood.gaussian,
     sizes: SizeFactors = None,
     checkpoint: CheckpointFile = None,
+    encoding: Encoding = None,
+    transpose: Transpose = False,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
 ) -> None:
     """Give each cell its own developmental time with an error bar, and find the genes that change along it."""
     from gplvm import tables
@@ -71,9 +79,14 @@ def pseudotime(
     annotations = [name for names in named.values() for name in names]
 
     is_h5ad = data.suffix.lower() == ".h5ad"
-    adata = files.read_h5ad(data) if is_h5ad else files.read_csv(data, annotations, time, dropped, named=bool(cells))
+    reading, for_cells = tables.Reading(encoding, transpose, decimal, sheet).shared(data, cells)
+    if is_h5ad:
+        reading.refuse(data)
+        adata = tables.read_h5ad(data)
+    else:
+        adata = files.from_cells(tables.read_cells(data, reading), annotations, time, dropped, named=bool(cells))
     if cells:
-        files.annotate(adata, cells, annotations)
+        files.annotate(adata, tables.read_cells(cells, for_cells), annotations)
     for option, names in named.items():
         tables.require_columns(adata.obs, names, option)
     if is_h5ad and dropped:
@@ -85,8 +98,10 @@ def pseudotime(
         adata.layers[_NORMALIZED], layer = files.log_normalized(adata, layer), _NORMALIZED
     expression.matrix_of(adata, layer)
     typer.echo(f"Read {adata.n_obs} cells and {adata.n_vars} genes: {tables.listed(adata.var_names)}")
-    if not is_h5ad and len(adata.obs.columns):
-        typer.echo(f"Set aside as ids, text, labels or times: {tables.listed(adata.obs.columns)}")
+    if aside := [name for name in (adata.obs_names.name, *adata.obs) if name not in (None, "row")]:
+        typer.echo(f"Set aside as ids, text, labels or times: {tables.listed(aside)}")
+    if dropped:
+        typer.echo(f"Dropped: {tables.listed(dropped)}")
 
     with replacing(*targets) as (cells_file, genes_file, h5ad_file, summary_file, *picture_files):
         began = perf_counter()

@@ -9,7 +9,7 @@ import typer
 
 import gplvm
 from gplvm import tables
-from gplvm.cli.options import size_factors
+from gplvm.cli.options import report_columns, size_factors
 
 _OTHER_KINDS = {
     "StyleModel": "a style of motion, not a model of a table. Use it with `gplvm mocap`",
@@ -25,9 +25,9 @@ def table_model(path: Path) -> Any:
     return model
 
 
-def for_model(model: Any, path: Path, sizes: str | None) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A file's cells, and the numbers in the model's columns, matched by name. An absent column is all gaps."""
-    cells = tables.read_cells(path)
+def for_model(model: Any, cells: tables.Table, sizes: str | None) -> pd.DataFrame:
+    """The numbers in the model's columns, matched by name. An absent column is all gaps."""
+    path = cells.path
     if not hasattr(model, "feature_names_in_"):
         names = [name for name in tables.measurement_columns(cells) if name != sizes]
         if len(names) != model.n_features_in_:
@@ -42,17 +42,19 @@ def for_model(model: Any, path: Path, sizes: str | None) -> tuple[pd.DataFrame, 
         raise ValueError(f"{path} has none of the model's columns. Its header should name: {tables.listed(names)}.")
     if absent:
         typer.echo(f"These columns are absent from {path}, and are treated as gaps: {tables.listed(absent)}", err=True)
-    numbers = tables.to_numbers(cells[[name for name in names if name in cells]], cure="")
-    return cells, numbers.reindex(columns=names)
+    numbers = cells.numbers(name for name in names if name in cells)
+    report_columns(cells, [*numbers, *(name for name in cells if name == sizes or name in model._covariates.columns)])
+    return numbers.reindex(columns=names)
 
 
-def arguments_for(model: Any, cells: pd.DataFrame, sizes: str | None) -> dict[str, Any]:
+def arguments_for(model: Any, cells: tables.Table, sizes: str | None) -> dict[str, Any]:
     """The covariates that the model was fitted with, and the size factors, if there are any."""
     if sizes is not None and not model._counts:
         raise ValueError("--size-factors is for a model of counts, and this is not one. Leave it out.")
     names = model._covariates.columns
     tables.require_columns(cells, names, "The model's list of covariates")
-    arguments = {"covariates": cells[names].mask(cells[names] == "") if names else None}
+    covariates = cells.text(names)
+    arguments = {"covariates": covariates.mask(covariates == "") if names else None}
     return arguments if sizes is None else arguments | {"size_factors": size_factors(cells, sizes)}
 
 

@@ -3,18 +3,38 @@
 import typer
 
 from gplvm.atomic import replacing
-from gplvm.cli.options import Data, ModelFile, OutputFile, SizeFactors, protect_inputs
+from gplvm.cli.options import (
+    Data,
+    Decimal,
+    Encoding,
+    ModelFile,
+    OutputFile,
+    Sheet,
+    SizeFactors,
+    Transpose,
+    protect_inputs,
+)
 
 
-def transform(model: ModelFile, data: Data, output: OutputFile, sizes: SizeFactors = None) -> None:
+def transform(
+    model: ModelFile,
+    data: Data,
+    output: OutputFile,
+    sizes: SizeFactors = None,
+    encoding: Encoding = None,
+    transpose: Transpose = False,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+) -> None:
     """Place new rows on a fitted map, with error bars. Columns are matched by name, and the others are copied."""
     from gplvm import tables
     from gplvm.cli.rows import arguments_for, embedding_table, for_model, table_model
 
     protect_inputs([output], model, data)
     fitted = table_model(model).set_output(transform="default")
-    cells, numbers = for_model(fitted, data, sizes)
+    cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet))
+    numbers = for_model(fitted, cells, sizes)
     with replacing(output) as (draft,):
         mean, std = fitted.transform(numbers, return_std=True, **arguments_for(fitted, cells, sizes))
-        tables.write_csv(embedding_table(mean, std, cells.drop(columns=numbers.columns, errors="ignore")), draft)
+        tables.write_csv(embedding_table(mean, std, cells.text(name for name in cells if name not in numbers)), draft)
     typer.echo(f"Placed {len(numbers)} rows, and wrote {output}")

@@ -79,7 +79,7 @@ def read_markers(path: str | Path) -> Markers:
     """Read the markers of a C3D file.
 
     A point is lost if its residual is negative, or if it is exactly (0, 0, 0). Points that the file lists as a model's
-    angles, forces, moments, powers or scalars are left out. Needs ``pip install "gplvm[mocap]"``.
+    angles, forces, moments, powers or scalars are left out. Needs ``pip install ".[mocap]"`` in the clone.
     """
     _ezc3d()
     path = Path(path)
@@ -143,7 +143,9 @@ def _ezc3d() -> ModuleType:
     try:
         return import_module("ezc3d")
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError('C3D files need ezc3d. Install it with: pip install "gplvm[mocap]"') from error
+        raise ModuleNotFoundError(
+            'C3D files need ezc3d. In your clone of gplvm, run: pip install ".[mocap]"'
+        ) from error
 
 
 def _write_new(markers: Markers, path: Path) -> None:

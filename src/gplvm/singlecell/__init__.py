@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 if find_spec("anndata") is None:
     raise ModuleNotFoundError(
-        "Single-cell work needs anndata. Install it with: pip install 'gplvm[singlecell]'", name="anndata"
+        'Single-cell work needs anndata. In your clone of gplvm, run: pip install ".[singlecell]"', name="anndata"
     )
 
 from gplvm.singlecell import get, pl, tl

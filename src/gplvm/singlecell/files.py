@@ -13,28 +13,22 @@ from gplvm import tables
 from gplvm.singlecell import expression
 
 
-def read_h5ad(path: Path) -> AnnData:
-    path.open("rb").close()  # an absent file should say so in the usual words
-    try:
-        return anndata.read_h5ad(path)
-    except Exception as error:  # anndata lets through whatever its parts raise
-        raise ValueError(f"{path} is damaged, or is not an .h5ad file. Write it again with write_h5ad.") from error
-
-
-def read_csv(path: Path, annotations: list[str], time: str | None, dropped: list[str], *, named: bool) -> AnnData:
+def from_cells(
+    table: tables.Table, annotations: list[str], time: str | None, dropped: list[str], *, named: bool
+) -> AnnData:
     """A row for each cell. Text, identifiers and the `annotations` go to obs, and the rest are genes.
 
     If the cells are `named`, the first column holds their names, whatever it looks like.
     """
-    cells = tables.read_cells(path)
-    tables.require_columns(cells, dropped, "--drop")
-    cells = cells.drop(columns=dropped)
-    first = cells.columns[0] if len(cells.columns) else None
+    path = table.path
+    tables.require_columns(table, dropped, "--drop")
+    first = next((name for name in table if name not in dropped), None)
+    cells = table.text(name for name in table if name in (first, time) and name not in dropped)
     if named and first is not None and (first in annotations or not cells[first].is_unique):
         raise ValueError(f"--cells matches cells by name. Give {path} a first column that names each cell once.")
-    genes = tables.measurement_columns(cells.drop(columns=annotations, errors="ignore"))
+    genes = tables.measurement_columns(table, {*dropped, *annotations})
     genes = [gene for gene in genes if not (named and gene == first)]
-    values = tables.to_numbers(cells[genes], cure=", or leave the column out with --drop")
+    values = table.numbers(genes, cure=", or leave the column out with --drop")
     if time in cells and cells[time].nunique() < len(cells) / 2:
         # A column that only restates the capture time, as in other units, would pin each cell to it.
         values = values.loc[:, (values.groupby(cells[time]).nunique() > 1).any() | (values.nunique() < 2)]
@@ -42,7 +36,7 @@ def read_csv(path: Path, annotations: list[str], time: str | None, dropped: list
         raise ValueError(
             f"{path} has no numeric columns left to fit. Give a row for each cell, and a column for each gene."
         )
-    obs = _annotations(cells.drop(columns=values.columns), annotations)
+    obs = _annotations(table.text(name for name in table if name not in values and name not in dropped), annotations)
     if first in obs and first not in annotations and cells[first].is_unique:
         obs = obs.drop(columns=first).set_index(pd.Index(cells[first].to_numpy(), name=first))
     else:
@@ -54,9 +48,9 @@ def from_tables(genes: pd.DataFrame, obs: pd.DataFrame) -> AnnData:
     return AnnData(genes.to_numpy(), obs.rename(index=str), pd.DataFrame(index=genes.columns))
 
 
-def annotate(adata: AnnData, path: Path, annotations: list[str]) -> None:
+def annotate(adata: AnnData, table: tables.Table, annotations: list[str]) -> None:
     """Add the columns of a second table to obs. Its first column holds the cells' names."""
-    cells = tables.read_cells(path)
+    path, cells = table.path, table.text(table)
     cells = cells.set_index(cells.columns[0])
     for name in cells.index[cells.index.duplicated()][:1]:
         raise ValueError(f"{path} has more than one row for {name!r}. Its first column must name each cell once.")

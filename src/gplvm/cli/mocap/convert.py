@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gplvm.cli.mocap.options import MotionFiles, Rate, SkeletonFile
-from gplvm.cli.options import protect_inputs
+from gplvm.cli.options import Decimal, Encoding, Sheet, Transpose, protect_inputs
 
 
 def convert(
@@ -15,12 +15,17 @@ def convert(
     skeleton: SkeletonFile = None,
     fps: Rate = None,
     resample: Annotated[float | None, typer.Option(metavar="FPS", help="Write a clip at this frame rate.")] = None,
+    encoding: Encoding = None,
+    transpose: Transpose = False,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
 ) -> None:
     """Write a clip as BVH, as its joints' positions, or as a picture. Markers go between C3D and CSV."""
+    from gplvm import tables
     from gplvm.cli.mocap import files
 
     protect_inputs(output, source)
-    take = files.read(source, skeleton, fps)
+    take = files.read(source, skeleton, fps, tables.Reading(encoding, transpose, decimal, sheet))
     if resample is not None:
         if not hasattr(take, "resample"):
             raise ValueError(f"{source} holds markers, and --resample is for clips. Leave it out.")

@@ -11,21 +11,25 @@ import pandas as pd
 
 from gplvm import mocap, tables
 from gplvm.atomic import replacing
+from gplvm.cli.options import report_columns
 from gplvm.mocap import Markers, Motion
 
 _COORDINATE = re.compile(r"(.+)[._ :]([xyz])", re.IGNORECASE)
 _OF_MARKERS, _OF_CLIPS = (".c3d", ".csv"), (".bvh", ".png", ".gif")
 
 
-def read(path: Path, skeleton: Path | None, fps: float | None) -> Motion | Markers:
-    if path.suffix.lower() in (".bvh", ".amc", ".asf"):
-        return mocap.read(path, skeleton, fps)
-    if path.suffix.lower() not in _OF_MARKERS:
+def read(path: Path, skeleton: Path | None, fps: float | None, reading: tables.Reading) -> Motion | Markers:
+    suffix = path.suffix.lower()
+    if suffix not in (".bvh", ".amc", ".asf", ".c3d", *tables.SUFFIXES):
         raise ValueError(f"{path} is not a .bvh, .amc, .c3d or .csv file. Export it as one of those.")
+    if suffix not in tables.SUFFIXES:
+        reading.refuse(path)
+    if suffix in (".bvh", ".amc", ".asf"):
+        return mocap.read(path, skeleton, fps)
     if skeleton is not None:
         raise ValueError(f"{path} holds markers, which have no skeleton. Give --skeleton only with an AMC file.")
-    if path.suffix.lower() == ".csv":
-        return _read_table(path, fps)
+    if suffix in tables.SUFFIXES:
+        return _from_table(tables.read_cells(path, reading), fps)
     markers = mocap.read_markers(path)
     return markers if fps is None else replace(markers, fps=fps)
 
@@ -71,27 +75,29 @@ def _write_table(markers: Markers, path: Path) -> None:
     tables.write_csv(table, path)
 
 
-def _read_table(path: Path, fps: float | None) -> Markers:
-    cells = tables.read_cells(path)
+def _from_table(cells: tables.Table, fps: float | None) -> Markers:
     columns = {(match[1], match[2].lower()): name for name in cells if (match := _COORDINATE.fullmatch(name))}
     names = list(dict.fromkeys(name for name, _ in columns))
     wanted = [(name, axis) for name in names for axis in "xyz"]
     if not names or (absent := [".".join(key) for key in wanted if key not in columns]):
         lack = f"lacks {tables.listed(absent)}" if names else "has no markers"
-        raise ValueError(f"{path} {lack}. Give each marker three columns, as in head.x, head.y and head.z.")
-    points = tables.to_numbers(cells[[columns[key] for key in wanted]], cure="").to_numpy().reshape(len(cells), -1, 3)
-    return Markers(points, names, _rate(path, cells) if fps is None else fps)
+        raise ValueError(f"{cells.path} {lack}. Give each marker three columns, as in head.x, head.y and head.z.")
+    points = cells.numbers(columns[key] for key in wanted)
+    clocks = [name for name in cells if name.lower() == "time"][:1] if fps is None else []
+    rate = _rate(cells, clocks) if fps is None else fps
+    report_columns(cells, [*clocks, *points])
+    return Markers(points.to_numpy().reshape(len(cells), -1, 3), names, rate)
 
 
-def _rate(path: Path, cells: pd.DataFrame) -> float:
-    clocks = [name for name in cells if name.lower() == "time"]
+def _rate(cells: tables.Table, clocks: list[str]) -> float:
+    path = cells.path
     if not clocks or len(cells) < 2:
         raise ValueError(f"{path} does not show its frame rate. Give --fps, or a column 'time' in seconds.")
-    times = tables.to_numbers(cells[clocks[:1]], cure="").iloc[:, 0]
+    times = cells.numbers(clocks).iloc[:, 0]
     steps = times.diff().iloc[1:]
-    for row in steps.index[~(np.abs(steps - steps.median()) < 0.5 * steps.median())][:1]:
+    for step in np.flatnonzero(~(np.abs(steps - steps.median()) < 0.5 * steps.median()))[:1]:
         raise ValueError(
-            f"The time in row {row} of {path} is not one frame after the last. "
+            f"{cells.cell(clocks[0], int(step) + 1)}, which is not one frame after the last time in {path}. "
             "Give every frame a row, with empty cells where markers are lost. If the times are rounded, give --fps."
         )
     if steps.mean() >= 1:

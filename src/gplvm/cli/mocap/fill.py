@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gplvm.cli.mocap.options import Rate
-from gplvm.cli.options import Seed, protect_inputs
+from gplvm.cli.options import Decimal, Encoding, Seed, Sheet, Transpose, protect_inputs
 
 
 def fill(
@@ -15,15 +15,19 @@ def fill(
     max_gap: Annotated[float | None, typer.Option(metavar="SECONDS", help="Leave longer gaps as they are.")] = None,
     fps: Rate = None,
     seed: Seed = 0,
+    encoding: Encoding = None,
+    transpose: Transpose = False,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
 ) -> None:
     """Fill the gaps in markers. Everything else in a C3D file is kept."""
     import numpy as np
 
-    from gplvm import mocap
+    from gplvm import mocap, tables
     from gplvm.cli.mocap import files
 
     protect_inputs([output], markers)
-    take = files.read(markers, None, fps)
+    take = files.read(markers, None, fps, tables.Reading(encoding, transpose, decimal, sheet))
     if not isinstance(take, mocap.Markers):
         raise ValueError(f"{markers} is a clip, which has no gaps. Give a C3D or CSV file of markers.")
     with files.writing([output], mocap.Markers) as write:

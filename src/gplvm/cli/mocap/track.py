@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gplvm.cli.mocap.options import Axis, MotionFiles, Rate, SkeletonFile, StyleFile, load_style
-from gplvm.cli.options import column_names, protect_inputs
+from gplvm.cli.options import Decimal, Encoding, Sheet, Transpose, column_names, protect_inputs
 
 
 def track(
@@ -22,18 +22,23 @@ def track(
     noise: Annotated[float | None, typer.Option(help="Their error, in the clips' units. More is smoother.")] = None,
     skeleton: SkeletonFile = None,
     fps: Rate = None,
+    encoding: Encoding = None,
+    transpose: Transpose = False,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
 ) -> None:
     """Turn a few markers, some of which may be lost at times, into whole-body motion."""
     import numpy as np
     from scipy.spatial.transform import Rotation
 
-    from gplvm import mocap
+    from gplvm import mocap, tables
     from gplvm.cli.mocap import files
 
     protect_inputs(output, model, markers)
     if not 0 < scale < np.inf:
         raise ValueError(f"--scale is {scale}. Give a positive number, such as 0.1 from millimetres to centimetres.")
-    take, style = files.as_markers(files.read(markers, skeleton, fps)), load_style(model)
+    take = files.as_markers(files.read(markers, skeleton, fps, tables.Reading(encoding, transpose, decimal, sheet)))
+    style = load_style(model)
     columns, names = _pairs(joints, take.names, style.skeleton_.joint_names, markers)
     theirs, ours = np.eye(3)[[list(Axis).index(up) if up else style.up_, style.up_]]
     points = scale * take.positions[:, columns] @ Rotation.from_rotvec(np.cross(theirs, ours) * np.pi / 2).as_matrix().T

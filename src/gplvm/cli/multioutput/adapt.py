@@ -1,11 +1,30 @@
 """gplvm multioutput adapt."""
 
 from gplvm.cli.multioutput.options import Errors, Outputs, Task, TaskModelFile
-from gplvm.cli.options import Data, OutputFolder, column_names, protect_inputs, recorded_warnings
+from gplvm.cli.options import (
+    Data,
+    Decimal,
+    Encoding,
+    OutputFolder,
+    Sheet,
+    Transpose,
+    column_names,
+    protect_inputs,
+    recorded_warnings,
+)
 
 
 def adapt(
-    model: TaskModelFile, data: Data, output: OutputFolder, outputs: Outputs, task: Task = None, std: Errors = None
+    model: TaskModelFile,
+    data: Data,
+    output: OutputFolder,
+    outputs: Outputs,
+    task: Task = None,
+    std: Errors = None,
+    encoding: Encoding = None,
+    transpose: Transpose = False,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
 ) -> None:
     """Add rows that the model has not seen, such as a new product's first runs, and write a new model."""
     from gplvm import tables
@@ -13,10 +32,12 @@ def adapt(
 
     protect_inputs([output / name for name in files.FILES], model, data)
     with recorded_warnings() as warned:
-        fitted, cells = files.task_model(model), tables.read_cells(data)
+        fitted = files.task_model(model)
+        cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet))
         X, y = files.model_inputs(fitted, cells, task), files.numbers(cells, column_names(outputs, cells), "--outputs")
         if fitted.task_column is not None and fitted.task_column not in X:
             raise ValueError(f"{data} has no column {fitted.task_column!r} of tasks. Add it, or name one with --task.")
+        files.report(cells, X, y, column_names(std, cells), task=task, model=fitted)
         y.columns = [files.task_named(fitted, name) for name in y.columns]
         y_std = files.errors(cells, column_names(std, cells), y.shape[1])
         adapted = fitted.adapt(X, y, None if task is None else files.task_named(fitted, task), y_std=y_std)

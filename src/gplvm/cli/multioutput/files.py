@@ -12,6 +12,7 @@ import typer
 import gplvm
 from gplvm import tables
 from gplvm.atomic import replacing
+from gplvm.cli.options import report_columns
 from gplvm.models.multioutput import LVMOGP
 from gplvm.transfer import plot
 
@@ -25,11 +26,11 @@ def task_model(path: Path) -> LVMOGP:
     return model
 
 
-def numbers(cells: pd.DataFrame, names: Iterable[Any], option: str) -> pd.DataFrame:
+def numbers(cells: tables.Table, names: Iterable[Any], option: str) -> pd.DataFrame:
     """These columns as floats. A model's columns may be numbered, where a file's are text."""
     texts = [str(name) for name in names]
     tables.require_columns(cells, texts, option)
-    return tables.to_numbers(cells[texts], cure="").set_axis(list(names), axis=1)
+    return cells.numbers(texts).set_axis(list(names), axis=1)
 
 
 def task_named(model: LVMOGP | None, text: str) -> Any:
@@ -38,24 +39,31 @@ def task_named(model: LVMOGP | None, text: str) -> Any:
     return known.get(text.strip(), text.strip())
 
 
-def with_tasks(inputs: pd.DataFrame, cells: pd.DataFrame, column: Any, model: LVMOGP | None) -> pd.DataFrame:
+def with_tasks(inputs: pd.DataFrame, cells: tables.Table, column: Any, model: LVMOGP | None) -> pd.DataFrame:
     tables.require_columns(cells, [str(column)], "The task column")
-    texts = cells[str(column)]
+    texts = cells.text([str(column)])[str(column)]
     names = {text: task_named(model, text) if text.strip() else None for text in set(texts)}
     return inputs.join(texts.map(names).rename(column))
 
 
-def model_inputs(model: LVMOGP, cells: pd.DataFrame, task: str | None = None) -> pd.DataFrame:
+def model_inputs(model: LVMOGP, cells: tables.Table, task: str | None = None) -> pd.DataFrame:
     """The model's inputs, and for a long table each row's task: `task`, or else the file's own column if it has one."""
     inputs, column = numbers(cells, model.inputs_, "The model's list of inputs"), model.task_column
     if column is None and "task" in cells and "task" not in inputs and task is None:  # as `suggest` writes it
         column = "task"
     if model.task_column is not None and task is not None:
-        cells = cells.assign(**{str(column): task})
+        return inputs.join(pd.Series(task_named(model, task) if task.strip() else None, cells.index, name=column))
     return with_tasks(inputs, cells, column, model) if column is not None and str(column) in cells else inputs
 
 
-def errors(cells: pd.DataFrame, names: list[str], n_outputs: int) -> Any:
+def report(cells: tables.Table, *used: Iterable[Any], task: str | None = None, model: LVMOGP | None = None) -> None:
+    """Say which columns are used. A `task` takes the place of the model's task column."""
+    replaced = None if task is None or model is None else model.task_column
+    names = (str(name) for own in used for name in own if name != replaced)
+    report_columns(cells, dict.fromkeys(name for name in names if name in cells))
+
+
+def errors(cells: tables.Table, names: list[str], n_outputs: int) -> Any:
     """The columns that --std names, one for each output. An empty cell states no error."""
     if names and len(names) != n_outputs:
         raise ValueError(f"--std names {len(names)} columns for {n_outputs} outputs. Name one for each, in order.")

@@ -7,7 +7,19 @@ import typer
 
 import gplvm
 from gplvm.cli.multioutput.options import Errors, Outputs
-from gplvm.cli.options import Data, OutputFolder, Seed, column_names, protect_inputs, recorded_warnings
+from gplvm.cli.options import (
+    Data,
+    Decimal,
+    Encoding,
+    OutputFolder,
+    Seed,
+    Sheet,
+    Transpose,
+    column_names,
+    protect_inputs,
+    recorded_warnings,
+    report_columns,
+)
 
 
 class LatentKernel(StrEnum):
@@ -29,6 +41,10 @@ def fit(
         bool | None, typer.Option(help="Whether each task has its own units. By default, as the values show.")
     ] = None,
     seed: Seed = 0,
+    encoding: Encoding = None,
+    transpose: Transpose = False,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
 ) -> None:
     """Fit a table of several tasks, and write the model, the map of the tasks and their curves."""
     from gplvm import tables
@@ -36,7 +52,7 @@ def fit(
 
     protect_inputs([output / name for name in files.FILES], data)
     with recorded_warnings() as warned:
-        cells = tables.read_cells(data)
+        cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet))
         x_names, y_names, std_names = (column_names(names, cells) for names in (inputs, outputs, std))
         named = [*x_names, *y_names, *filter(None, [task_column])]
         if len(set(named)) < len(named):
@@ -45,6 +61,7 @@ def fit(
             raise ValueError("With --task-column, name one output. Fit a model for each output.")
         X, y = files.numbers(cells, x_names, "--inputs"), files.numbers(cells, y_names, "--outputs")
         X = files.with_tasks(X, cells, task_column, None) if task_column else X
+        report_columns(cells, [*named, *std_names])
         options = {"latent_kernel": str(latent_kernel), "standardize": "auto" if standardize is None else standardize}
         model = gplvm.LVMOGP(components, task_column=task_column, random_state=seed, **options)  # type: ignore[arg-type]
         model.fit(X, y, files.errors(cells, std_names, len(y_names)))

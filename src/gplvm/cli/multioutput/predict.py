@@ -4,10 +4,19 @@ import typer
 
 from gplvm.atomic import replacing
 from gplvm.cli.multioutput.options import Task, TaskModelFile
-from gplvm.cli.options import Data, OutputFile, protect_inputs
+from gplvm.cli.options import Data, Decimal, Encoding, OutputFile, Sheet, Transpose, protect_inputs
 
 
-def predict(model: TaskModelFile, data: Data, output: OutputFile, task: Task = None) -> None:
+def predict(
+    model: TaskModelFile,
+    data: Data,
+    output: OutputFile,
+    task: Task = None,
+    encoding: Encoding = None,
+    transpose: Transpose = False,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+) -> None:
     """Write the rows with their predictions and standard deviations beside them."""
     import pandas as pd
 
@@ -16,20 +25,23 @@ def predict(model: TaskModelFile, data: Data, output: OutputFile, task: Task = N
     from gplvm.cli.multioutput import files
 
     protect_inputs([output], model, data)
-    fitted, cells = files.task_model(model), tables.read_cells(data)
-    if task is not None and str(fitted.task_column) in cells:
-        cells[str(fitted.task_column)] = task
+    fitted = files.task_model(model)
+    cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet))
     X, column = files.model_inputs(fitted, cells, task), fitted.task_column
     if column is not None and column not in X:
         raise ValueError(f"{data} has no column {column!r} of tasks. Add it, or name one task with --task.")
     names = ["predicted"] if column is not None else [f"{name}_predicted" for name in fitted.tasks_]
     if column is None and task is not None and f"{task}_predicted" not in names:
         raise ValueError(f"The model has no task {task!r}. Choose from: {tables.listed(map(str, fitted.tasks_))}.")
+    files.report(cells, X, task=task, model=fitted)
+    copied = cells.text(cells, list(map(str, fitted.inputs_)))
+    if task is not None and str(column) in copied:
+        copied[str(column)] = task
     mean, std = (part.reshape(len(X), -1).T for part in fitted.predict(X, return_std=True))
     results: dict = {}
     for name, own, spread in zip(names, mean, std, strict=True):
         if task is None or name in ("predicted", f"{task}_predicted"):
             results |= {name: own, f"{name}_std": spread}
     with replacing(output) as (draft,):
-        tables.write_csv(rows.beside(cells, pd.DataFrame(results, cells.index)), draft)
+        tables.write_csv(rows.beside(copied, pd.DataFrame(results, cells.index)), draft)
     typer.echo(f"Wrote predictions for {len(cells)} rows to {output}")

@@ -7,7 +7,7 @@ import typer
 
 from gplvm.atomic import replacing
 from gplvm.cli.multioutput.options import TaskModelFile
-from gplvm.cli.options import OutputFile, Seed, protect_inputs
+from gplvm.cli.options import Decimal, Encoding, OutputFile, Seed, Sheet, Transpose, protect_inputs
 
 
 def suggest(
@@ -15,15 +15,19 @@ def suggest(
     output: OutputFile,
     task: Annotated[str | None, typer.Option(metavar="NAME", help="The task to improve.")] = None,
     goal: Annotated[str, typer.Option(help="max, min, or a target value.")] = "max",
-    candidates: Annotated[Path | None, typer.Option(metavar="FILE", help="A CSV of rows to choose from.")] = None,
+    candidates: Annotated[Path | None, typer.Option(metavar="FILE", help="A table of rows to choose from.")] = None,
     bounds: Annotated[list[str] | None, typer.Option(metavar="INPUT=LOW:HIGH", help="Once for each input.")] = None,
     number: Annotated[int, typer.Option("--number", "-n", min=1, help="How many experiments.")] = 1,
     constraint: Annotated[
         list[str] | None, typer.Option(metavar="MODEL=LOW:HIGH", help="Another output's range. An end may be empty.")
     ] = None,
-    pending: Annotated[Path | None, typer.Option(metavar="FILE", help="A CSV of the runs under way.")] = None,
+    pending: Annotated[Path | None, typer.Option(metavar="FILE", help="A table of the runs under way.")] = None,
     cost: Annotated[list[str] | None, typer.Option(metavar="TASK=COST", help="Once for each task to run.")] = None,
     seed: Seed = 0,
+    encoding: Encoding = None,
+    transpose: Transpose = False,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
 ) -> None:
     """Choose the next experiments, from candidates or within bounds."""
     from gplvm import tables, transfer
@@ -35,7 +39,24 @@ def suggest(
     fitted = files.task_model(model)
     inputs, costs = {str(name): name for name in fitted.inputs_}, _settings(cost, "--cost", "TASK=COST")
     box = {inputs.get(name, name): ends for name, ends in _settings(bounds, "--bounds", "INPUT=LOW:HIGH").items()}
-    cells = None if candidates is None else tables.read_cells(candidates)
+    reading = for_pending = tables.Reading(encoding, transpose, decimal, sheet)
+    if candidates is not None:
+        reading, for_pending = reading.shared(candidates, pending)
+    elif pending is None:
+        reading.refuse("a command with no --candidates or --pending")
+    cells = None if candidates is None else tables.read_cells(candidates, reading)
+    try:
+        running = None if pending is None else tables.read_cells(pending, for_pending)
+    except tables.HeaderOnlyError:
+        running = None
+
+    def inputs_in(table: tables.Table | None) -> Any:
+        if table is None:
+            return None
+        found = files.model_inputs(fitted, table)
+        files.report(table, found)
+        return found
+
     try:
         aim = goal if goal in ("max", "min") else float(goal)
     except ValueError:
@@ -43,20 +64,18 @@ def suggest(
     chosen = transfer.suggest(
         fitted,
         None if task is None else files.task_named(fitted, task),
-        candidates=None if cells is None else files.model_inputs(fitted, cells),
+        candidates=inputs_in(cells),
         bounds=box or None,
         goal=aim,
         n=number,
         constraints=[(files.task_model(Path(path)), low, high) for path, (low, high) in limits.items()],
-        pending=None
-        if pending is None or len(pending.read_bytes().strip().splitlines()) == 1
-        else files.model_inputs(fitted, tables.read_cells(pending)),
+        pending=inputs_in(running),
         costs={files.task_named(fitted, name): price for name, (price,) in costs.items()},
         random_state=seed,
     )
     if cells is not None:
-        carried = cells.loc[chosen.index].drop(columns=[*inputs, str(fitted.task_column or "task")], errors="ignore")
-        chosen = rows.beside(chosen.reset_index(drop=True), carried.reset_index(drop=True))
+        carried = cells.text(name for name in cells if name not in [*inputs, str(fitted.task_column or "task")])
+        chosen = rows.beside(chosen.reset_index(drop=True), carried.loc[chosen.index].reset_index(drop=True))
     with replacing(output) as (draft,):
         tables.write_csv(chosen, draft)
     typer.echo(f"{chosen.to_string(index=False, float_format='{:.4g}'.format)}\nWrote {output}")

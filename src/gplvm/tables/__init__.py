@@ -1,0 +1,27 @@
+"""Tables in files. Every command, and `read_table`, reads them through `read_cells`."""
+
+from gplvm.tables.binary import read_h5ad
+from gplvm.tables.formats import SUFFIXES, Reading, read_cells, read_table
+from gplvm.tables.layout import HeaderOnlyError
+from gplvm.tables.names import listed, require_columns
+from gplvm.tables.numbers import is_gap, to_labels
+from gplvm.tables.roles import measurement_columns, measurements
+from gplvm.tables.table import Table
+from gplvm.tables.writing import write_csv
+
+__all__ = [
+    "SUFFIXES",
+    "HeaderOnlyError",
+    "Reading",
+    "Table",
+    "is_gap",
+    "listed",
+    "measurement_columns",
+    "measurements",
+    "read_cells",
+    "read_h5ad",
+    "read_table",
+    "require_columns",
+    "to_labels",
+    "write_csv",
+]

@@ -1,0 +1,84 @@
+"""Which columns are measurements, and which are ids, text or labels."""
+
+import warnings
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gplvm.tables import numbers
+from gplvm.tables.names import IDENTIFIER, INDEX, require_columns
+from gplvm.tables.table import Table
+
+DROP_IT = ", or leave the column out with --drop"
+_SHUFFLED_IDS = 10  # rows: fewer measurements could be consecutive numbers by chance
+
+
+def measurements(
+    table: Table, label: str | None, dropped: list[str], others: Collection[str] = ()
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The numbers to fit, and the text of the columns that are set aside, among them the label and the `others`."""
+    labelled = [] if label is None else [label]
+    require_columns(table, dropped, "--drop")
+    require_columns(table, labelled, "--label")
+    used = measurement_columns(table, {*dropped, *labelled, *others})
+    if not used:
+        raise ValueError(
+            f"{table.path} has no numeric columns left to fit. "
+            "Give a table of measurements, separated by commas, semicolons or tabs."
+        )
+    taken = {*used, *dropped} - {label}
+    return table.numbers(used, DROP_IT), table.text(name for name in table if name not in taken)
+
+
+def measurement_columns(table: Table, excluded: Collection[str | None] = ()) -> list[str]:
+    """The columns that are neither text nor ids. One that mixes numbers with a few words is kept, to fail later."""
+    names = [name for name in table if name not in excluded]
+    first = names[:1]
+    if first and (first[0] in table.indexes or INDEX.fullmatch(first[0])):  # an index in front changes no role
+        first = [name for name in names if not (name in table.indexes or INDEX.fullmatch(name))][:1]
+    return [name for name in names if _is_measurement(table, name, name in first)]
+
+
+def _is_measurement(table: Table, name: str, is_first: bool) -> bool:
+    column = table.columns[name]
+    if name in table.indexes or name in table.labels or IDENTIFIER.fullmatch(name):
+        return False
+    if is_first and _counts_rows(column):
+        return False
+    if not numbers.is_text(column):
+        return True
+    if numbers.is_mostly_numbers(column):
+        return not _is_padded_serial(column)
+    _warn_if_words_outnumber_measurements(table, name)
+    return False
+
+
+def _counts_rows(column: pa.ChunkedArray) -> bool:
+    if numbers.is_text(column):
+        column = pc.replace_substring_regex(pc.utf8_trim_whitespace(column), ",0{1,2}$", "")
+    values = numbers.plain_floats(column)
+    if values is None or len(values) < 2 or not np.isfinite(values).all():
+        return False
+    return bool((np.diff(np.sort(values) if len(values) >= _SHUFFLED_IDS else values) == 1).all())
+
+
+def _is_padded_serial(column: pa.ChunkedArray) -> bool:
+    """Whole numbers that all differ, with leading zeros, as in 007."""
+    if not all(cell.isdigit() for cell in column.slice(0, 5).to_pylist()):
+        return False
+    padded = pc.any(numbers.matches(column, r"0\d+")).as_py()
+    return padded and pc.all(pc.ascii_is_decimal(column)).as_py() and len(column.unique()) == len(column)
+
+
+def _warn_if_words_outnumber_measurements(table: Table, name: str) -> None:
+    present = numbers.without(table.columns[name], numbers.MISSING)
+    numeric = numbers.looks_numeric(present)
+    if len(present.filter(numeric).unique()) > 2 >= len(present.filter(pc.invert(numeric)).unique()):
+        cell = table.cell(name, pc.index(numeric, False).as_py())
+        warnings.warn(
+            f"{cell}. The column has more words than numbers, so it is set aside. To use it, empty those cells.",
+            stacklevel=2,
+        )
