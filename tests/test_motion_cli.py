@@ -91,7 +91,7 @@ def test_long_gaps_and_unseen_markers_stay_lost():
         ("mocap track {style} m.csv -o p.bvh --joints B=Head", "Choose from: A"),
         ("mocap track {style} a.bvh -o a.bvh", "overwrite an input"),
         ("mocap convert m.csv -o m.bvh", "no skeleton"),
-        ("mocap convert skips.csv -o m.c3d", "time in row 5"),
+        ("mocap convert skips.csv -o m.c3d", "Row 5, column 'time'"),
         ("mocap convert flat.csv -o m.c3d", "lacks A.z"),
         ("mocap convert ms.csv -o m.c3d", "Give them in seconds"),
         ("mocap convert a.bvh --resample 1e9 -o b.bvh", "lower rate"),

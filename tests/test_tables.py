@@ -151,6 +151,20 @@ def test_the_whole_file_settles_the_decimal_mark(text, decimal, expected):
     assert read_table(put("data.csv", text), decimal=decimal).a.tolist() == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("id,a\nx,1.5\ny,2\nTotal,3.5\n", "Row 4, column 'id' holds 'Total'"),
+        ("id,a\n,-\nx,1.5\ny,2\n", "If it gives units"),
+        ("x,2.5,1.5,7.5\ny,1,4,2\nz,5,3,1\n", "Row 1 of data.csv looks like data"),
+        ("a,b\n1,.5\n7,.2\n3,.4\n" + "5,ND\n" * 4, "Row 5, column 'b' holds 'ND'"),
+    ],
+)
+def test_what_may_be_a_mistake_is_a_warning(text, message):
+    with pytest.warns(UserWarning, match=message):
+        read_table(put("data.csv", text))
+
+
 def test_a_list_among_commas_keeps_its_text():
     assert read_table(put("data.csv", 'a,b\n5,"1,2"\n3,"2,3"\n'), label="b").index.tolist() == ["1,2", "2,3"]
 

@@ -31,7 +31,9 @@ def from_rows(path: Path, rows: Iterable[Row], separator: str | None, transpose:
     """The table in a file's rows. With no `separator` they are a sheet's, and end at their last filled cell."""
     numbered = ((number, row) for number, row in enumerate(rows, 1) if any(map(str.strip, row)))
     sample = list(islice(numbered, 3))
-    sample += islice(numbered, min(_SAMPLE, 4 * _BATCH // max((len(row) for _, row in sample), default=1)))
+    longest = max((len(row) for _, row in sample), default=1)
+    limits.require_at_most("rows" if transpose else "columns", longest - transpose, path)
+    sample += islice(numbered, min(_SAMPLE, 4 * _BATCH // longest))
     if len(sample) < 2:
         raise (HeaderOnlyError if sample else ValueError)(
             f"{path} has no data. It needs a header row, and then one row for each observation."
@@ -80,7 +82,8 @@ def _find_header(rows: list[Row]) -> int:
             is_data(own) and len(_filled(own)) >= len(used) - 1 for own in rows[i + 1 : rows.index(later, i + 1)]
         ):
             continue
-        if len(row) >= width - 1 and not (len(filled) == 1 and (len(used) > 2 or len(row) < width)):
+        is_caption = len(filled) == 1 and filled[0] <= used[0] and (len(used) > 2 or len(row) < width)
+        if len(row) >= width - 1 and not is_caption:
             return i
     return 0
 

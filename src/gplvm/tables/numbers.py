@@ -70,7 +70,8 @@ def is_mostly_numbers(column: pa.ChunkedArray) -> bool:
     if plain_floats(column) is not None:
         return True
     present = without(column, MISSING).drop_null()
-    return plain_floats(present) is not None or pc.mean(looks_numeric(present)).as_py() >= 0.5
+    pointed = pc.replace_substring(present, ",", ".")
+    return plain_floats(pointed) is not None or pc.mean(looks_numeric(present)).as_py() >= 0.5
 
 
 def with_points(present: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:

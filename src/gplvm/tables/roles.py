@@ -1,5 +1,6 @@
 """Which columns are measurements, and which are ids, text or labels."""
 
+import re
 import warnings
 from collections.abc import Collection
 
@@ -12,7 +13,8 @@ from gplvm.tables import numbers
 from gplvm.tables.names import IDENTIFIER, INDEX, require_columns
 from gplvm.tables.table import Table
 
-DROP_IT = ", or leave the column out with --drop"
+_TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+_DROP_IT = ", or leave the column out with --drop"
 _SHUFFLED_IDS = 10  # rows: fewer measurements could be consecutive numbers by chance
 
 
@@ -30,7 +32,20 @@ def measurements(
             "Give a table of measurements, separated by commas, semicolons or tabs."
         )
     taken = {*used, *dropped} - {label}
-    return table.numbers(used, DROP_IT), table.text(name for name in table if name not in taken)
+    values, aside = table.numbers(used, _DROP_IT), table.text(name for name in table if name not in taken)
+    _warn_of_margins(table, values, aside)
+    return values, aside
+
+
+def _warn_of_margins(table: Table, values: pd.DataFrame, aside: pd.DataFrame) -> None:
+    """A row of units at the top, or of totals at the bottom, may pass for an observation."""
+    if values.iloc[0].isna().all():
+        cell = table.cell(values.columns[0], 0)
+        warnings.warn(f"{cell}, and that observation has no numbers. If it gives units, delete it.", stacklevel=2)
+    for name in aside.columns[:1]:
+        if _TOTAL.fullmatch(aside[name].iloc[-1].strip()) and aside[name].iloc[-1] not in aside[name].to_numpy()[:-1]:
+            cell = table.cell(name, len(table) - 1)
+            warnings.warn(f"{cell}, and is used as an observation. If it sums up the others, delete it.", stacklevel=2)
 
 
 def measurement_columns(table: Table, excluded: Collection[str | None] = ()) -> list[str]:
@@ -67,10 +82,10 @@ def _counts_rows(column: pa.ChunkedArray) -> bool:
 
 def _is_padded_serial(column: pa.ChunkedArray) -> bool:
     """Whole numbers that all differ, with leading zeros, as in 007."""
-    if not all(cell.isdigit() for cell in column.slice(0, 5).to_pylist()):
+    head = column.slice(0, 10).to_pylist()
+    if not all(map(str.isdigit, head)) or len(set(head)) < len(head) or len(column.unique()) < len(column):
         return False
-    padded = pc.any(numbers.matches(column, r"0\d+")).as_py()
-    return padded and pc.all(pc.ascii_is_decimal(column)).as_py() and len(column.unique()) == len(column)
+    return pc.all(pc.ascii_is_decimal(column)).as_py() and pc.any(numbers.matches(column, r"0\d+")).as_py()
 
 
 def _warn_if_words_outnumber_measurements(table: Table, name: str) -> None:

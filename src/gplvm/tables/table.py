@@ -83,6 +83,8 @@ class Table:
             present = numbers.without(column, _GAPS)
             mark = self._mark_for(name, present)
             values = numbers.plain_floats(present) if mark == "." else None
+            if mark == "," and not numbers.holds(present, "."):
+                values = numbers.plain_floats(pc.replace_substring(present, ",", "."))
             values = numbers.with_points(present, mark).cast(pa.float64()).to_numpy() if values is None else values
             stray = present.is_valid().to_numpy() & ~np.isfinite(values)
         else:
