@@ -94,6 +94,7 @@ VARIANTS = {
     "turned.xlsx --transpose": workbook(data=zip(*ROWS, strict=True)),
     "plain.parquet": saved(TABLE.to_parquet),
     "index.parquet": saved(VALUES.set_axis(pd.Index(SHUFFLED, name="well")).to_parquet),
+    "classes.parquet": saved(VALUES.assign(kind=pd.Categorical([1, 5] * 15), ok=True).to_parquet),
     "counted.parquet": saved(VALUES.rename_axis("subject").reset_index().to_parquet),
     "turned.parquet --transpose": saved(VALUES.T.rename(columns=str).to_parquet),
     "array.npy": lambda name: np.save(name, np.c_[1:31, VALUES]),

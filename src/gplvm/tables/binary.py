@@ -51,7 +51,9 @@ def read_parquet(path: Path, transpose: bool) -> Table:
         limits.require_at_most("bytes when expanded", sum(map(_expanded_size, content.columns)), path)
         named = [(own.name.strip(), _plain(column)) for own, column in zip(schema, content.columns, strict=True)]
         labels = {own.name.strip() for own in schema if pa.types.is_dictionary(own.type)}
-        stored = (schema.pandas_metadata or {}).get("index_columns", [])
+        notes = schema.pandas_metadata or {}
+        labels |= {own["field_name"] for own in notes.get("columns", []) if own["pandas_type"] == "categorical"}
+        stored = notes.get("index_columns", [])
         indexes = [own for own in named if own[0] in stored]
         named = [own for own in named if own[0] not in stored]
         for own in stored:  # a range is stored as its ends
