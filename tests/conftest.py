@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from cells import course
 from experiments import family
+from pages import CHROMIUM, Visit, chromium
 from support import MODELS, sheet
 
 from gplvm import LVMOGP
@@ -51,6 +52,32 @@ def run(tmp_path, monkeypatch, capsys):
         return stop.value.code, "".join(capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if CHROMIUM is None:
+        pytest.skip("There is no chromium on PATH")
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Open a report, or its file. The test fails if the page logs an error or asks the network for anything."""
+    visits = []
+
+    def visit(report, **options):
+        path = report if isinstance(report, Path) else tmp_path / f"report-{len(visits)}.html"
+        if path is not report:
+            report.save(path)
+        visits.append(Visit(browser, path, **options))
+        return visits[-1]
+
+    yield visit
+    for each in visits:
+        each.page.close()
+    assert not [problem for each in visits for problem in each.problems]
 
 
 @pytest.fixture(scope="session")

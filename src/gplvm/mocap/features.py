@@ -18,7 +18,7 @@ from gplvm.mocap.motion import Motion, base_joint
 from gplvm.mocap.skeleton import Skeleton
 
 HEIGHT = 3  # the number of that feature
-_LEVER = 0.25  # of the body's size: a change in height that counts as much as a turn of one radian
+LEVER = 0.25  # of the body's size: a change in height that counts as much as a turn of one radian
 _STILL = 1e-3  # radians: a smaller spread is rounding
 _MINOR = 0.2  # of a joint's main spread: less is mostly the curvature of that movement
 
@@ -55,7 +55,7 @@ def encode(body: Body, motion: Motion) -> np.ndarray:
     """The (frames, 6 J) features."""
     base = len(motion.skeleton.parents) - len(body.bones)
     rotations, positions = forward(np, motion.skeleton.parents, motion.rotations, motion.translations)
-    height = positions[:, base] @ body.axes[2] / (_LEVER * body.size)
+    height = positions[:, base] @ body.axes[2] / (LEVER * body.size)
     joints = motion.rotations[:, base + 1 :, :2].reshape(len(motion), -1)
     return np.column_stack([body.axes[2] @ rotations[:, base], height, 0 * height, 0 * height, joints])
 
@@ -71,7 +71,7 @@ def decode(xp: Array, body: Body, features: Array) -> Pose:
     tilt = turn(xp, 2 * xp.cross(up, body.axes[2]) / (1 + 1e-12 + up @ body.axes[2])[..., None])
     first, third = unit(first), unit(xp.cross(first, second))
     joints = xp.stack([first, xp.cross(third, first), third], -2)
-    return Pose(features[..., 0, HEIGHT] * _LEVER * body.size, xp.concatenate([tilt @ body.upright, joints], -3))
+    return Pose(features[..., 0, HEIGHT] * LEVER * body.size, xp.concatenate([tilt @ body.upright, joints], -3))
 
 
 def departure(body: Body, pose: Pose, reference: Pose) -> np.ndarray:

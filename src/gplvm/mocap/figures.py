@@ -33,7 +33,7 @@ def segments(motion: Motion, *, up: int | None = None) -> tuple[np.ndarray, np.n
     colours : (frames, bones) array of str
         ``stick_figure(lines[frame], colours[frame])`` draws one pose.
     """
-    return _View(motion, up).segments(motion)
+    return Viewpoint(motion, up).segments(motion)
 
 
 def stick_figure(lines: np.ndarray, colours: np.ndarray, width: float = 2) -> LineCollection:
@@ -145,10 +145,10 @@ def _bounds(drawn: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     return points.min(0), points.max(0)
 
 
-def _views(motions: Mapping[str, Motion], up: int | None) -> list["_View"]:
+def _views(motions: Mapping[str, Motion], up: int | None) -> list["Viewpoint"]:
     if not isinstance(motions, Mapping) or not motions:
         raise ValueError("Give the clips by name, as in {'truth': motion, 'tracked': other}.")
-    views = [_View(checked_clip(motion), up) for motion in motions.values()]
+    views = [Viewpoint(checked_clip(motion), up) for motion in motions.values()]
     for view in views[1:]:
         # Versions of one take share a camera, so that their differences show.
         if view.up == views[0].up and np.allclose(view.camera, views[0].camera, atol=0.3):
@@ -156,7 +156,7 @@ def _views(motions: Mapping[str, Motion], up: int | None) -> list["_View"]:
     return views
 
 
-class _View:
+class Viewpoint:
     """A fixed direction from which a clip's character is seen, on average, three-quarters on and facing right."""
 
     def __init__(self, motion: Motion, up: int | None) -> None:
@@ -169,7 +169,10 @@ class _View:
         leftward = np.einsum("j,fjx->x", self.sides, body)
         travel = body[-1, self.base] - body[0, self.base]
         heading = np.arctan2(-leftward[2], leftward[0]) if self.sides.any() else np.arctan2(travel[0], travel[2])
-        self.camera = compose("XY", np.array([_TILT, _TURN - heading]))
+        self.turn = _TURN - heading
+        self.camera = compose("XY", np.array([_TILT, self.turn]))
+        sided = self.sides * (self.sides[motion.skeleton.parents] != 0)
+        self.colours = np.array([_MIDDLE, _LEFT, _RIGHT])[sided]  # of the bone that ends at each joint
 
     def _upright(self, motion: Motion) -> np.ndarray:
         """Positions on axes of which the second points up."""
@@ -185,8 +188,7 @@ class _View:
         parents = motion.skeleton.parents[joints]
         lines = np.stack([seen[:, parents], seen[:, joints]], 2)
         order = np.argsort(lines[..., 2].sum(-1))
-        colours = np.array([_MIDDLE, _LEFT, _RIGHT])[self.sides[joints] * (self.sides[parents] != 0)]
-        return np.take_along_axis(lines[..., :2], order[..., None, None], 1), colours[order]
+        return np.take_along_axis(lines[..., :2], order[..., None, None], 1), self.colours[joints][order]
 
     def floor_marks(self, centre: np.ndarray, reach: float) -> np.ndarray:
         """The dots within reach of a grid that is fixed to the floor, so that travel and sliding feet show."""

@@ -49,8 +49,8 @@ def latent(
     matplotlib.axes.Axes
     """
     check_is_fitted(style)
-    main, ends = np.argmax([own.weight for own in style._styles]), np.cumsum([len(m.periods_) for m in style.models_])
-    own, model = style._styles[main], style.models_[main]
+    main, ends = main_style(style), np.cumsum([len(m.periods_) for m in style.models_])
+    model = style.models_[main]
     if len(model.periods_) < 2:
         raise ValueError("This style has one latent dimension, so it has no map. Draw its poses with plot.poses.")
     check_dims(dims, len(model.periods_))
@@ -66,9 +66,7 @@ def latent(
     broken = np.insert(learnt, np.flatnonzero(np.diff(clips)) + 1, np.nan, axis=0)
     ax.plot(*broken.T, ".-", color=_CLIPS, linewidth=0.6, markersize=2, alpha=0.7, label="training clips")
     if result is None:
-        pose = decode(np, style._body, own.features(model.embedding_))
-        places = pose.height[:, None] * style._body.axes[2]
-        motion = as_motion(style.skeleton_, style._body, pose.rotations, places, style.fps_)
+        motion = learnt_poses(style)
     else:
         motion = result.motion
         ax.plot(*path.T, ".-", color=_PATH, linewidth=1.4, markersize=5, label="result")
@@ -76,6 +74,17 @@ def latent(
     _add_figures(ax, path, motion, n, style.up_)
     ax.set(xlabel=f"h{dims[0] + 1}", ylabel=f"h{dims[1] + 1}")
     return ax
+
+
+def main_style(style: StyleModel) -> int:
+    return int(np.argmax([own.weight for own in style._styles]))
+
+
+def learnt_poses(style: StyleModel) -> Motion:
+    """The poses that the main style's map has for its training frames."""
+    own, body = style._styles[main_style(style)], style._body
+    pose = decode(np, body, own.features(own.model.embedding_))
+    return as_motion(style.skeleton_, body, pose.rotations, pose.height[:, None] * body.axes[2], style.fps_)
 
 
 def _add_figures(ax: Axes, path: np.ndarray, motion: Motion, n: int, up: int) -> None:

@@ -11,14 +11,15 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 from sklearn.utils.validation import check_is_fitted
 
-from gplvm.fitting.tasks.processes import Points
 from gplvm.models.measurements import as_names
 from gplvm.models.multioutput import LVMOGP
 from gplvm.plot.canvas import ACCENT, axes, plain
+from gplvm.transfer.explorer import explore
 from gplvm.transfer.process import ProcessModel
 from gplvm.transfer.runs import runs_in
+from gplvm.transfer.slices import Slice, all_rows, predictions
 
-__all__ = ["curves", "rollouts", "tasks"]
+__all__ = ["curves", "explore", "rollouts", "tasks"]
 
 _NEW = "#d62728"
 _MOST_NAMES, _MOST_PANELS, _MOST_RUNS = 10, 12, 6
@@ -63,38 +64,25 @@ def curves(model: LVMOGP, along: Any = None, *, tasks: Sequence | None = None, a
         Values of the other inputs, in place of their medians. Measurements fade with their distance from these.
     """
     check_is_fitted(model)
-    known, names, at = model._known, list(model.inputs_), dict(at or {})
-    along = names[known.prior.p.lengthscales.argmin()] if along is None else along
-    if unknown := [name for name in (along, *at) if name not in names]:
-        raise ValueError(f"The model has no input {unknown[0]!r}. Its inputs are {names}.")
+    known, rows = model._known, all_rows(model)
+    along = model.inputs_[known.prior.p.lengthscales.argmin()] if along is None else along
+    line = Slice.of(model, along, dict(at or {}), 300)
     shown = model.tasks_[-_MOST_PANELS:] if tasks is None else as_names([tasks] if np.isscalar(tasks) else tasks)
-    rows, axis = known.rows._replace(values=known.fitted_values()).plus(known.later), names.index(along)
-    inputs = rows.inputs * model._input_std + model._input_mean
-    fixed = pd.Series(np.quantile(inputs, 0.5, axis=0, method="lower"), names)
-    fixed.update(pd.Series(at, dtype=float))
-    line = np.tile(fixed, (300, 1))
-    line[:, axis] = np.linspace(inputs[:, axis].min(), inputs[:, axis].max(), len(line))
-    distances = np.delete((inputs - line[0]) / model.lengthscales_, axis, axis=1)
-    nearness = 0.12 + 0.88 * np.exp(-8 * (distances**2).sum(1))
-
     model, numbers = model._numbered(shown)
-    at_line = Points(np.tile(model._scaled(line), (len(shown), 1)), numbers.repeat(len(line)))
-    means, variances, noises = (part.reshape(len(shown), -1) for part in model._known.predict(at_line))
+    means, variances = predictions(model, line.points, numbers)
     n_columns = min(len(shown), 4 if len(shown) > 6 else 3)
     n_rows = -(-len(shown) // n_columns)
     figure = plt.figure(figsize=(3.2 * n_columns + 0.5, 2.3 * n_rows + 0.7), layout="constrained")
-    for place, (name, task, mean, var) in enumerate(zip(shown, numbers, means, variances + noises, strict=True)):
+    for place, (name, task, mean, var) in enumerate(zip(shown, numbers, means, variances, strict=True)):
         ax, own = figure.add_subplot(n_rows, n_columns, place + 1), rows.task == task
         colour = _NEW if task >= known.n_fitted else ACCENT
-        ax.fill_between(
-            line[:, axis], mean - _NINETY * var**0.5, mean + _NINETY * var**0.5, color=colour, alpha=0.2, lw=0
-        )
-        ax.plot(line[:, axis], mean, color=colour)
+        ax.fill_between(line.x, mean - _NINETY * var**0.5, mean + _NINETY * var**0.5, color=colour, alpha=0.2, lw=0)
+        ax.plot(line.x, mean, color=colour)
         if own.any():
-            ax.scatter(inputs[own, axis], rows.values[own], min(14, 1000 / own.sum()), "k", alpha=nearness[own], lw=0)
+            size = min(14, 1000 / own.sum())
+            ax.scatter(line.positions[own], rows.values[own], size, "k", alpha=line.nearness[own], lw=0)
         ax.set_title(plain(name), fontsize=10)
-    others = ", ".join(f"{name} = {value:.4g}" for name, value in fixed.drop(along).head(5).items())
-    figure.supxlabel(plain(f"{along}, at {others}" if others else along), fontsize=11)
+    figure.supxlabel(plain(f"{along}, at {line.held}" if line.held else along), fontsize=11)
     return figure
 
 

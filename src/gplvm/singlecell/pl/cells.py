@@ -7,6 +7,7 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from gplvm.plot import latent
 from gplvm.plot.canvas import ACCENT, Colouring, axes, plain
@@ -45,21 +46,16 @@ def embedding(
     ax : matplotlib Axes, optional
     """
     fitted = CellMap.read(adata, key)
-    times, labels, model = _times(adata, fitted), _labels(adata, fitted, color), fitted.model
-    model.embedding_, model.embedding_std_ = (
-        np.array(lookup(adata.obsm, f"{fitted.key}_{name}", "key", "obsm")) for name in ("latent", "latent_std")
-    )
-    model.embedding_[:, fitted.periodic] %= 2 * np.pi
+    times, labels, model = _times(adata, fitted), labels_of(adata, fitted, color), model_of_cells(adata, fitted)
     ax, flat = latent(model, labels, dims=dims, ax=ax), model.embedding_.shape[1] == 1
 
     for axis, dim in zip([ax.xaxis, ax.yaxis], [0] if flat else dims, strict=False):
         if fitted.periodic[dim]:
             axis.set_label_text("angle (radians)")
         elif dim == 0 and fitted.clock:
-            axis.set_label_text(_title(fitted))
+            axis.set_label_text(plain(time_title(fitted)))
             ends = fitted.clock.scale(np.sort(axis.get_view_interval()))
-            ticks = np.asarray(_stages(times) or MaxNLocator(6).tick_values(*np.sort(ends)))
-            ticks = ticks[(ticks >= ends.min()) & (ticks <= ends.max())]
+            ticks = time_ticks(adata, fitted, axis.get_view_interval())
             axis.set_ticks(fitted.clock.scale.inverse()(ticks), [f"{tick:.4g}" for tick in ticks])
             axis.set_inverted(ends[0] > ends[1])
     if flat:
@@ -81,7 +77,7 @@ def pseudotime(
     if fitted.clock is None:
         raise ValueError(f"adata.uns[{key!r}] has no pseudotime. Give the key of a map from tl.pseudotime.")
     mean, std = (lookup(adata.obs, f"{fitted.column}{end}", "key", "obs").to_numpy() for end in ("", "_std"))
-    times, labels, ax = _times(adata, fitted), _labels(adata, fitted, color), axes(ax, (6.5, 5))
+    times, labels, ax = _times(adata, fitted), labels_of(adata, fitted, color), axes(ax, (6.5, 5))
     colouring = None if labels is None else Colouring(labels, len(mean))
     colours: Any = ACCENT if colouring is None else colouring.colours
 
@@ -106,6 +102,24 @@ def pseudotime(
     return ax
 
 
+def model_of_cells(adata: AnnData, fitted: CellMap) -> Any:
+    """The map's model, with these cells in place of its training rows."""
+    model = fitted.model
+    model.embedding_, model.embedding_std_ = (
+        np.array(lookup(adata.obsm, f"{fitted.key}_{name}", "key", "obsm")) for name in ("latent", "latent_std")
+    )
+    model.embedding_[:, fitted.periodic] %= 2 * np.pi
+    return model
+
+
+def time_ticks(adata: AnnData, fitted: CellMap, latent: ArrayLike) -> np.ndarray:
+    """The capture times, or else round ones, within the span of these latent points."""
+    assert fitted.clock
+    low, high = np.sort(fitted.clock.scale(np.array([np.min(latent), np.max(latent)])))
+    ticks = np.asarray(_stages(_times(adata, fitted)) or MaxNLocator(6).tick_values(low, high))
+    return ticks[(ticks >= low) & (ticks <= high)]
+
+
 def _times(adata: AnnData, fitted: CellMap) -> np.ndarray:
     name = fitted.params.get("time_key")
     return capture.capture_times(adata.obs[name], fitted.labels) if name in adata.obs else np.full(adata.n_obs, np.nan)
@@ -117,11 +131,11 @@ def _stages(times: np.ndarray) -> list[float]:
     return levels.tolist() if len(levels) <= _MOST_STAGES else []
 
 
-def _title(fitted: CellMap) -> str:
-    return f"pseudotime ({plain(fitted.params['time_key'])})" if fitted.prior else "pseudotime"
+def time_title(fitted: CellMap) -> str:
+    return f"pseudotime ({fitted.params['time_key']})" if fitted.prior else "pseudotime"
 
 
-def _labels(adata: AnnData, fitted: CellMap, color: str | None) -> pd.Series | None:
+def labels_of(adata: AnnData, fitted: CellMap, color: str | None) -> pd.Series | None:
     if color is None and fitted.params.get("time_key") not in adata.obs:
         return None
     color = color or fitted.params["time_key"]

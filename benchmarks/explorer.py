@@ -1,0 +1,61 @@
+"""Frames per second while the probe is dragged over 100,000 points, beside the same drag over an empty page."""
+
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+import gplvm
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from pages import Visit, chromium
+from tallies import manifold
+
+N_ROWS, N_COLUMNS, N_MOVES = 100_000, 50, 300
+# A frame counts only if it shows something new: the probe's values, or on the empty page the pointer's place.
+COUNTING = """() => {
+    window.frames_ = [];
+    let last, pointer;
+    addEventListener("pointermove", (event) => (pointer = event));
+    const tick = (time) => {
+        const now = window.explorer ? explorer.probe.decoded : pointer;
+        if (now !== last) frames_.push(time);
+        last = now;
+        requestAnimationFrame(tick);
+    };
+    requestAnimationFrame(tick);
+}"""
+
+
+def drag(page, centre):
+    """The frames per second of a drag in circles, and the milliseconds that 95% of its frames stay under."""
+    page.mouse.move(*centre)
+    page.mouse.down()
+    page.evaluate(COUNTING)
+    for angle in np.linspace(0, 6 * np.pi, N_MOVES // 10):
+        page.mouse.move(*(centre + 180 * np.array([np.cos(angle), np.sin(angle)])), steps=10)
+    page.mouse.up()
+    steps = np.diff(page.evaluate("frames_")[2:])
+    return 1000 / steps.mean(), np.quantile(steps, 0.95)
+
+
+Y = manifold(N_ROWS, N_COLUMNS)
+model = gplvm.BayesianGPLVM(random_state=0, progress=False).fit(Y)
+
+with TemporaryDirectory() as folder, chromium() as browser:
+    path, began = Path(folder, "report.html"), time.perf_counter()
+    gplvm.explore(model, Y, labels=Y[:, 0]).save(path)
+    written = time.perf_counter()
+    visit = Visit(browser, path)
+    visit.page.screenshot()  # which waits for the points to be painted
+    print(f"{path.stat().st_size / 1e6:.1f} MB, written in {written - began:.1f} s", end="")
+    print(f", and open in {time.perf_counter() - written:.1f} s")
+    assert visit.read("map.values[0].length") == N_ROWS
+    centre = visit.pixels(visit.within(0.5, 0.5))
+    ours, slowest = drag(visit.page, centre)
+    assert not visit.problems
+    visit.page.close()
+    empty = drag(browser.new_page(), centre)[0]
+    print(f"{ours:.0f} frames/s, {ours / empty:.2f} of an empty page's {empty:.0f}; 95% within {slowest:.0f} ms")

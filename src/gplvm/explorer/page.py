@@ -1,0 +1,76 @@
+"""From a description of a model to one HTML file."""
+
+import json
+from base64 import b64encode
+from html import escape
+from importlib.resources import files
+from os import PathLike
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import numpy as np
+from plotly.offline import get_plotlyjs
+
+from gplvm.atomic import replacing
+
+# They are joined into one module, in this order.
+_SCRIPTS = (
+    "page",
+    "decoders",
+    "colours",
+    "map",
+    "probe",
+    "rows",
+    "band",
+    "profile",
+    "image",
+    "skeleton",
+    "curves",
+    "main",
+)
+
+
+class Report:
+    """A page that works offline. Write it with `save`, or leave it as the last value of a notebook's cell.
+
+    Reports come from `gplvm.explore`, and from the `explore` among each application's plots.
+    """
+
+    def __init__(self, scene: dict[str, Any]) -> None:
+        self._scene = scene
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the page. If that fails or is interrupted, an earlier file is left intact."""
+        with replacing(Path(path)) as (draft,):
+            draft.write_text(self._html(), "utf-8", "xmlcharrefreplace")
+
+    def __repr__(self) -> str:
+        return f"<Report {self._scene['title']!r}: write it with .save('report.html')>"
+
+    def _repr_html_(self) -> str:
+        return (
+            f'<iframe srcdoc="{escape(self._html())}" title="{escape(self._scene["title"])}" '
+            'sandbox="allow-scripts allow-downloads" style="width: 100%; height: 860px; border: 0"></iframe>'
+        )
+
+    def _html(self) -> str:
+        return Template(_source("page.html")).substitute(
+            title=escape(self._scene["title"]),
+            style=_source("page.css"),
+            scene=json.dumps(self._scene, default=_packed, allow_nan=False).replace("<", r"\u003c"),
+            plotly=get_plotlyjs(),
+            script="\n".join(_source(f"{name}.js") for name in _SCRIPTS),
+        )
+
+
+def _source(name: str) -> str:
+    return (files("gplvm.explorer") / "web" / name).read_text("utf-8")
+
+
+def _packed(value: np.ndarray | np.generic) -> Any:
+    """An array as its bytes, in the order of its rows. The page reads it back flat."""
+    if isinstance(value, np.generic):
+        return value.item()
+    kind = value.dtype.name if value.dtype.kind == "f" or value.itemsize < 4 else "int32"
+    return {"typed": kind, "bytes": b64encode(value.astype(np.dtype(kind).newbyteorder("<")).tobytes()).decode()}

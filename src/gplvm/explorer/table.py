@@ -1,0 +1,109 @@
+"""The page for a table, or for a set of images."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+from sklearn.utils.validation import check_is_fitted
+
+from gplvm.explorer.page import Report
+from gplvm.explorer.scene import model_scene
+from gplvm.models.base import LatentModel
+from gplvm.tables import listed
+
+
+def explore(
+    model: Any,
+    data: Any = None,
+    *,
+    labels: Any = None,
+    image_shape: Sequence[int] | None = None,
+    title: str | None = None,
+    warnings: Sequence[str] = (),
+) -> Report:
+    """A page on which to move over the map, and see the data that the model generates there.
+
+    Parameters
+    ----------
+    model : a fitted model of a table
+    data : DataFrame or array-like, optional
+        The training rows, in order. They go into the page, to colour by and to compare with the model. A DataFrame's
+        index and further columns can be searched and coloured by as well.
+    labels : str or array-like of shape (n_rows,), optional
+        What to colour by at first: the name of a column of `data`, or a value for each row.
+    image_shape : (height, width) or (height, width, 3), optional
+        Show each row as a picture. Its columns are the pixels, line by line from the top.
+    title : str, optional
+    warnings : sequence of str
+        Cautions to show at the top of the page.
+
+    Examples
+    --------
+    >>> import gplvm
+    >>> Y, position = gplvm.datasets.s_curve(100)
+    >>> gplvm.explore(gplvm.PPCA().fit(Y), Y, labels=position, title="An S")
+    <Report 'An S': write it with .save('report.html')>
+    """
+    if not isinstance(model, LatentModel):
+        raise TypeError(
+            f"explore takes a model of a table, not a {type(model).__name__}. For styles, tasks and cells use "
+            "mocap.plot.explore, transfer.plot.explore and singlecell.pl.explore."
+        )
+    check_is_fitted(model)
+    view = {"kind": "profile"} if image_shape is None else image_view(image_shape, model.n_features_in_)
+    values, annotations = _parts(model, data)
+    colour = _with_labels(annotations, labels, [] if data is None else getattr(model, "feature_names_in_", []))
+
+    def measured(rows: np.ndarray) -> np.ndarray:
+        if isinstance(values, pd.DataFrame):
+            return values.iloc[rows].to_numpy(float, na_value=np.nan)
+        return values.tocsr()[rows].toarray() if issparse(values) else np.asarray(values)[rows].astype(float)
+
+    (noun, item), reader = (
+        ("row", "column") if image_shape is None else ("image", "value"),
+        None if data is None else measured,
+    )
+    scene = model_scene(model, annotations, noun=noun, item=item, warnings=warnings, colour=colour, measured=reader)
+    return Report(scene | {"title": title or "Latent map", "view": view})
+
+
+def image_view(shape: Sequence[int], n_columns: int) -> dict[str, Any]:
+    sizes = np.ravel(shape).tolist()
+    if len(sizes) < 2 or sizes[2:] not in ([], [1], [3]) or min(sizes) < 1 or prod(sizes) != n_columns:
+        raise ValueError(
+            f"Images of shape {'x'.join(map(str, sizes))} do not match the {n_columns} columns that are fitted. "
+            "Give their height and width, and then 3 if they are in colour."
+        )
+    return {"kind": "image", "shape": [*sizes, 1][:3]}
+
+
+def _parts(model: Any, data: Any) -> tuple[Any, pd.DataFrame]:
+    """The model's columns of the data, and whatever else it says about each row."""
+    shape = len(model.embedding_), model.n_features_in_
+    annotations = pd.DataFrame(index=range(shape[0]))
+    if isinstance(data, pd.DataFrame):
+        names = list(getattr(model, "feature_names_in_", data.select_dtypes("number").columns))
+        if absent := [name for name in names if name not in data]:
+            raise ValueError(f"data lacks the model's columns {listed(absent)}. Give the table that was fitted.")
+        numbered = data.index.names == [None] and data.index.equals(annotations.index)
+        annotations, data = data.drop(columns=names).reset_index(drop=numbered, allow_duplicates=True), data[names]
+    if data is not None and np.shape(data) != shape:
+        raise ValueError(f"data has shape {np.shape(data)}, and the model was fitted on {shape}. Give those rows.")
+    return data, annotations
+
+
+def _with_labels(annotations: pd.DataFrame, labels: Any, columns: Sequence[str]) -> str | None:
+    """Add any labels to the annotations, and give the name of what to colour by."""
+    if isinstance(labels, str) and labels not in (known := [*map(str, annotations), *columns]):
+        raise ValueError(f"labels names {labels!r}, which is not a column of data. Choose from: {listed(known)}.")
+    if labels is None or isinstance(labels, str):
+        return labels
+    if np.shape(labels) != (len(annotations),):
+        raise ValueError(f"labels has shape {np.shape(labels)}. Give one for each of the {len(annotations)} rows.")
+    series = pd.Series(labels)
+    name = "label" if series.name is None else str(series.name)
+    annotations[name] = series.array
+    return name

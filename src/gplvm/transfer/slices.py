@@ -1,0 +1,49 @@
+"""Lines through the inputs of a multi-output model, along which its curves are drawn."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gplvm.fitting.tasks.processes import Points
+from gplvm.fitting.tasks.rows import Rows
+from gplvm.models.multioutput import LVMOGP
+
+
+class Slice(NamedTuple):
+    """One input varies over its range, and the others are held."""
+
+    x: np.ndarray  # (n,), the values of that input
+    points: np.ndarray  # (n, K), of all inputs, as the engine takes them
+    held: str  # the others' values, in words
+    positions: np.ndarray  # of each measurement, along that input
+    nearness: np.ndarray  # of each measurement to the line, as an opacity
+
+    @classmethod
+    def of(cls, model: LVMOGP, along: Any, at: Mapping, n_points: int) -> "Slice":
+        """The other inputs are at their medians, unless `at` gives them."""
+        names = list(model.inputs_)
+        if unknown := [name for name in (along, *at) if name not in names]:
+            raise ValueError(f"The model has no input {unknown[0]!r}. Its inputs are {names}.")
+        inputs, axis = all_rows(model).inputs * model._input_std + model._input_mean, names.index(along)
+        fixed = pd.Series(np.quantile(inputs, 0.5, axis=0, method="lower"), names)
+        fixed.update(pd.Series(at, dtype=float))
+        line = np.tile(fixed, (n_points, 1))
+        line[:, axis] = np.linspace(inputs[:, axis].min(), inputs[:, axis].max(), n_points)
+        distances = np.delete((inputs - line[0]) / model.lengthscales_, axis, axis=1)
+        held = ", ".join(f"{name} = {value:.4g}" for name, value in fixed.drop(along).head(5).items())
+        nearness = 0.12 + 0.88 * np.exp(-8 * (distances**2).sum(1))
+        return cls(line[:, axis], model._scaled(line), held, inputs[:, axis], nearness)
+
+
+def all_rows(model: LVMOGP) -> Rows:
+    """The measurements that a model knows, in their tasks' units."""
+    known = model._known
+    return known.rows._replace(values=known.fitted_values()).plus(known.later)
+
+
+def predictions(model: LVMOGP, points: np.ndarray, tasks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The (tasks, points) means, and their variances with the noise."""
+    mean, var, noise = model._known.predict(Points(np.tile(points, (len(tasks), 1)), tasks.repeat(len(points))))
+    return mean.reshape(len(tasks), -1), (var + noise).reshape(len(tasks), -1)
