@@ -16,7 +16,7 @@ from support import contents, hide, python, rmse, sheet
 import gplvm
 
 NAMES = list("abcdefgh")
-FILES = ["embedding.csv", "latent.png", "model.gplvm", "summary.json"]
+FILES = ["embedding.csv", "latent.png", "model.gplvm", "report.html", "summary.json"]
 
 
 @pytest.fixture
@@ -175,6 +175,20 @@ def test_warnings_are_printed_and_kept(run, tmp_path):
     pd.read_csv("data.csv").eval("b = 1000 * b").to_csv("data.csv", index=False)
     assert "Warning: Column 'b'" in run("fit data.csv -o out --model pca")[1]
     assert "Column 'b'" in json.loads((tmp_path / "out/summary.json").read_text())["warnings"][0]
+
+
+def test_the_page_has_the_files_labels_warnings_and_pictures(run, visit, tmp_path):
+    lines = Path("data.csv").read_text().splitlines()
+    Path("data.csv").write_text("\n".join([*lines[:3], "", *lines[3:]]))
+    assert "as in --image 28x28" in run("fit data.csv -o out --image big")[0]
+    assert "2x4 do not match the 9 columns" in run("fit data.csv -o out --image 2x4")[0]
+    assert run("fit data.csv -o out --model pca --label side --drop dose --image 2x4")[0] == 0
+    page = visit(tmp_path / "out/report.html")
+    assert "are empty, and were skipped: 4" in page.frame.inner_text("#warnings")
+    assert page.frame.locator("#key button").all_inner_texts() == ["left", "right"]
+    assert "dose" not in page.frame.text_content("#colour")
+    assert page.read("[view.canvases[0].height, view.canvases[0].width]") == [2, 4]
+    np.testing.assert_allclose(page.find("007")[0], gplvm.load("out/model.gplvm").embedding_[7])
 
 
 def test_text_stays_text(run):

@@ -21,7 +21,7 @@ def test_a_style_is_fitted_and_tracks_markers_in_other_units_and_axes(run):
     for seed in range(2):
         mocap.write(walk(seed, 2), f"{seed}.bvh")
     status, printed = run("mocap fit 0.bvh 1.bvh -o out -q 3")
-    assert (status, sorted(contents(Path("out")))) == (0, ["latent.png", "model.gplvm", "summary.json"])
+    assert (status, sorted(contents(Path("out")))) == (0, ["latent.png", "model.gplvm", "report.html", "summary.json"])
     assert "LeftHand" in printed
     assert json.loads(Path("out/summary.json").read_text())["n_dimensions"] == len(
         load("out/model.gplvm").models_[0].periods_

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gplvm.archive import load, save
+    from gplvm.explorer import explore
     from gplvm.models.bayesian import BayesianGPLVM
     from gplvm.models.dynamical import DynamicalGPLVM
     from gplvm.models.linear import PCA, PPCA
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from gplvm.models.point import GPLVM
     from gplvm.tables import read_table
 
-__all__ = ["GPLVM", "LVMOGP", "PCA", "PPCA", "BayesianGPLVM", "DynamicalGPLVM", "load", "read_table", "save"]
+__all__ = ["GPLVM", "LVMOGP", "PCA", "PPCA", "BayesianGPLVM", "DynamicalGPLVM", "explore", "load", "read_table", "save"]
 
 # Names are imported on first use, so that `gplvm --help` does not wait for JAX.
 _HOMES = {
@@ -22,6 +23,7 @@ _HOMES = {
     "LVMOGP": "models.multioutput",
     "PCA": "models.linear",
     "PPCA": "models.linear",
+    "explore": "explorer",
     "load": "archive",
     "read_table": "tables",
     "save": "archive",

@@ -1,6 +1,8 @@
 """gplvm fit."""
 
 import json
+import re
+from contextlib import ExitStack
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -28,7 +30,7 @@ from gplvm.cli.options import (
     size_factors,
 )
 
-_FILES = "embedding.csv", "model.gplvm", "summary.json", "latent.png"
+_FILES = "report.html", "embedding.csv", "model.gplvm", "summary.json", "latent.png"
 
 
 class Model(StrEnum):
@@ -60,8 +62,11 @@ def fit(
     transpose: Transpose = False,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    image: Annotated[
+        str | None, typer.Option(metavar="HxW", help="Show each row as a picture, such as 28x28, or 32x32x3 in colour.")
+    ] = None,
 ) -> None:
-    """Fit a model to a table, and write embedding.csv, model.gplvm, summary.json and latent.png."""
+    """Fit a model to a table, and write report.html, embedding.csv, model.gplvm, summary.json and latent.png."""
     from gplvm import tables
     from gplvm.cli.rows import embedding_table
 
@@ -72,17 +77,19 @@ def fit(
     require_counts_for(sizes, likelihood)
     if (encoder or checkpoint) and model in (Model.pca, Model.ppca):
         raise ValueError(f"--model {model} is quick already, and has no --encoder or --checkpoint. Leave them out.")
-    cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet))
-    dropped = column_names(drop, cells)
-    given = {"size_factors": size_factors(cells, sizes), "checkpoint": checkpoint}
-    numbers, carried = tables.measurements(cells, label, dropped, [] if sizes is None else [sizes])
-    report_columns(cells, numbers, dropped, by_role=True)
+    # The drafts are opened before the fit, so that a folder that cannot be written is found before the wait.
+    with recorded_warnings() as warned, ExitStack() as stack:
+        cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet))
+        dropped = column_names(drop, cells)
+        given = {"size_factors": size_factors(cells, sizes), "checkpoint": checkpoint}
+        numbers, carried = tables.measurements(cells, label, dropped, [] if sizes is None else [sizes])
+        report_columns(cells, numbers, dropped, by_role=True)
+        del cells  # its text is larger than the numbers
+        shape = _image_shape(image, numbers.shape[1])
 
-    # The drafts are opened first, so that a folder that cannot be written is found before the wait.
-    with replacing(*targets) as (embedding_file, model_file, summary_file, picture_file):
-        with recorded_warnings() as warned:
-            fitted = _estimator(model, components, standardize, seed, likelihood, encoder)
-            fitted.fit(numbers, **{name: value for name, value in given.items() if value is not None})
+        report_file, embedding_file, model_file, summary_file, picture_file = stack.enter_context(replacing(*targets))
+        fitted = _estimator(model, components, standardize, seed, likelihood, encoder)
+        fitted.fit(numbers, **{name: value for name, value in given.items() if value is not None})
         summary: dict[str, Any] = {
             "model": model.value,
             "seed": seed,
@@ -98,10 +105,20 @@ def fit(
         summary_file.write_text(json.dumps(summary, indent=2) + "\n")
         labels = None if label is None else tables.to_labels(carried[label])
         gplvm.plot.overview(fitted, labels).savefig(picture_file, dpi=130)
+        rows = numbers.join(carried).reset_index(drop=True)
+        gplvm.explore(fitted, rows, labels=label, image_shape=shape, title=data.name, warnings=warned).save(report_file)
 
     score = f"bound {summary['elbo']:.1f}" if "elbo" in summary else f"log likelihood {summary['log_likelihood']:.1f}"
     typer.echo(f"Latent dimensions: {summary['n_dimensions']}, {score}, in {summary['seconds']:.1f} s")
     typer.echo(f"Wrote {', '.join(_FILES)} in {output}")
+
+
+def _image_shape(text: str | None, n_columns: int) -> list[int] | None:
+    from gplvm.explorer.table import image_view
+
+    if text is not None and not re.fullmatch(r"\d+([xX,]\d+)+", text):
+        raise ValueError(f"--image is {text!r}. Give the height and the width, as in --image 28x28.")
+    return None if text is None else image_view([int(size) for size in re.findall(r"\d+", text)], n_columns)["shape"]
 
 
 def _estimator(

@@ -26,7 +26,7 @@ from gplvm.cli.options import (
     require_counts_for,
 )
 
-_FILES = "pseudotime.csv", "genes.csv", "result.h5ad", "summary.json"
+_FILES = "report.html", "pseudotime.csv", "genes.csv", "result.h5ad", "summary.json"
 _PICTURES = "map.png", "pseudotime.png", "trends.png", "heatmap.png"
 _NORMALIZED = "log_normalized"
 
@@ -80,13 +80,14 @@ def pseudotime(
 
     is_h5ad = data.suffix.lower() == ".h5ad"
     reading, for_cells = tables.Reading(encoding, transpose, decimal, sheet).shared(data, cells)
-    if is_h5ad:
-        reading.refuse(data)
-        adata = tables.read_h5ad(data)
-    else:
-        adata = files.from_cells(tables.read_cells(data, reading), annotations, time, dropped, named=bool(cells))
-    if cells:
-        files.annotate(adata, tables.read_cells(cells, for_cells), annotations)
+    with recorded_warnings() as on_reading:
+        if is_h5ad:
+            reading.refuse(data)
+            adata = tables.read_h5ad(data)
+        else:
+            adata = files.from_cells(tables.read_cells(data, reading), annotations, time, dropped, named=bool(cells))
+        if cells:
+            files.annotate(adata, tables.read_cells(cells, for_cells), annotations)
     for option, names in named.items():
         tables.require_columns(adata.obs, names, option)
     if is_h5ad and dropped:
@@ -103,14 +104,14 @@ def pseudotime(
     if dropped:
         typer.echo(f"Dropped: {tables.listed(dropped)}")
 
-    with replacing(*targets) as (cells_file, genes_file, h5ad_file, summary_file, *picture_files):
+    with replacing(*targets) as (report_file, cells_file, genes_file, h5ad_file, summary_file, *picture_files):
         began = perf_counter()
         with recorded_warnings() as warned:
             settings: dict[str, Any] = {"prior_std": prior_std, "root": root, "covariates": batches + covariates}
             settings |= {"likelihood": likelihood.value, "size_factor_key": sizes}
             tl.pseudotime(adata, time, components, layer=layer, random_state=seed, checkpoint=checkpoint, **settings)
             tl.gene_trends(adata, lineage, layer=layer)
-        ranking = adata.uns["gplvm_trends"]["ranking"]
+        ranking, warned = adata.uns["gplvm_trends"]["ranking"], on_reading + warned
         summary: dict[str, Any] = _summary(adata) | {"seconds": round(perf_counter() - began, 3)}
         summary |= {"time": time, "seed": seed, "layer": layer, **settings, "warnings": warned}
 
@@ -121,6 +122,7 @@ def pseudotime(
         figures: list[Any] = [draw(adata, label or lineage).figure for draw in (pl.embedding, pl.pseudotime)]
         for figure, file in zip([*figures, pl.trends(adata), pl.heatmap(adata)], picture_files, strict=True):
             figure.savefig(file, dpi=130)
+        pl.explore(adata, label or lineage, title=data.name, warnings=warned).save(report_file)
 
     typer.echo(f"Fitted {len(summary['genes'])} genes in {summary['seconds']:.1f} s")
     typer.echo(f"The genes that change most surely: {tables.listed(ranking.index[:8])}")

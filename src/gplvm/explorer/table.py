@@ -54,13 +54,13 @@ def explore(
         )
     check_is_fitted(model)
     view = {"kind": "profile"} if image_shape is None else image_view(image_shape, model.n_features_in_)
-    values, annotations = _parts(model, data)
+    columns, annotations = _parts(model, data)
     colour = _with_labels(annotations, labels, [] if data is None else getattr(model, "feature_names_in_", []))
 
     def measured(rows: np.ndarray) -> np.ndarray:
-        if isinstance(values, pd.DataFrame):
-            return values.iloc[rows].to_numpy(float, na_value=np.nan)
-        return values.tocsr()[rows].toarray() if issparse(values) else np.asarray(values)[rows].astype(float)
+        if isinstance(data, pd.DataFrame):
+            return data.iloc[rows][columns].to_numpy(float, na_value=np.nan)
+        return data.tocsr()[rows].toarray() if issparse(data) else np.asarray(data)[rows].astype(float)
 
     (noun, item), reader = (
         ("row", "column") if image_shape is None else ("image", "value"),
@@ -80,19 +80,20 @@ def image_view(shape: Sequence[int], n_columns: int) -> dict[str, Any]:
     return {"kind": "image", "shape": [*sizes, 1][:3]}
 
 
-def _parts(model: Any, data: Any) -> tuple[Any, pd.DataFrame]:
-    """The model's columns of the data, and whatever else it says about each row."""
+def _parts(model: Any, data: Any) -> tuple[list, pd.DataFrame]:
+    """The names of the model's columns in a DataFrame, and whatever else it says about each row."""
     shape = len(model.embedding_), model.n_features_in_
-    annotations = pd.DataFrame(index=range(shape[0]))
+    names, annotations, given = [], pd.DataFrame(index=range(shape[0])), shape if data is None else np.shape(data)
     if isinstance(data, pd.DataFrame):
-        names = list(getattr(model, "feature_names_in_", data.select_dtypes("number").columns))
+        names = list(getattr(model, "feature_names_in_", data.head(0).select_dtypes(["number", bool]).columns))
         if absent := [name for name in names if name not in data]:
             raise ValueError(f"data lacks the model's columns {listed(absent)}. Give the table that was fitted.")
         numbered = data.index.names == [None] and data.index.equals(annotations.index)
-        annotations, data = data.drop(columns=names).reset_index(drop=numbered, allow_duplicates=True), data[names]
-    if data is not None and np.shape(data) != shape:
-        raise ValueError(f"data has shape {np.shape(data)}, and the model was fitted on {shape}. Give those rows.")
-    return data, annotations
+        annotations = data.drop(columns=names).reset_index(drop=numbered, allow_duplicates=True)
+        given = len(data), len(names)
+    if given != shape:
+        raise ValueError(f"data has shape {given}, and the model was fitted on {shape}. Give those rows.")
+    return names, annotations
 
 
 def _with_labels(annotations: pd.DataFrame, labels: Any, columns: Sequence[str]) -> str | None:

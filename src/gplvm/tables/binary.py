@@ -74,7 +74,7 @@ def read_h5ad(path: Path) -> Any:
             '.h5ad files need anndata. In your clone of gplvm, run: pip install ".[singlecell]"', name="anndata"
         )
     import anndata
-    import h5py  # type: ignore[import-untyped]
+    import h5py
 
     sizes = []
 

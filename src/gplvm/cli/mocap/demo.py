@@ -7,7 +7,7 @@ import typer
 import gplvm
 from gplvm.atomic import replacing
 
-_FILES = "mocap.png", "mocap-poses.png", "mocap.gif", "mocap.bvh", "mocap.gplvm", "mocap-markers.csv"
+_FILES = "report.html", "mocap.png", "mocap-poses.png", "mocap.gif", "mocap.bvh", "mocap.gplvm", "mocap-markers.csv"
 _JOINTS = ["root", "head", "lhand", "rhand", "lfoot", "rfoot"]
 
 
@@ -24,13 +24,22 @@ def track_a_walk(output: Path) -> None:
         markers[15 * (marker + 1) : 15 * (marker + 2), marker] = np.nan
 
     targets = [output / name for name in _FILES]
-    with replacing(*targets) as (map_file, poses_file, animation_file, clip_file, model_file, markers_file):
+    with replacing(*targets) as (
+        report_file,
+        map_file,
+        poses_file,
+        animation_file,
+        clip_file,
+        model_file,
+        markers_file,
+    ):
         style = mocap.StyleModel().fit(clips)
         result = style.track(markers, _JOINTS)
         both = {"captured": truth, "from six markers": result.motion}
         mocap.plot.latent(style, result).figure.savefig(map_file, dpi=130)
         mocap.plot.compare(both).savefig(poses_file, dpi=130)
         mocap.plot.animate(both).save(animation_file, writer="pillow")
+        mocap.plot.explore(style, title="Three walks").save(report_file)
         mocap.write(result.motion, clip_file)
         gplvm.save(style, model_file)
         with writing([markers_file], mocap.Markers) as write:

@@ -12,7 +12,7 @@ from gplvm.atomic import replacing
 from gplvm.cli.mocap.options import Axis, Rate, SkeletonFile
 from gplvm.cli.options import OutputFolder, Seed, protect_inputs, recorded_warnings
 
-_FILES = "model.gplvm", "summary.json", "latent.png"
+_FILES = "report.html", "model.gplvm", "summary.json", "latent.png"
 
 
 def fit(
@@ -26,7 +26,7 @@ def fit(
     ] = None,
     seed: Seed = 0,
 ) -> None:
-    """Learn a style from clips, and write model.gplvm, summary.json and latent.png."""
+    """Learn a style from clips, and write report.html, model.gplvm, summary.json and latent.png."""
     from gplvm import mocap
     from gplvm.mocap.skeleton import require_same
 
@@ -37,7 +37,7 @@ def fit(
         require_same([motion.skeleton for motion in motions], [str(clip) for clip in clips])
         for clip, motion in zip(clips, motions, strict=True):
             typer.echo(f"Read {clip}: {len(motion)} frames at {motion.fps:g} frames/s")
-        with replacing(*targets) as (model_file, summary_file, picture_file):
+        with replacing(*targets) as (report_file, model_file, summary_file, picture_file):
             began = perf_counter()
             style = mocap.StyleModel(components, up=axis, random_state=seed).fit(motions)
             (model,), joints = style.models_, style.skeleton_.joint_names
@@ -50,6 +50,7 @@ def fit(
                 mocap.plot.latent(style) if summary["n_dimensions"] != 1 else mocap.plot.poses(motions[0], up=style.up_)
             )
             ax.figure.savefig(picture_file, dpi=130)
+            mocap.plot.explore(style, clips=[str(clip) for clip in clips], warnings=warned).save(report_file)
 
     typer.echo(f"Latent dimensions: {summary['n_dimensions']}, with {summary['up']} up, in {summary['seconds']:.1f} s")
     typer.echo(f"Joints: {', '.join(joints)}")

@@ -41,4 +41,6 @@ def adapt(
         y.columns = [files.task_named(fitted, name) for name in y.columns]
         y_std = files.errors(cells, column_names(std, cells), y.shape[1])
         adapted = fitted.adapt(X, y, None if task is None else files.task_named(fitted, task), y_std=y_std)
-        files.write_model(adapted, output, {"model": str(model), "data": str(data), "warnings": warned})
+        files.write_model(
+            adapted, output, {"model": str(model), "data": str(data), "warnings": warned}, list(map(str, y))
+        )

@@ -7,7 +7,14 @@ import typer
 import gplvm
 from gplvm.atomic import replacing
 
-_FILES = "transfer-products.png", "transfer-curves.png", "transfer-rollouts.png", "transfer.csv", "transfer.gplvm"
+_FILES = (
+    "report.html",
+    "transfer-products.png",
+    "transfer-curves.png",
+    "transfer-rollouts.png",
+    "transfer.csv",
+    "transfer.gplvm",
+)
 _STATES = ["VCD", "glucose", "lactate", "titer"]
 
 
@@ -29,13 +36,14 @@ def transfer_to_a_product(output: Path) -> None:
     old, new, is_new = table[:-2], table[-2:], runs["product"] == "product 5"
 
     targets = [output / name for name in _FILES]
-    with replacing(*targets) as (map_file, curves_file, rollouts_file, table_file, model_file):
+    with replacing(*targets) as (report_file, map_file, curves_file, rollouts_file, table_file, model_file):
         model = gplvm.LVMOGP(task_column="product", random_state=0).fit(old[["product", "feed"]], old.titer)
         model = model.adapt(new, new.titer)
         transfer.plot.tasks(model).figure.savefig(map_file, dpi=130)
         figure = transfer.plot.curves(model)
         figure.supylabel("final titer", fontsize=11)
         figure.savefig(curves_file, dpi=130)
+        transfer.plot.explore(model, output="final titer", title="Simulated products").save(report_file)
         best = transfer.suggest(model, "simulated E", bounds={"feed": (4, 28)}).iloc[0]
         typer.echo(
             f"Two runs of simulated E suggest a feed of {best.feed:.1f}, "
@@ -48,4 +56,4 @@ def transfer_to_a_product(output: Path) -> None:
         tables.write_csv(table, table_file)
         gplvm.save(model, model_file)
     typer.echo(f"Wrote {', '.join(_FILES)} in {output}")
-    typer.echo(f"Try next: gplvm multioutput fit {targets[3]} -x feed -y titer --task-column product -o out")
+    typer.echo(f"Try next: gplvm multioutput fit {targets[-2]} -x feed -y titer --task-column product -o out")

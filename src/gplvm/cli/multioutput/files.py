@@ -16,7 +16,7 @@ from gplvm.cli.options import report_columns
 from gplvm.models.multioutput import LVMOGP
 from gplvm.transfer import plot
 
-FILES = "model.gplvm", "tasks.csv", "summary.json", "tasks.png", "curves.png"
+FILES = "report.html", "model.gplvm", "tasks.csv", "summary.json", "tasks.png", "curves.png"
 
 
 def task_model(path: Path) -> LVMOGP:
@@ -70,13 +70,16 @@ def errors(cells: tables.Table, names: list[str], n_outputs: int) -> Any:
     return numbers(cells, names, "--std").fillna(0) if names else None
 
 
-def write_model(model: LVMOGP, output: Path, summary: dict) -> None:
+def write_model(model: LVMOGP, output: Path, summary: dict, measured: list[str]) -> None:
     mean, std = model.task_embedding_, model.task_embedding_std_
     table = pd.DataFrame({"task": model.tasks_})
     table[[f"h{q + 1}" for q in range(mean.shape[1])]] = mean
     table[[f"h{q + 1}_std" for q in range(mean.shape[1])]] = std
     lengthscales = dict(zip(map(str, model.inputs_), model.lengthscales_, strict=True))
-    with replacing(*(output / name for name in FILES)) as (model_file, table_file, summary_file, map_file, curves_file):
+    with replacing(*(output / name for name in FILES)) as drafts:
+        report_file, model_file, table_file, summary_file, map_file, curves_file = drafts
+        name, title = measured[0] if model.task_column is not None else "value", Path(summary["data"]).name
+        plot.explore(model, output=name, title=title, warnings=summary["warnings"]).save(report_file)
         gplvm.save(model, model_file)
         tables.write_csv(table.assign(noise_std=model.noise_std_), table_file)
         figure, ax = plt.subplots(figsize=(6, 5), layout="constrained")

@@ -68,4 +68,4 @@ def fit(
         seconds = round(model.history_[-1, 0], 3)
         typer.echo(f"Fitted {y.count().sum()} measurements in {seconds:.1f} s")
         summary = {"data": str(data), "outputs": y_names, "seed": seed, **options, "seconds": seconds}
-        files.write_model(model, output, summary | {"warnings": warned})
+        files.write_model(model, output, summary | {"warnings": warned}, y_names)
