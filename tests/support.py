@@ -1,14 +1,17 @@
 """Data, and oracles written from the papers' formulas in plain NumPy."""
 
+import re
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from gplvm import GPLVM, PCA, PPCA, BayesianGPLVM
 
+ROOT = Path(__file__).parents[1]
 KERNELS = ["linear", "rbf", "matern32", "matern52", "periodic"]
 GP_MODELS = {
     "exact": partial(GPLVM, n_components=2, n_starts=2, random_state=0),
@@ -67,3 +70,13 @@ def python(code, *arguments):
     """What a new interpreter prints."""
     command = [sys.executable, "-c", code, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def code_in(page, language):
+    return "\n".join(re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL))
+
+
+def run_page(page):
+    """Run the Python on a page of the manual, and give its variables."""
+    exec(code_in(page, "python"), variables := {})
+    return variables

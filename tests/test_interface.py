@@ -1,20 +1,14 @@
 """The public interface is a promise. The snapshot may gain lines, optional arguments and flags, but lose nothing."""
 
 import inspect
-import re
-from pathlib import Path
 
-import numpy as np
-import pytest
-from support import python, rmse
+from support import ROOT, python
 from typer.main import get_command
 
 import gplvm
-from gplvm import mocap, transfer
+from gplvm import explorer, mocap, transfer
 from gplvm.cli import app
 from gplvm.singlecell import get, pl, tl
-
-ROOT = Path(__file__).parents[1]
 
 
 def signature(function):
@@ -23,7 +17,19 @@ def signature(function):
 
 
 def interface():
-    for module in (gplvm, gplvm.plot, gplvm.datasets, get, pl, tl, mocap, mocap.plot, transfer, transfer.plot):
+    for module in (
+        gplvm,
+        explorer,
+        gplvm.plot,
+        gplvm.datasets,
+        get,
+        pl,
+        tl,
+        mocap,
+        mocap.plot,
+        transfer,
+        transfer.plot,
+    ):
         for name in module.__all__:
             member = getattr(module, name)
             yield f"{module.__name__}.{name}{signature(member)}"
@@ -55,45 +61,3 @@ print(jax.numpy.ones(1).dtype, model.embedding_.dtype)
 print(any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(vars(model))))
 """
     assert python(code).split() == ["False", "float32", "float64", "False"]
-
-
-def run_page(name):
-    variables = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / name).read_text("utf-8"), re.DOTALL)), variables)
-    return variables
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/guide.md"])
-def test_the_python_in_the_docs_runs(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    assert run_page(page)["model"].n_active_ == 2
-
-
-@pytest.mark.xdist_group("processes")
-def test_the_page_on_scale_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    page = run_page("docs/scale.md")
-    assert 0.07 < sorted(page["counter"].dispersion_)[10] < 0.14
-    assert rmse(page["expected"] * page["depth"], page["rates"]) < rmse(page["counts"].toarray(), page["rates"])
-    assert (page["placed"].shape, (tmp_path / "fit.checkpoint").exists()) == ((100, 2), True)
-
-
-def test_the_single_cell_guide_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    cells = run_page("docs/single-cell.md")["new"].obs
-    assert rmse(cells.gplvm_pseudotime, cells.age) < rmse(cells.hours, cells.age)
-
-
-def test_the_motion_guide_runs(data_folder, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("GPLVM_CACHE", str(data_folder / "mocap" / "cmu"))
-    page = run_page("docs/motion.md")
-    assert rmse(page["tracked"].motion.positions(), page["new"].positions()) < 0.2
-    assert not np.isnan(mocap.read_markers("filled.c3d").positions).any()
-
-
-def test_the_transfer_guide_runs():
-    page = run_page("docs/transfer.md")
-    assert abs(page["next_runs"].pH[0] - page["best_ph"]["new"]) < 0.2
-    final = page["plan"].titer.dropna()[-1:]
-    assert abs(page["bands"]["titer"][0.5][final.index] / final - 1).item() < 0.3

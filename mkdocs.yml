@@ -1,0 +1,57 @@
+site_name: gplvm
+site_description: Maps with error bars that place new rows, fill gaps and generate data
+strict: true
+use_directory_urls: false  # so that the built pages also open straight from the disk
+exclude_docs: "*.py"
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+
+markdown_extensions:
+  - pymdownx.superfences
+  - toc: { permalink: true }
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_options: { warnings: false }
+            docstring_section_style: list
+            filters: ["!^_"]
+            heading_level: 3
+            inherited_members: true
+            merge_init_into_class: true
+            separate_signature: true
+            show_root_heading: true
+            show_source: false
+
+nav:
+  - Quick start: index.md
+  - Learn:
+      - From PCA to the Bayesian GPLVM: tutorial.md
+      - Choosing and judging a model: guide.md
+      - The explorer: explorer.md
+      - Large tables, counts and encoders: scale.md
+  - Applications:
+      - Single cells: single-cell.md
+      - Motion capture: motion.md
+      - Transfer: transfer.md
+  - Reference:
+      - Python: api.md
+      - Command line: command-line.md
+      - Tables: tables.md
+      - Model files: model-files.md
+      - Limits: limits.md
+      - Benchmarks: benchmarks.md
+      - Architecture: architecture.md
