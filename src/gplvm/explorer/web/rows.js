@@ -28,16 +28,19 @@ function showTip(row, pixels) {
   tip.style.top = `${beside(pixels[1], clientHeight, tip.offsetHeight)}px`;
 }
 
-/** The rows that are numbered or labelled just so, and then those with a label that holds the text. */
+/** The rows that are labelled just so, then the one of that number, and then those with a label that holds the text. */
 function matching(query) {
   const wanted = query.trim().toLowerCase(),
     ranks = new Uint8Array(nRows);
   for (const { levels, codes } of scene.annotations) {
-    const own = levels.map((text) => (text.toLowerCase() === wanted ? 2 : +text.toLowerCase().includes(wanted)));
+    const own = levels.map((text) => (text.toLowerCase() === wanted ? 3 : +text.toLowerCase().includes(wanted)));
     codes.forEach((code, row) => (ranks[row] = Math.max(ranks[row], own[code])));
   }
-  if (!scene.named) ranks[scene.rows.indexOf(wanted.replace(scene.noun, "") - 1)] = 2;
-  return [2, 1].flatMap((rank) => upTo(nRows).filter((row) => ranks[row] === rank));
+  const numbered = scene.named
+    ? -1
+    : scene.rows.findIndex((row) => `${row + 1}` === wanted.replace(`${scene.noun} `, ""));
+  if (numbered >= 0) ranks[numbered] = Math.max(ranks[numbered], 2);
+  return [3, 2, 1].flatMap((rank) => upTo(nRows).filter((row) => ranks[row] === rank));
 }
 
 function listenToSearch(visit, select) {
