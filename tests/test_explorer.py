@@ -82,7 +82,10 @@ def test_counts_are_decoded_and_a_full_page_keeps_the_columns_that_vary_most(vis
     rates = np.exp((sheet()[0] - 5) * np.linspace(0, 2, 8) + 3)
     counts = csr_matrix(np.random.default_rng(0).poisson(rates))
     model = gplvm.BayesianGPLVM(2, n_inducing=10, likelihood="negative_binomial", **QUICK).fit(counts, size_factors=1)
-    assert_decodes(visit(gplvm.explore(model, counts)), model)
+    page = visit(gplvm.explore(model, counts.multiply(np.resize([1, 3], (80, 1))), size_factors=np.resize([1, 3], 80)))
+    assert_decodes(page, model)
+    page.frame.select_option("#colour", label="column 8")
+    assert (np.diff([counts[rows, 7].mean() for rows in page.read("map.drawn.map((group) => group.rows)")]) > 0).all()
 
     monkeypatch.setattr(decoder, "_MOST_NUMBERS", 500)
     page = visit(gplvm.explore(model))
@@ -194,6 +197,18 @@ def test_the_keyboard_does_everything(page, linear, table):
     for key in ("ArrowDown", "ArrowDown", "Enter"):
         keys.press(key)
     assert_allclose(page.decoded()[0], linear.embedding_[71])
+
+
+def test_alternating_rows_tiny_units_and_awkward_labels(visit):
+    values = 1e-4 * (10 * (np.arange(600) % 2)[:, None] + np.random.default_rng(0).normal(size=(600, 4)))
+    clusters = pd.Categorical(np.resize([*map(str, range(23)), None], 600))
+    frame = pd.DataFrame(values).assign(dose=np.resize(np.float32([0.1, 0.2]), 600), kind=clusters, tags=[[1]] * 600)
+    page = visit(gplvm.explore(gplvm.PPCA(1).fit(values), frame, labels="dose"))
+    assert re.search(r"puts 9[56]\.\d% of the variation", page.frame.inner_text("#summary"))
+    assert page.read("[...document.querySelectorAll('td')].every((cell) => cell.scrollWidth <= cell.clientWidth)")
+    assert page.frame.locator("#key button").all_inner_texts() == ["0.1", "0.2"]
+    page.frame.select_option("#colour", label="kind")
+    assert page.frame.locator("#key button").all_inner_texts()[20:] == ["other", "missing"]
 
 
 def test_a_narrow_touch_screen(visit, linear, table):

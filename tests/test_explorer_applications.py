@@ -103,4 +103,7 @@ def test_tasks_in_their_own_units_along_several_inputs(visit):
     at = pd.DataFrame({"pH": X.pH.quantile(0.5, "lower"), "heat": across[0] + x * np.ptp(across)})
     assert_allclose(up[1] - y * np.ptp(up), model.predict(at)[:, 2], atol=1e-3 * np.ptp(up))
     assert 0 < y.min() < y.max() < 1
-    assert np.isfinite(page.probe(0.4, 0.5)[1:]).all()
+    for task in Y:  # beside a task, a curve is in its units
+        known = page.find(task)[1]
+        page.read("probe.moveTo(probe.point)")
+        assert 0.3 < np.ptp(page.decoded()[1]) / np.ptp(known) < 3

@@ -114,6 +114,6 @@ def test_bad_input_is_one_message_and_writes_nothing(run, command, message):
 def test_the_demo_tracks_a_walk_and_its_advice_works(run, data_folder, monkeypatch):
     monkeypatch.setenv("GPLVM_CACHE", str(data_folder / "mocap" / "cmu"))
     status, printed = run("demo mocap")
-    assert (status, len(contents(Path("gplvm-demo")))) == (0, 6)
+    assert (status, len(contents(Path("gplvm-demo")))) == (0, 7)
     assert run(printed.split("Try next: gplvm ")[1].replace("-o walk.gif", ""))[0] == 0
     assert joint_error(*(mocap.read(name).positions() for name in ("walk.bvh", "gplvm-demo/mocap.bvh"))) < 0.01

@@ -106,7 +106,8 @@ def fit(
         labels = None if label is None else tables.to_labels(carried[label])
         gplvm.plot.overview(fitted, labels).savefig(picture_file, dpi=130)
         rows = numbers.join(carried).reset_index(drop=True)
-        gplvm.explore(fitted, rows, labels=label, image_shape=shape, title=data.name, warnings=warned).save(report_file)
+        about: dict[str, Any] = {"labels": label, "image_shape": shape, "title": data.name, "warnings": warned}
+        gplvm.explore(fitted, rows, size_factors=given["size_factors"], **about).save(report_file)
 
     score = f"bound {summary['elbo']:.1f}" if "elbo" in summary else f"log likelihood {summary['log_likelihood']:.1f}"
     typer.echo(f"Latent dimensions: {summary['n_dimensions']}, {score}, in {summary['seconds']:.1f} s")

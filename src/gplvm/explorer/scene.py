@@ -16,9 +16,8 @@ _GLIMPSE = 500  # rows, which show how far each column moves over the map
 
 def points_scene(mean: np.ndarray, std: np.ndarray, annotations: pd.DataFrame, colour: str | None) -> dict[str, Any]:
     """The points of any map, with what is known about each. Of very many, a random sample."""
-    (n_rows, n_dims), rows = mean.shape, np.arange(len(mean))
-    if n_rows > (most := min(_MOST_ROWS, max(_MOST_COORDINATES // n_dims, _MOST_ROWS // 2))):
-        rows = np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
+    n_rows, n_dims = mean.shape
+    rows = _sample(n_rows, min(_MOST_ROWS, max(_MOST_COORDINATES // n_dims, _MOST_ROWS // 2)))
     return {
         "total": n_rows,
         "rows": rows,
@@ -48,7 +47,7 @@ def model_scene(
     if hasattr(model, "_posterior"):
         mean[:, model._posterior.kernel.having("periodic")] %= 2 * np.pi
     scene = points_scene(mean, model.embedding_std_, annotations, colour)
-    fitted, spread = model.inverse_transform(mean[:: len(mean) // _GLIMPSE + 1], return_std=True)
+    fitted, spread = model.inverse_transform(mean[_sample(len(mean), _GLIMPSE)], return_std=True)
     movement = (np.log1p(fitted) if model._counts else fitted / model.scale_).std(0)
     decoder = decoder_of(model, np.argsort(-movement, kind="stable"))
     names = getattr(model, "feature_names_in_", [f"column {d + 1}" for d in range(fitted.shape[1])])
@@ -72,10 +71,17 @@ def model_scene(
     }
 
 
+def _sample(n_rows: int, most: int) -> np.ndarray:
+    """Random, since every kth row may be of one kind."""
+    return np.sort(np.random.default_rng(0).permutation(n_rows)[:most])
+
+
 def _annotation(name: str, column: pd.Series) -> dict[str, Any]:
     """The distinct texts of a column, and the number of each row's."""
     ordered = isinstance(column.dtype, pd.CategoricalDtype)
-    codes, levels = pd.factorize(column, sort=ordered)
-    texts = [f"{level:.12g}" if isinstance(level, float) else str(level) for level in levels]
+    codes, levels = pd.factorize(column.map(str, "ignore") if column.dtype == object else column, sort=ordered)
+    # NumPy gives a float the shortest text that is exact in its own precision.
+    levels = np.asarray(levels) if ordered or levels.dtype.kind == "f" else levels
+    texts = [str(level).removesuffix(".0" * (levels.dtype.kind == "f")) for level in levels]
     codes = np.where(codes < 0, len(texts), codes).astype(np.min_scalar_type(len(texts)))
     return {"name": name, "levels": [*texts, ""], "codes": codes, "ordered": ordered}

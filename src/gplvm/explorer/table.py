@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gplvm.explorer.page import Report
 from gplvm.explorer.scene import model_scene
+from gplvm.models import counts
 from gplvm.models.base import LatentModel
 from gplvm.tables import listed
 
@@ -21,6 +22,7 @@ def explore(
     *,
     labels: Any = None,
     image_shape: Sequence[int] | None = None,
+    size_factors: Any = None,
     title: str | None = None,
     warnings: Sequence[str] = (),
 ) -> Report:
@@ -36,6 +38,8 @@ def explore(
         What to colour by at first: the name of a column of `data`, or a value for each row.
     image_shape : (height, width) or (height, width, 3), optional
         Show each row as a picture. Its columns are the pixels, line by line from the top.
+    size_factors : array-like, optional
+        For counts, those that `fit` was given. They bring `data` to the scale of the generated rows.
     title : str, optional
     warnings : sequence of str
         Cautions to show at the top of the page.
@@ -54,18 +58,19 @@ def explore(
         )
     check_is_fitted(model)
     view = {"kind": "profile"} if image_shape is None else image_view(image_shape, model.n_features_in_)
-    columns, annotations = _parts(model, data)
+    columns, annotations = _parts(model, data, labels)
+    factors = counts.size_factors(size_factors, len(annotations), counts=bool(model._counts))
     colour = _with_labels(annotations, labels, [] if data is None else getattr(model, "feature_names_in_", []))
 
     def measured(rows: np.ndarray) -> np.ndarray:
         if isinstance(data, pd.DataFrame):
-            return data.iloc[rows][columns].to_numpy(float, na_value=np.nan)
-        return data.tocsr()[rows].toarray() if issparse(data) else np.asarray(data)[rows].astype(float)
+            values = data.iloc[rows][columns].to_numpy(float, na_value=np.nan)
+        else:
+            values = data.tocsr()[rows].toarray() if issparse(data) else np.asarray(data)[rows].astype(float)
+        return values / model._counts.sizes(values, factors[rows]) if model._counts else values
 
-    (noun, item), reader = (
-        ("row", "column") if image_shape is None else ("image", "value"),
-        None if data is None else measured,
-    )
+    noun, item = ("row", "column") if image_shape is None else ("image", "value")
+    reader = None if data is None else measured
     scene = model_scene(model, annotations, noun=noun, item=item, warnings=warnings, colour=colour, measured=reader)
     return Report(scene | {"title": title or "Latent map", "view": view})
 
@@ -80,12 +85,13 @@ def image_view(shape: Sequence[int], n_columns: int) -> dict[str, Any]:
     return {"kind": "image", "shape": [*sizes, 1][:3]}
 
 
-def _parts(model: Any, data: Any) -> tuple[list, pd.DataFrame]:
+def _parts(model: Any, data: Any, labels: Any) -> tuple[list, pd.DataFrame]:
     """The names of the model's columns in a DataFrame, and whatever else it says about each row."""
     shape = len(model.embedding_), model.n_features_in_
     names, annotations, given = [], pd.DataFrame(index=range(shape[0])), shape if data is None else np.shape(data)
     if isinstance(data, pd.DataFrame):
-        names = list(getattr(model, "feature_names_in_", data.head(0).select_dtypes(["number", bool]).columns))
+        numeric = data.head(0).drop(columns=[labels] * isinstance(labels, str), errors="ignore")
+        names = list(getattr(model, "feature_names_in_", numeric.select_dtypes(["number", bool]).columns))
         if absent := [name for name in names if name not in data]:
             raise ValueError(f"data lacks the model's columns {listed(absent)}. Give the table that was fitted.")
         numbered = data.index.names == [None] and data.index.equals(annotations.index)

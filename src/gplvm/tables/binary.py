@@ -138,7 +138,8 @@ def _columns(names: list[str], values: np.ndarray) -> Named:
 def _from_pandas(column: pd.Series) -> pa.ChunkedArray:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
         return pa.chunked_array([column.to_numpy()])
-    return pa.chunked_array([column.astype(str).mask(column.isna(), "").tolist()], pa.string())
+    texts = column.map(str) if column.dtype == object else column.astype(str)
+    return pa.chunked_array([texts.mask(column.isna(), "").tolist()], pa.string())
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -2,7 +2,7 @@
 
 import warnings
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from statistics import mode
@@ -41,12 +41,12 @@ def from_rows(path: Path, rows: Iterable[Row], separator: str | None, transpose:
     if separator is None:
         width = max(len(row) for _, row in sample)
         sample = [(number, row + [""] * (width - len(row))) for number, row in sample]
-    start = _find_header([row for _, row in sample])
+    start = _find_header(*zip(*sample, strict=True))
     (header_row, header), below = sample[start], [row for _, row in sample[start + 1 :]]
     header = [name.strip() for name in header]
     if separator and _has_row_names(header, below, separator):
         header = ["", *header]
-    if not transpose:
+    if not transpose and (header[0] or not all(is_word(row[0]) for row in below)):  # an empty corner marks a header
         _check_header(f"Row {header_row} of {path}", [name for name in header if name], titled=start > 0)
     body = _evened(path, chain(sample[start + 1 :], numbered), header, header_row, ragged=separator is None)
     table = _turned(path, header, header_row, body) if transpose else _upright(path, header, body)
@@ -58,8 +58,8 @@ def _filled(row: Row) -> list[int]:
     return [j for j, cell in enumerate(row) if cell.strip()]
 
 
-def _find_header(rows: list[Row]) -> int:
-    """The first row that is no title. A title leaves out columns that the data fill."""
+def _find_header(numbers: Sequence[int], rows: Sequence[Row]) -> int:
+    """The first row that is no title. A title leaves out columns that the data fill, or stands apart from a heading."""
     data = rows[max(len(rows) // 2, 1) :]
     width = mode(map(len, data))
     data = [row for row in data if len(row) == width]
@@ -74,7 +74,10 @@ def _find_header(rows: list[Row]) -> int:
         return len(row) >= width and 2 * sum(is_number(row[j]) for j in numeric) > len(numeric)
 
     for i, row in enumerate(rows[:-1]):
-        filled = _filled(row)
+        filled, below = _filled(row), rows[i + 1]
+        stands_apart = numbers[i + 1] > numbers[i] + 1 or (len(filled) < len(_filled(below)) and filled != used[1:])
+        if stands_apart and len(numeric) > 1 and all(j < len(below) and is_word(below[j]) for j in numeric):
+            continue
         if len(filled) >= len(used) or filled == used[1:] or len(filled) == len(used) - 1 > 2:
             return i
         later = next((own for own in rows[i + 1 :] if len(_filled(own)) > len(filled) and is_heading(own)), None)
@@ -96,7 +99,8 @@ def _has_row_names(header: Row, below: list[Row], separator: str) -> bool:
     names = [row[0].strip() for row in below]
     if separator == "," and len(header) == 1 and is_number(names[0]):  # perhaps one column with decimal commas
         return False
-    return len(set(names)) == len(names) and all(name.isdigit() or not is_number(name) for name in names)
+    stems = [name.split(".")[0] for name in names if is_number(name)]  # R names a second copy of row 5 "5.1"
+    return len(set(names)) == len(names) and all(stem.isdigit() and stem in names for stem in stems)
 
 
 def _evened(

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-_INDEX = r"|index|unnamed: \d+(\.\d+)?|level_\d+|__index_level_\d+__|\.\.\.\d+"  # as pandas and R name theirs
+_INDEX = r"|index|unnamed: \d+(\.\d+)?|level_0|__index_level_\d+__|\.\.\.\d+"  # as pandas and R name theirs
 INDEX = re.compile(_INDEX, re.IGNORECASE)
-IDENTIFIER = re.compile(rf"{_INDEX}|id|row|cell|barcode|.*[_ .]id", re.IGNORECASE)
+IDENTIFIER = re.compile(rf"{_INDEX}|id|row|cell|barcode|.*[_ .]id|(?-i:.*[a-z]I[Dd])", re.IGNORECASE)
 
 
 def completed(names: list[str], path: Path) -> list[str]:

@@ -54,7 +54,16 @@ def measurement_columns(table: Table, excluded: Collection[str | None] = ()) -> 
     first = names[:1]
     if first and (first[0] in table.indexes or INDEX.fullmatch(first[0])):  # an index in front changes no role
         first = [name for name in names if not (name in table.indexes or INDEX.fullmatch(name))][:1]
+        while first and _is_reread_row_name(table, first[0]):
+            names.remove(first[0])
+            first = [name for name in names if not (name in table.indexes or INDEX.fullmatch(name))][:1]
     return [name for name in names if _is_measurement(table, name, name in first)]
+
+
+def _is_reread_row_name(table: Table, name: str) -> bool:
+    """R's read.csv turns row names into a column X, which write.csv then puts behind new ones."""
+    values = numbers.plain_floats(table.columns[name]) if re.fullmatch(r"X(\.\d)?", name) else None
+    return values is not None and bool((values % 1 == 0).all() and values[0] >= 1 and (np.diff(values) > 0).all())
 
 
 def _is_measurement(table: Table, name: str, is_first: bool) -> bool:

@@ -73,17 +73,25 @@ function byClass({ levels, codes, ordered }) {
     kept = new Set(named);
   named.sort((a, b) => (ordered ? a - b : levels[a] - levels[b] || natural(levels[a], levels[b])));
   const groups = named.map((code, i) => ({ name: levels[code], colour: PALETTE[i], rows: members[code] }));
-  const rest = { name: commonest.length > named.length ? "other" : "missing", colour: BLANK, rows: [] };
-  codes.forEach((code, row) => kept.has(code) || rest.rows.push(row));
+  const rest = [
+    { name: "other", colour: BLANK, rows: [] },
+    { name: "missing", colour: "#cccccc", rows: [] },
+  ];
+  codes.forEach((code, row) => kept.has(code) || rest[levels[code].trim() ? 0 : 1].rows.push(row));
   // The largest groups are drawn first, so that they hide no small one.
-  return { groups: [rest, ...groups.toSorted((a, b) => b.rows.length - a.rows.length)], classes: [...groups, rest] };
+  return {
+    groups: [...rest, ...groups.toSorted((a, b) => b.rows.length - a.rows.length)],
+    classes: [...groups, ...rest],
+  };
 }
 
 function ofAnnotation(annotation) {
   const { name, levels, codes } = annotation,
     numbers = levels.map((text) => (GAP.test(text) ? NaN : +text));
   const isNumeric =
-    levels.length > MOST_CLASSES + 1 && levels.every((text, i) => Number.isFinite(numbers[i]) || GAP.test(text));
+    !annotation.ordered &&
+    levels.length > MOST_CLASSES + 1 &&
+    levels.every((text, i) => Number.isFinite(numbers[i]) || GAP.test(text));
   return isNumeric ? { name, values: () => Float64Array.from(codes, (code) => numbers[code]) } : { name, annotation };
 }
 

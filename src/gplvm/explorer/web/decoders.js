@@ -122,18 +122,29 @@ class TaskDecoder {
     };
   }
 
+  /** How far each anchor task lends its units and its errors to a place: wholly to its own. */
+  shares(point) {
+    const { anchors, lengthscales, signal, slopes } = this.f;
+    const nearness = Array.from(anchors, (task) => {
+      const squares = point.map((h, q) => (signal / lengthscales[q] ** 2 + slopes[q]) * (h - means[q][task]) ** 2);
+      return squares.reduce((sum, square) => sum + square, 1e-20) ** -2;
+    });
+    const total = nearness.reduce((sum, own) => sum + own);
+    return nearness.map((own) => own / total);
+  }
+
   decode(point, row) {
     if (row !== null) return { mean: this.mean[row], std: this.variance[row].map(Math.sqrt) };
     const { anchors, centre, unit, peak } = this.f,
       { weights, left } = this.at(point);
-    const total = weights.reduce((sum, weight) => sum + weight ** 2 + 1e-30, 0);
+    const shares = this.shares(point);
     const mean = new Float64Array(peak.length),
       variance = peak.map((own) => own * left);
     let level = 0,
       size = 1;
     anchors.forEach((task, a) => {
       // The tasks' errors are taken to be shared, so they are averaged and do not cancel.
-      const share = (weights[a] ** 2 + 1e-30) / total;
+      const share = shares[a];
       level += (share * centre[task]) / unit[task];
       size *= unit[task] ** share;
       for (let i = 0; i < peak.length; i++) {

@@ -10,6 +10,7 @@ class ProfileView {
       isWide = names.length > MOST_TRACKS;
     const { item } = scene,
       known = [...columns, ...upTo(names.length).filter((d) => !varying[d])].sort((a, b) => a - b);
+    this.longest = 0;
     this.title = `The ${scene.noun} that the model generates here`;
     this.shown = isWide ? [...columns.slice(0, MOST_TRACKS - (unordered ? 0 : 4))] : known;
     this.table = element("table", { className: "profile", style: `--tracks: ${isWide ? MOST_TRACKS : names.length}` });
@@ -87,6 +88,9 @@ class ProfileView {
       point.style.left = `${percent(mean[d])}%`;
       if (!(seen.hidden = Number.isNaN(measured(row, d)))) seen.style.left = `${percent(measured(row, d))}%`;
       text.textContent = withError(mean[d], std[d]);
+      // The column only ever widens, so that the tracks stay still during a drag.
+      if (text.textContent.length > this.longest)
+        this.table.style.setProperty("--digits", (this.longest = text.textContent.length));
     }
     this.chart?.show(upTo(mean.length), mean, std);
   }
