@@ -94,7 +94,11 @@ function slider(name, min, max, oninput) {
     oninput: () => oninput(+input.value),
   });
   const output = element("output", { ariaLive: "off" });
-  return { input, output, label: element("label", { className: "slider" }, name, input, output) };
+  return {
+    input,
+    output,
+    label: element("label", { className: name.length > 5 ? "slider wide" : "slider" }, name, input, output),
+  };
 }
 
 /** A user's text for Plotly, which would read tags in it. */
