@@ -131,7 +131,7 @@ def test_bad_markers_are_refused(path):
 
 def test_without_ezc3d_the_error_names_the_extra(monkeypatch, path):
     monkeypatch.setitem(sys.modules, "ezc3d", None)
-    with pytest.raises(ModuleNotFoundError, match=r'pip install "gplvm\[mocap\]"'):
+    with pytest.raises(ModuleNotFoundError, match=r'pip install "\.\[mocap\]"'):
         read_markers(path)
 
 
