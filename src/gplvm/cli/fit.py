@@ -2,7 +2,6 @@
 
 import json
 import re
-from contextlib import ExitStack
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -77,8 +76,7 @@ def fit(
     require_counts_for(sizes, likelihood)
     if (encoder or checkpoint) and model in (Model.pca, Model.ppca):
         raise ValueError(f"--model {model} is quick already, and has no --encoder or --checkpoint. Leave them out.")
-    # The drafts are opened before the fit, so that a folder that cannot be written is found before the wait.
-    with recorded_warnings() as warned, ExitStack() as stack:
+    with recorded_warnings() as warned:
         cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet))
         dropped = column_names(drop, cells)
         given = {"size_factors": size_factors(cells, sizes), "checkpoint": checkpoint}
@@ -87,27 +85,28 @@ def fit(
         del cells  # its text is larger than the numbers
         shape = _image_shape(image, numbers.shape[1])
 
-        report_file, embedding_file, model_file, summary_file, picture_file = stack.enter_context(replacing(*targets))
-        fitted = _estimator(model, components, standardize, seed, likelihood, encoder)
-        fitted.fit(numbers, **{name: value for name, value in given.items() if value is not None})
-        summary: dict[str, Any] = {
-            "model": model.value,
-            "seed": seed,
-            "standardize": standardize,
-            "likelihood": likelihood.value,
-        }
-        summary |= {"encoder": encoder, **_summary(fitted)}
-        summary |= {"columns": list(numbers), "set_aside": list(carried), "dropped": dropped}
-        summary |= {"missing_entries": int(numbers.isna().sum().sum()), "warnings": warned}
+        # The drafts are opened first, so that a folder that cannot be written is found before the wait.
+        with replacing(*targets) as (report_file, embedding_file, model_file, summary_file, picture_file):
+            fitted = _estimator(model, components, standardize, seed, likelihood, encoder)
+            fitted.fit(numbers, **{name: value for name, value in given.items() if value is not None})
+            summary: dict[str, Any] = {
+                "model": model.value,
+                "seed": seed,
+                "standardize": standardize,
+                "likelihood": likelihood.value,
+            }
+            summary |= {"encoder": encoder, **_summary(fitted)}
+            summary |= {"columns": list(numbers), "set_aside": list(carried), "dropped": dropped}
+            summary |= {"missing_entries": int(numbers.isna().sum().sum()), "warnings": warned}
 
-        tables.write_csv(embedding_table(fitted.embedding_, fitted.embedding_std_, carried), embedding_file)
-        gplvm.save(fitted, model_file)
-        summary_file.write_text(json.dumps(summary, indent=2) + "\n")
-        labels = None if label is None else tables.to_labels(carried[label])
-        gplvm.plot.overview(fitted, labels).savefig(picture_file, dpi=130)
-        rows = numbers.join(carried).reset_index(drop=True)
-        about: dict[str, Any] = {"labels": label, "image_shape": shape, "title": data.name, "warnings": warned}
-        gplvm.explore(fitted, rows, size_factors=given["size_factors"], **about).save(report_file)
+            tables.write_csv(embedding_table(fitted.embedding_, fitted.embedding_std_, carried), embedding_file)
+            gplvm.save(fitted, model_file)
+            summary_file.write_text(json.dumps(summary, indent=2) + "\n")
+            labels = None if label is None else tables.to_labels(carried[label])
+            gplvm.plot.overview(fitted, labels).savefig(picture_file, dpi=130)
+            rows = numbers.join(carried).reset_index(drop=True)
+            about: dict[str, Any] = {"labels": label, "image_shape": shape, "title": data.name, "warnings": warned}
+            gplvm.explore(fitted, rows, size_factors=given["size_factors"], **about).save(report_file)
 
     score = f"bound {summary['elbo']:.1f}" if "elbo" in summary else f"log likelihood {summary['log_likelihood']:.1f}"
     typer.echo(f"Latent dimensions: {summary['n_dimensions']}, {score}, in {summary['seconds']:.1f} s")

@@ -191,8 +191,7 @@ class LVMOGP(RegressorMixin, BaseEstimator):
     def task_correlation_(self) -> np.ndarray:
         """Computed when asked for, since it grows with the square of the tasks."""
         check_is_fitted(self)
-        (mean, var), prior, tasks = self._known.embedding(), self._known.prior, np.arange(len(self.tasks_))
-        among = prior._replace(p=prior.p._replace(mean=mean, var=var)).over_tasks(tasks, tasks)
+        among = self._known.over_tasks(np.arange(len(self.tasks_)))
         return among / np.sqrt(np.outer(np.diag(among), np.diag(among)))
 
     def __sklearn_tags__(self) -> Any:

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Collection
+from itertools import dropwhile
 
 import numpy as np
 import pandas as pd
@@ -51,13 +52,10 @@ def _warn_of_margins(table: Table, values: pd.DataFrame, aside: pd.DataFrame) ->
 def measurement_columns(table: Table, excluded: Collection[str | None] = ()) -> list[str]:
     """The columns that are neither text nor ids. One that mixes numbers with a few words is kept, to fail later."""
     names = [name for name in table if name not in excluded]
-    first = names[:1]
-    if first and (first[0] in table.indexes or INDEX.fullmatch(first[0])):  # an index in front changes no role
-        first = [name for name in names if not (name in table.indexes or INDEX.fullmatch(name))][:1]
-        while first and _is_reread_row_name(table, first[0]):
-            names.remove(first[0])
-            first = [name for name in names if not (name in table.indexes or INDEX.fullmatch(name))][:1]
-    return [name for name in names if _is_measurement(table, name, name in first)]
+    rest = [name for name in names if not (name in table.indexes or INDEX.fullmatch(name))]
+    if rest[:1] != names[:1]:  # an index stands in front
+        rest = list(dropwhile(lambda name: _is_reread_row_name(table, name), rest))
+    return [name for name in rest if _is_measurement(table, name, name == rest[0])]
 
 
 def _is_reread_row_name(table: Table, name: str) -> bool:
@@ -68,7 +66,7 @@ def _is_reread_row_name(table: Table, name: str) -> bool:
 
 def _is_measurement(table: Table, name: str, is_first: bool) -> bool:
     column = table.columns[name]
-    if name in table.indexes or name in table.labels or IDENTIFIER.fullmatch(name):
+    if name in table.labels or IDENTIFIER.fullmatch(name):
         return False
     if is_first and _counts_rows(column):
         return False

@@ -64,14 +64,13 @@ def explore(model: LVMOGP, *, output: str = "output", title: str | None = None, 
 def _decoder(model: LVMOGP, points: np.ndarray) -> dict[str, Any]:
     """Given the tasks' curves f, that of a task at h has the mean k(h, tasks) K^-1 f."""
     known, tasks = model._known, np.arange(len(model.tasks_))
-    (places, doubts), p, latent = known.embedding(), known.prior.p, known.prior.kernel.latent
+    p, latent = known.prior.p, known.prior.kernel.latent
     anchors = tasks[:: -(-len(tasks) // _MOST_ANCHORS)]
-    among = known.prior._replace(p=p._replace(mean=places, var=doubts)).over_tasks(anchors, anchors)
     mean, variance = predictions(model, points, tasks)
     return {
         "kind": "tasks",
         "anchors": anchors,
-        "inverse": np.linalg.pinv(among, 1e-10, hermitian=True),
+        "inverse": np.linalg.pinv(known.over_tasks(anchors), 1e-10, hermitian=True),
         "lengthscales": p.latent_lengthscales,
         "signal": float(p.signal) * (latent != "linear"),
         "slopes": p.slopes * (latent != "rbf"),

@@ -72,6 +72,11 @@ class Knowledge(NamedTuple):
         np.add.at(var, self.owner, shares * (p.var + (p.mean - mean[self.owner]) ** 2))
         return mean, var
 
+    def over_tasks(self, tasks: np.ndarray) -> np.ndarray:
+        """The kernel among these tasks, each taken whole at its `embedding`."""
+        mean, var = self.embedding()
+        return self.prior._replace(p=self.prior.p._replace(mean=mean, var=var)).over_tasks(tasks, tasks)
+
     def solved(self, near: Where) -> Solved:
         """The process given the rows of the fit, or of very many, those that bear most on these points."""
         if self.on_grid:

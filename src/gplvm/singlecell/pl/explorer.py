@@ -34,7 +34,7 @@ def explore(
 
     def measured(rows: np.ndarray) -> np.ndarray:
         sizes = count_sizes(adata, layer, fitted)
-        values = expression.matching_table(adata, layer, use_rep, model.feature_names_in_)[:][rows]
+        values = expression.matching_table(adata, layer, use_rep, model.feature_names_in_)[rows]
         return values if sizes is None else values / sizes[rows]
 
     colour, item = None if labels is None else str(labels.name), "gene" if use_rep in (None, "X") else "component"
