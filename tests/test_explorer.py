@@ -211,6 +211,16 @@ def test_alternating_rows_tiny_units_and_awkward_labels(visit):
     assert page.frame.locator("#key button").all_inner_texts()[20:] == ["other", "missing"]
 
 
+def test_hidden_dimensions_follow_both_of_two_alternating_groups(visit):
+    centres = np.resize([[10, 0, 0, 0], [0, 0, 0, 0], [10, 0, 0, 0], [0, 8, 0, 0]], (1200, 4))
+    model = gplvm.PPCA(3).fit(centres + np.random.default_rng(0).normal(size=(1200, 4)) * [0.1, 0.1, 0.5, 0.1])
+    page = visit(gplvm.explore(model))
+    page.frame.select_option("#up", label="h3")
+    for group in (model.embedding_[start::4].mean(0) for start in (0, 1, 3)):
+        page.drag(page.read("probe.at"), group[[0, 2]])
+        assert page.decoded()[0][1] == pytest.approx(group[1], abs=0.2)
+
+
 def test_a_narrow_touch_screen(visit, linear, table):
     page = visit(gplvm.explore(linear, table, title="x" * 90), width=340, height=700, has_touch=True)
     assert page.read("document.documentElement.scrollWidth") <= 340

@@ -11,6 +11,7 @@ from gplvm.explorer.decoder import decoder_of
 
 _MOST_ROWS, _MOST_COORDINATES = 200_000, 1_000_000
 _MOST_MEASUREMENTS = 1_500_000
+_GUIDES = 600  # rows, which the dimensions that are not shown follow during a drag
 _GLIMPSE = 500  # rows, which show how far each column moves over the map
 
 
@@ -21,6 +22,7 @@ def points_scene(mean: np.ndarray, std: np.ndarray, annotations: pd.DataFrame, c
     return {
         "total": n_rows,
         "rows": rows,
+        "guides": _sample(len(rows), _GUIDES),
         "mean": mean[rows].T,
         "std": std[rows].T.astype(np.float32),
         "axes": [{"name": f"h{q + 1}", "column": f"h{q + 1}"} for q in range(n_dims)],

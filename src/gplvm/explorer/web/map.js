@@ -2,13 +2,11 @@
 
 const MARGIN = { l: 52, r: 8, t: 6, b: 40 };
 const MOST_DRAWN_AS_SHAPES = 3000; // more points than this are drawn with WebGL, and without error bars
-const MOST_GUIDES = 600,
-  FOG_WORK = 1.5e8;
+const FOG_WORK = 1.5e8;
 
 class LatentMap {
   constructor() {
     this.plot = byId("map");
-    this.guides = thinned(upTo(nRows), MOST_GUIDES);
     this.mode = "probe";
     this.selected = null;
     this.onmove = this.onlasso = () => {};
@@ -37,7 +35,7 @@ class LatentMap {
     const shown = upTo(2).filter((side) => this.dims[side] !== null),
       point = new Array(nDims).fill(0);
     let total = 0;
-    for (const row of nDims > shown.length ? this.guides : []) {
+    for (const row of nDims > shown.length ? scene.guides : []) {
       let squared = 1e-4;
       for (const side of shown)
         squared += ((this.values[side][row] - place[side]) / (this.home[side][1] - this.home[side][0])) ** 2;
