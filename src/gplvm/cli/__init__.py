@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from io import TextIOWrapper
 
 import typer
 
@@ -28,6 +29,9 @@ app.add_typer(multioutput.app, name="multioutput")
 def main() -> None:
     """Run a command. Bad input ends in one message, with no traceback."""
     os.environ["MPLBACKEND"] = "agg"
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: typer.echo(f"Warning: {message}", err=True)
         try:
