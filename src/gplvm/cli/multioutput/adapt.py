@@ -40,7 +40,8 @@ def adapt(
         files.report(cells, X, y, column_names(std, cells), task=task, model=fitted)
         y.columns = [files.task_named(fitted, name) for name in y.columns]
         y_std = files.errors(cells, column_names(std, cells), y.shape[1])
-        adapted = fitted.adapt(X, y, None if task is None else files.task_named(fitted, task), y_std=y_std)
-        files.write_model(
-            adapted, output, {"model": str(model), "data": str(data), "warnings": warned}, list(map(str, y))
-        )
+        with files.writing(output) as drafts:
+            adapted = fitted.adapt(X, y, None if task is None else files.task_named(fitted, task), y_std=y_std)
+            files.write_model(
+                adapted, drafts, {"model": str(model), "data": str(data), "warnings": warned}, list(map(str, y))
+            )

@@ -1,7 +1,8 @@
 """Between files and a multi-output model."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -70,23 +71,29 @@ def errors(cells: tables.Table, names: list[str], n_outputs: int) -> Any:
     return numbers(cells, names, "--std").fillna(0) if names else None
 
 
-def write_model(model: LVMOGP, output: Path, summary: dict, measured: list[str]) -> None:
+@contextmanager
+def writing(output: Path) -> Iterator[list[Path]]:
+    """Give the drafts before the fit, so that a folder that cannot be written is found before the wait."""
+    with replacing(*(output / name for name in FILES)) as drafts:
+        yield drafts
+    typer.echo(f"Wrote {', '.join(FILES)} in {output}")
+
+
+def write_model(model: LVMOGP, drafts: list[Path], summary: dict, measured: list[str]) -> None:
     mean, std = model.task_embedding_, model.task_embedding_std_
     table = pd.DataFrame({"task": model.tasks_})
     table[[f"h{q + 1}" for q in range(mean.shape[1])]] = mean
     table[[f"h{q + 1}_std" for q in range(mean.shape[1])]] = std
     lengthscales = dict(zip(map(str, model.inputs_), model.lengthscales_, strict=True))
-    with replacing(*(output / name for name in FILES)) as drafts:
-        report_file, model_file, table_file, summary_file, map_file, curves_file = drafts
-        name, title = measured[0] if model.task_column is not None else "value", Path(summary["data"]).name
-        plot.explore(model, output=name, title=title, warnings=summary["warnings"]).save(report_file)
-        gplvm.save(model, model_file)
-        tables.write_csv(table.assign(noise_std=model.noise_std_), table_file)
-        figure, ax = plt.subplots(figsize=(6, 5), layout="constrained")
-        plot.tasks(model, ax=ax)
-        figure.savefig(map_file, dpi=130)
-        plot.curves(model).savefig(curves_file, dpi=130)
-        summary = summary | {"tasks": model.tasks_.tolist(), "lengthscales": lengthscales}
-        summary_file.write_text(json.dumps(summary, indent=2) + "\n")
+    report_file, model_file, table_file, summary_file, map_file, curves_file = drafts
+    name, title = measured[0] if model.task_column is not None else "value", Path(summary["data"]).name
+    plot.explore(model, output=name, title=title, warnings=summary["warnings"]).save(report_file)
+    gplvm.save(model, model_file)
+    tables.write_csv(table.assign(noise_std=model.noise_std_), table_file)
+    figure, ax = plt.subplots(figsize=(6, 5), layout="constrained")
+    plot.tasks(model, ax=ax)
+    figure.savefig(map_file, dpi=130)
+    plot.curves(model).savefig(curves_file, dpi=130)
+    summary = summary | {"tasks": model.tasks_.tolist(), "lengthscales": lengthscales}
+    summary_file.write_text(json.dumps(summary, indent=2) + "\n")
     typer.echo(f"Tasks ({len(table)}): {tables.listed(map(str, model.tasks_))}")
-    typer.echo(f"Wrote {', '.join(FILES)} in {output}")

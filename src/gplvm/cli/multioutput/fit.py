@@ -64,8 +64,9 @@ def fit(
         report_columns(cells, [*named, *std_names])
         options = {"latent_kernel": str(latent_kernel), "standardize": "auto" if standardize is None else standardize}
         model = gplvm.LVMOGP(components, task_column=task_column, random_state=seed, **options)  # type: ignore[arg-type]
-        model.fit(X, y, files.errors(cells, std_names, len(y_names)))
-        seconds = round(model.history_[-1, 0], 3)
-        typer.echo(f"Fitted {y.count().sum()} measurements in {seconds:.1f} s")
-        summary = {"data": str(data), "outputs": y_names, "seed": seed, **options, "seconds": seconds}
-        files.write_model(model, output, summary | {"warnings": warned}, y_names)
+        with files.writing(output) as drafts:
+            model.fit(X, y, files.errors(cells, std_names, len(y_names)))
+            seconds = round(model.history_[-1, 0], 3)
+            typer.echo(f"Fitted {y.count().sum()} measurements in {seconds:.1f} s")
+            summary = {"data": str(data), "outputs": y_names, "seed": seed, **options, "seconds": seconds}
+            files.write_model(model, drafts, summary | {"warnings": warned}, y_names)
