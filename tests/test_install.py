@@ -4,12 +4,14 @@ import os
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
 from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
+from packaging.requirements import Requirement
 from support import ROOT, code_in
 
 import gplvm
@@ -46,3 +48,10 @@ def test_the_quick_start_writes_working_pages(source, tmp_path, request):
     assert np.isfinite(visit(tmp_path / "gplvm-demo/report.html").probe(0.4, 0.6)[1:]).all()
     point, mean, _ = visit(tmp_path / "out/report.html").probe(0.4, 0.6)
     np.testing.assert_allclose(mean, gplvm.load(tmp_path / "out/model.gplvm").inverse_transform([point])[0], atol=1e-6)
+
+
+def test_the_bounds_exclude_releases_of_typer_that_are_known_to_crash():
+    """These fail beside click 8.5. `.ci/lowest` finds such releases, and this only keeps them out."""
+    needs = map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
+    typer = next(need for need in needs if need.name == "typer")
+    assert not list(typer.specifier.filter(["0.15.0", "0.16.0", "0.16.1", "0.17.0"]))
