@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import jax
 import matplotlib
@@ -13,19 +14,26 @@ from support import MODELS, sheet
 
 from gplvm import LVMOGP
 from gplvm.cli import main
+from gplvm.mocap import search, tracking
+from gplvm.runtime.compiling import Effort
 from gplvm.singlecell import tl
 
+search._best_of.effort = tracking._update.effort = Effort.LEAST  # a test solves too few poses to repay more
 matplotlib.use("agg")
 os.environ["NUMBA_DISABLE_JIT"] = "1"  # scanpy would compile for a minute, to save a second
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the workers, which fill the cores
 
 
-@pytest.fixture(scope="session", autouse=True)
-def shared_compiling(tmp_path_factory, worker_id):
-    """Most of the tests' time goes on compiling, so the workers of one run share what they compile."""
-    if worker_id != "master":
-        jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.getbasetemp().parent / "compiled"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+def pytest_configure(config):
+    """The processes of one run share what they compile, and leave the user's cache alone."""
+    if "GPLVM_COMPILE_CACHE" not in os.environ:
+        folder = TemporaryDirectory()
+        os.environ["GPLVM_COMPILE_CACHE"] = folder.name
+        config.add_cleanup(folder.cleanup)
+    # A worker that keeps to one core is a third quicker, since XLA then neither spins nor moves between caches.
+    if hasattr(config, "workerinput") and hasattr(os, "sched_setaffinity"):
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, [cores[int(config.workerinput["workerid"].removeprefix("gw")) % len(cores)]])
 
 
 @pytest.fixture

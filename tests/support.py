@@ -72,6 +72,13 @@ def python(code, *arguments):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
+def finishes_on_every_core(code):
+    """Whether a new interpreter, which can import these tests, gets through this code without hanging."""
+    prelude = f"import os, sys; sys.path.insert(0, {str(ROOT / 'tests')!r})\n"
+    prelude += "if hasattr(os, 'sched_setaffinity'): os.sched_setaffinity(0, range(os.cpu_count()))\n"
+    return subprocess.run([sys.executable, "-c", prelude + code], timeout=300).returncode == 0
+
+
 def code_in(page, language):
     return "\n".join(re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL))
 

@@ -3,6 +3,8 @@
 import errno
 import json
 import pickle
+from io import BytesIO
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,8 @@ from support import GP_MODELS, MODELS, hide, python, sheet
 from walker import MARKERS, SKELETON
 
 from gplvm import PPCA, load, save
+from gplvm.persistence.archive import read
+from gplvm.transfer import ProcessModel
 
 FIXTURES = Path(__file__).parent / "fixtures"
 Y = sheet()[0]
@@ -24,16 +28,16 @@ def saved(tmp_path):
     return tmp_path / "model.gplvm"
 
 
-def test_a_new_process_gives_identical_output(fitted, tmp_path):
-    save(fitted, tmp_path / "model.gplvm")
-    rows = hide(Y[:5], 0.3)
+def test_a_new_process_gives_identical_output(tmp_path):
+    models, rows = [make(max_iter=20).fit(Y) for make in MODELS.values()], hide(Y[:5], 0.3)
+    for number, model in enumerate(models):
+        save(model, tmp_path / f"{number}.gplvm")
     np.save(tmp_path / "rows.npy", rows)
-    outputs = (
-        "[a.tolist() for a in (*m.transform(rows, True), *m.impute(rows, True), m.score_samples(rows), m.sample(3, 0))]"
-    )
-    code = f"import sys, gplvm, numpy; m, rows = gplvm.load(sys.argv[1]), numpy.load(sys.argv[2]); print({outputs})"
-    printed = python(code, tmp_path / "model.gplvm", tmp_path / "rows.npy")
-    assert json.loads(printed) == eval(outputs, {"m": fitted, "rows": rows})
+    answers = "(*m.transform(rows, True), *m.impute(rows, True), m.score_samples(rows), m.sample(3, 0))"
+    outputs = f"[a.tolist() for m in models for a in {answers}]"
+    code = "import sys, gplvm, numpy; models, rows = map(gplvm.load, sys.argv[1:-1]), numpy.load(sys.argv[-1])"
+    printed = python(f"{code}; print({outputs})", *sorted(tmp_path.iterdir()))
+    assert json.loads(printed) == eval(outputs, {"models": models, "rows": rows})
 
 
 def test_every_attribute_survives(fitted, tmp_path):
@@ -92,14 +96,61 @@ def test_no_flipped_byte_gives_another_error_or_another_model(saved):
             assert "is damaged" in str(error)
 
 
+def test_every_flipped_bit_in_a_large_arrays_header_is_refused(saved):
+    """Its checksum is at stake only if it is read to its end, which a header with a smaller shape would prevent."""
+    save(PPCA().fit(sheet(2000)[0]), saved)
+    original = saved.read_bytes()
+    first = original.index(b"\x93NUMPY", original.index(b"embedding_.npy"))
+    for position, bit in product(range(first, first + 80), range(8)):
+        damaged = original[:position] + bytes([original[position] ^ 1 << bit]) + original[position + 1 :]
+        with pytest.raises(ValueError, match="is damaged, or is not a gplvm model"):
+            read(BytesIO(damaged), "file")
+
+
+def rewritten(path, changes, write=np.savez):
+    write(file := BytesIO(), **dict(np.load(path)) | changes)
+    return file
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/*.gplvm")), ids=lambda path: path.stem)
+def test_an_array_that_is_not_a_number_or_is_misshapen_is_refused(path):
+    arrays, may_lack = dict(np.load(path)), ("_timeline.values", "_floors", "timescales_", "periods_")
+    for name, array in arrays.items():
+        changes = [array[..., None, None], array.astype(str)] if name.endswith(("ings", "mean", "_")) else []
+        if array.dtype.kind == "f" and array.size and not name.endswith(may_lack):
+            changes.append(np.where(np.arange(array.size).reshape(array.shape), array, np.nan))
+        if name.endswith(("weights", "group", "embedding_", "varying", "loadings", "owner", "directions")):
+            changes.append(array[..., :-1])
+        if name.endswith(("group", "owner")):
+            changes.append(array + 1000)
+        for change in changes:
+            with pytest.raises(ValueError, match="is damaged, or is not a gplvm model"):
+                read(rewritten(path, {name: change}), name)
+
+
+def test_a_small_file_that_would_expand_hugely_is_refused_unread(saved, monkeypatch):
+    file = rewritten(saved, {"padding": np.zeros(60_000_000, np.uint8)}, np.savez_compressed)
+    assert read(rewritten(saved, {}, np.savez_compressed), "file").n_components == 2
+    monkeypatch.delattr("zipfile.ZipFile.open")
+    with pytest.raises(ValueError, match=r"expand from 0\.\d MB to 60 MB, and the limit is 20 times its size plus 50"):
+        read(file, "file")
+
+
 @pytest.mark.parametrize(("change", "message"), [({"version": 99}, "Upgrade gplvm"), ({"class": "Popen"}, "damaged")])
 def test_a_newer_file_or_an_unknown_class_is_refused(saved, change, message):
-    arrays = dict(np.load(saved))
-    header = json.dumps(json.loads(arrays["header"].tobytes()) | change)
-    with saved.open("wb") as file:
-        np.savez(file, **arrays | {"header": np.frombuffer(header.encode(), np.uint8)})
+    header = json.dumps(json.loads(np.load(saved)["header"].tobytes()) | change)
     with pytest.raises(ValueError, match=message):
-        load(saved)
+        read(rewritten(saved, {"header": np.frombuffer(header.encode(), np.uint8)}), "file")
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/*.gplvm")), ids=lambda path: path.stem)
+def test_saving_an_old_file_again_keeps_every_name_and_array(path, tmp_path):
+    save(load(path), tmp_path / "again.gplvm")
+    old, new = dict(np.load(path)), dict(np.load(tmp_path / "again.gplvm"))
+    headers = [json.loads(arrays.pop("header").tobytes()) for arrays in (old, new)]
+    np.testing.assert_equal({name: new[name] for name in old}, old)
+    assert headers[0]["version"] == headers[1]["version"]
+    assert headers[0]["model"]["fitted"].keys() <= headers[1]["model"]["fitted"].keys()
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
@@ -153,3 +204,17 @@ def test_a_model_of_counts_and_an_encoder_of_format_2_still_open():
     expected = np.load(folder / "scale.npz")
     np.testing.assert_allclose(load(folder / "counts.gplvm").impute(expected["counts"]), expected["impute"], rtol=0.02)
     np.testing.assert_allclose(load(folder / "encoder.gplvm").transform(sheet(5, seed=3)[0]), expected["transform"])
+
+
+@pytest.mark.parametrize(("path", "other"), [("format-2/counts", "gaussian"), ("format-1/bayesian", "poisson")])
+def test_a_likelihood_that_is_changed_after_the_fit_does_not_change_the_saved_map(path, other, tmp_path):
+    model = load(FIXTURES / f"{path}.gplvm")
+    save(model.set_params(likelihood=other), tmp_path / "model.gplvm")
+    assert load(tmp_path / "model.gplvm").map_ == model.map_
+
+
+def test_a_process_model_whose_fit_failed_is_not_saved(tmp_path):
+    with pytest.raises(ValueError, match="no column"):
+        (model := ProcessModel(["level"])).fit(pd.DataFrame({"day": [0, 1]}))
+    with pytest.raises(NotFittedError):
+        save(model, tmp_path / "model.gplvm")

@@ -63,6 +63,7 @@ def test_numbered_cells_keep_their_numbers_and_their_own_annotations(run):
     assert "a first column that names each cell" in run("pseudotime cells.csv -o out --cells more.csv")[0]
 
 
+@pytest.mark.slow
 def test_a_root_and_a_second_dimension(run):
     truth = course().obs.truth
     assert run(f"pseudotime cells.csv -o out --root {truth.idxmax()} -q 2")[0] == 0

@@ -33,6 +33,7 @@ def test_hidden_capture_times_are_told_apart(data_folder, name, least):
     assert hidden_time_auc(tl.pseudotime(adata, "merged", copy=True)) >= least  # the given times alone have 0.5
 
 
+@pytest.mark.slow
 def test_mcdavids_phases_part_on_the_ring(data_folder):
     adata = tl.cell_cycle(published(data_folder, "mcdavid"), copy=True)
     assert phase_accuracy(adata.obs.gplvm_angle, adata.obs.phase) > 0.74  # the commonest phase has 0.39

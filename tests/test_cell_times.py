@@ -180,6 +180,7 @@ def test_a_ring_is_recovered_and_its_ends_meet():
     np.testing.assert_allclose(*get.trends(adata, "g0")["mean"].iloc[[0, -1]], atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_ring_is_found_beside_a_free_dimension():
     adata, rng = ring(), np.random.default_rng(2)
     other = rng.standard_normal(160)

@@ -197,6 +197,7 @@ def test_text_stays_text(run):
     assert pd.read_csv("out/embedding.csv")["'@kind"][:4].tolist() == ["'=1+1", r"$\frac{$", "-3", "_x"]
 
 
+@pytest.mark.slow
 def test_the_default_demo(run):
     status, printed = run("demo")
     assert status == 0

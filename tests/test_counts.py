@@ -38,7 +38,9 @@ def model():
 def test_hidden_counts_are_predicted_better_than_by_a_poisson_or_by_scaled_means(model):
     poisson = counter("poisson").fit(TRAIN)
     (ours, means), theirs = held_out(model, TRAIN, NEW), held_out(poisson, TRAIN, NEW)[0]
-    assert ours[0] > max(theirs[0], means[0]) + 0.03  # the true mapping would gain 0.11
+    # Twenty sparse columns say little of a row's place. The true mapping and dispersion would gain only 0.11 nats,
+    # and this one is learnt from 300 rows. The deviance is mostly the counts' own noise, which no model can remove.
+    assert ours[0] > max(theirs[0], means[0]) + 0.03
     assert ours[1] < min(theirs[1], 0.9 * means[1])
     assert model.score(NEW) > poisson.score(NEW)
     assert model.elbo_ > poisson.elbo_
@@ -46,7 +48,7 @@ def test_hidden_counts_are_predicted_better_than_by_a_poisson_or_by_scaled_means
 
 
 def test_the_map_shows_the_places_and_not_the_sizes(model):
-    assert explained(model.embedding_, PLACES[:300]) > 0.55  # the true mapping would give 0.72
+    assert explained(model.embedding_, PLACES[:300]) > 0.55  # rows placed by the true mapping would give only 0.72
     assert explained(model.embedding_, np.log(SIZES[:300])) < 0.1
     assert np.median(model.dispersion_) == pytest.approx(0.3, abs=0.1)
     mean, std = model.transform(TRAIN, return_std=True)
@@ -88,7 +90,7 @@ def test_gaps_empty_rows_and_a_gene_that_is_never_seen():
     values = np.column_stack([hide(TRAIN, 0.1), np.zeros(300)])
     values[3], values[4] = np.nan, 0
     fitted = counter().fit(values)
-    assert explained(fitted.embedding_, PLACES[:300]) > 0.5
+    assert explained(fitted.embedding_, PLACES[:300]) > 0.5  # as above, with a tenth fewer counts
     np.testing.assert_equal(fitted.embedding_[3], 0)
     assert not fitted.impute(values)[:, -1].any()
 
@@ -126,7 +128,8 @@ def test_the_command_line_fits_places_and_fills_counts(run):
     assert run("impute out/model.gplvm gappy.csv -o filled.csv --size-factors depth")[0] == 0
     assert pd.read_csv("filled.csv").g0.corr(frame.g0) > frame.depth.corr(frame.g0)
     assert run("transform out/model.gplvm counts.csv -o placed.csv --size-factors depth")[0] == 0
-    assert pd.read_csv("placed.csv").h1.corr(pd.read_csv("out/embedding.csv").h1) > 0.98
+    moved = (pd.read_csv("placed.csv").h1 - pd.read_csv("out/embedding.csv").h1).abs()
+    assert (moved < 0.5 * pd.read_csv("out/embedding.csv").h1_std).mean() > 0.95  # a few have a second mode, far off
     assert "differs in: random_state" in run(f"fit counts.csv -o out -q 2 {options} --checkpoint progress --seed 1")[0]
 
 

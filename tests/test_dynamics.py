@@ -2,7 +2,6 @@
 
 from datetime import date
 
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,8 +9,8 @@ from sklearn.base import clone
 from support import rbf_bound, rmse, sheet
 
 from gplvm import PCA, BayesianGPLVM, DynamicalGPLVM, load, save
-from gplvm.core.dynamics import smooth, time_steps, transitions
 from gplvm.core.newton import solve_chain
+from gplvm.core.priors.state_space import smooth, time_steps, transitions
 
 pytestmark = pytest.mark.xdist_group("dynamics")
 
@@ -63,14 +62,14 @@ def test_the_smoother_equals_dense_algebra_on_irregular_sequences(seed):
     times[5] = times[4]
     rates, precision, centre = rng.lognormal(size=(2, 3)), rng.lognormal(0, 2, (30, 3)), rng.normal(size=(30, 3))
     precision[9], centre[9] = 1e-18, 1e9  # where the optimiser leaves a row that says nothing
-    moves = transitions(jnp, time_steps(np, np.column_stack([sequences, times])), *rates)
+    moves = transitions(time_steps(np.column_stack([sequences, times])), *rates)
     mean, var, kl = smooth(moves, precision, centre)
     dense = [
         dense_posterior(dense_prior(sequences, times, *rates[:, q]), precision[:, q], centre[:, q]) for q in range(3)
     ]
     means, variances, kls = zip(*dense, strict=True)
     np.testing.assert_allclose([mean.T, var.T], [means, variances], atol=1e-8)
-    np.testing.assert_allclose(kl, sum(kls))
+    np.testing.assert_allclose(kl, kls)
 
 
 @pytest.mark.usefixtures("x64")
@@ -85,7 +84,7 @@ def test_a_chain_is_solved_as_its_dense_matrix_is():
 
 
 def test_the_bound_equals_a_dense_one(model):
-    line, kl = model._timeline, 0
+    line, kl = model.map_.timeline, 0
     for q, (timescale, period) in enumerate(zip(model.timescales_, model.periods_, strict=True)):
         prior = dense_prior(LABELS, TIMES, 1 / timescale, 2 * np.pi / period)
         mean, var, own = dense_posterior(prior, line.precision[:, q], line.centre[:, q])

@@ -11,9 +11,9 @@ from sklearn.datasets import load_digits
 from support import GP_MODELS, hide, neighbour_errors, rmse, sheet
 
 from gplvm import PCA, BayesianGPLVM, load, save
-from gplvm.core.neighbours import Neighbours, estrangement
-from gplvm.fitting.precision import compiled
-from gplvm.models import memory
+from gplvm.core.priors.neighbours import Neighbours, tsne_divergence
+from gplvm.fitting import plan
+from gplvm.runtime.compiling import compiled
 
 Y, NEW = sheet(200)[0], sheet(100, seed=5)[0]
 pytestmark = pytest.mark.xdist_group("large")
@@ -37,7 +37,9 @@ def test_the_neighbour_prior_and_its_gradient_match_the_formula():
         closeness = 1 / (1 + cdist(points, points, "sqeuclidean")[others])
         return -pairs[others] @ np.log(closeness / closeness.sum())
 
-    value, gradient = compiled(jax.value_and_grad(estrangement))(points, Neighbours(np.tile(range(50), (50, 1)), pairs))
+    value, gradient = compiled(jax.value_and_grad(tsne_divergence))(
+        points, Neighbours(np.tile(range(50), (50, 1)), pairs)
+    )
     assert value == pytest.approx(cross_entropy(points))
     slope = (cross_entropy(points + 1e-5 * way) - cross_entropy(points - 1e-5 * way)) / 2e-5
     assert np.vdot(gradient, way) == pytest.approx(slope, rel=1e-5)
@@ -46,7 +48,7 @@ def test_the_neighbour_prior_and_its_gradient_match_the_formula():
 def test_the_embedding_is_the_encoders_output_and_needs_no_search(model, monkeypatch):
     np.testing.assert_allclose(model.transform(Y, return_std=True)[0], model.embedding_, atol=1e-8)
     np.testing.assert_equal(model.transform(np.full((1, 8), np.nan)), 0)
-    monkeypatch.delattr("gplvm.fitting.placement.place")
+    monkeypatch.delattr("gplvm.inference.placement.Placer.place")
     np.testing.assert_allclose(model.transform(hide(NEW, 0.2))[7], model.transform(hide(NEW, 0.2)[7:8])[0])
 
 
@@ -55,12 +57,12 @@ def test_new_rows_survive_a_round_trip_better_than_with_pca(model):
     gappy = hide(NEW, 0.2)
     assert round_trip(model, gappy) < round_trip(PCA(2).fit(Y), NEW)
     gaps = np.isnan(gappy)
-    assert rmse(model.impute(gappy)[gaps], NEW[gaps]) < 0.35 * rmse((0 * NEW + Y.mean(0))[gaps], NEW[gaps])
+    assert rmse(model.impute(gappy)[gaps], NEW[gaps]) < 0.25 * NEW.std(0).mean()
 
 
 def test_point_latents_on_a_large_table_with_gaps(monkeypatch):
-    monkeypatch.setattr(memory, "_LEAST_SAMPLE", 200)
-    monkeypatch.setattr(memory, "_ROWS_PER_INDUCING", 4)
+    monkeypatch.setattr(plan, "_LEAST_SAMPLE", 200)
+    monkeypatch.setattr(plan, "_ROWS_PER_INDUCING", 4)
     values = hide(sheet(600)[0], 0.05)
     fitted = GP_MODELS["sparse"](encoder=True).fit(values)
     assert fitted.method_ == "subsample"

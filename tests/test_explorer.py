@@ -9,7 +9,7 @@ import pytest
 from matplotlib.path import Path as Polygon
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_matrix
-from support import hide, sheet
+from support import MODELS, hide, sheet
 
 import gplvm
 from gplvm.explorer import decoder, scene
@@ -53,8 +53,13 @@ def exported(page):
     return pd.read_csv(download.value.path(), keep_default_na=False)
 
 
-def test_dragging_shows_what_inverse_transform_gives(visit, fitted):
-    page = visit(gplvm.explore(fitted))
+@pytest.mark.parametrize("kind", ["pca", "exact", "bayesian"])
+def test_dragging_and_the_background_show_what_inverse_transform_gives(visit, kind):
+    page = visit(gplvm.explore(fitted := MODELS[kind]().fit(sheet()[0])))
+    fog = page.read("map.fog")
+    grid = np.stack(np.meshgrid(fog["x"], fog["y"]), -1).reshape(-1, 2)
+    expected = np.log((fitted.inverse_transform(grid, return_std=True)[1] ** 2).mean(1))
+    assert np.ptp(np.ravel(fog["z"]) - expected) < 1e-4
     assert_decodes(page, fitted)
     mean, std = fitted.inverse_transform([page.decoded()[0]], return_std=True)
     shown = np.array([text.split("±") for text in page.frame.locator("td:last-child").all_inner_texts()], float)
@@ -126,13 +131,6 @@ def test_colours_and_dimensions_can_be_chosen(page, linear, table):
         page.frame.select_option(menu, label=name)
         drawn = page.read("map.plot.data.slice(map.firstGroup).flatMap((t) => [...t.x].map((x, i) => [x, t.y[i]]))")
         assert_allclose(drawn, linear.embedding_[np.concatenate(groups())][:, dims])
-
-
-def test_the_background_is_the_models_uncertainty(visit, fitted):
-    fog = visit(gplvm.explore(fitted)).read("map.fog")
-    grid = np.stack(np.meshgrid(fog["x"], fog["y"]), -1).reshape(-1, 2)
-    expected = np.log((fitted.inverse_transform(grid, return_std=True)[1] ** 2).mean(1))
-    assert np.ptp(np.ravel(fog["z"]) - expected) < 1e-4
 
 
 def test_the_lasso_exports_the_rows_inside_it(page, linear, table):

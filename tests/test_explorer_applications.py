@@ -48,7 +48,7 @@ def test_the_stick_figure_has_the_models_pose(visit, prepare):
     style = mocap.StyleModel(3, n_inducing=15, n_starts=1, max_iter=15).fit(
         [prepare(walk(seed, 1.5)) for seed in (0, 1)]
     )
-    page, own, body = visit(mocap.plot.explore(style, clips=["one", "two"])), style._styles[0], style._body
+    page, own, body = visit(mocap.plot.explore(style, clips=["one", "two"])), style.styles_[0], style.body_
     assert_decodes(page, own.model)
     pose = decode(np, body, own.features([page.decoded()[0]]))
     joints = as_motion(style.skeleton_, body, pose.rotations, pose.height[:, None] * body.axes[2], 30).positions()[0]
@@ -91,6 +91,7 @@ def test_the_curve_between_two_tasks_beats_the_nearer_ones(visit, related):
     assert page.probe(0.999, 0.5)[2].mean() > std.mean()
 
 
+@pytest.mark.slow
 def test_tasks_in_their_own_units_along_several_inputs(visit):
     X = pd.DataFrame(np.random.default_rng(0).random((20, 2)), columns=["pH", "heat"])
     Y = pd.DataFrame({f"y{k}": 100.0**k * np.sin(5 * X.pH + k + X.heat) for k in range(3)})

@@ -7,7 +7,8 @@ from sklearn.gaussian_process.kernels import Matern
 from support import GP_MODELS, hide, python, rbf_bound, rmse, sheet
 
 from gplvm import GPLVM, PPCA, BayesianGPLVM, datasets
-from gplvm.fitting import race
+from gplvm.fitting.initialise import layouts
+from gplvm.fitting.optimise import stages
 
 gp_models = pytest.mark.parametrize("make", GP_MODELS.values(), ids=GP_MODELS)
 
@@ -57,7 +58,7 @@ def test_switched_off_dimensions_are_dropped():
         assert part.shape[1] == len(model.lengthscales_) == 2
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", [0, 1, 2, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 10))])
 @pytest.mark.parametrize("make", [BayesianGPLVM, lambda **options: GPLVM(1, **options)], ids=["bayesian", "exact"])
 def test_a_noisy_curve_is_always_recovered(make, seed):
     rng = np.random.default_rng(seed)
@@ -76,7 +77,11 @@ def test_the_s_curve_is_unrolled():
 
 
 @gp_models
-@pytest.mark.parametrize("kernel", ["matern32", "matern52", ["rbf", "matern52"]], ids=str)
+@pytest.mark.parametrize(
+    "kernel",
+    [["rbf", "matern52"], *(pytest.param(name, marks=pytest.mark.slow) for name in ("matern32", "matern52"))],
+    ids=str,
+)
 def test_other_kernels_impute_new_rows_better_than_ppca(make, kernel):
     Y, new = sheet()[0], sheet(seed=1)[0]
     errors = [rmse(model.fit(Y).impute(hide(new, 0.2)), new) for model in (make(kernel=kernel, max_iter=100), PPCA(2))]
@@ -84,7 +89,7 @@ def test_other_kernels_impute_new_rows_better_than_ppca(make, kernel):
 
 
 @gp_models
-@pytest.mark.parametrize("kernel", [["periodic"], ["periodic", "rbf"]], ids=str)
+@pytest.mark.parametrize("kernel", [pytest.param(["periodic"], marks=pytest.mark.slow), ["periodic", "rbf"]], ids=str)
 def test_a_periodic_dimension_finds_a_ring(make, kernel):
     rng = np.random.default_rng(0)
     angle, height = rng.uniform(-np.pi, np.pi, 120), rng.uniform(-0.5, 0.5, 120) * (len(kernel) - 1)
@@ -127,7 +132,10 @@ def test_a_prior_far_from_zero_only_moves_the_map(make, origin):
     np.testing.assert_allclose(far.sample(5, 0), near.sample(5, 0))
 
 
-@gp_models
+@pytest.mark.parametrize(
+    "make",
+    [*(GP_MODELS[name] for name in ("sparse", "bayesian")), pytest.param(GP_MODELS["exact"], marks=pytest.mark.slow)],
+)
 def test_noise_per_column(make):
     noise = np.tile([0.03, 0.2], 4)
     Y, new = (sheet(150, seed, noise)[0] for seed in (0, 1))
@@ -143,20 +151,46 @@ def test_large_data_is_raced_on_a_subsample():
     assert model.history_[-1, 1] == pytest.approx(model.elbo_, abs=0.5)
 
 
-def test_one_failed_start_does_not_lose_the_others(monkeypatch):
-    starts = race.starts
+def without_a_value(start):
+    return start._replace(mapping=start.mapping._replace(signal=np.float64(np.nan)))
+
+
+@pytest.mark.parametrize("damage", [without_a_value, lambda _: np.linalg.cholesky([[-1]])])
+def test_one_failed_start_does_not_lose_the_others(damage, monkeypatch):
+    starts = stages.starts
 
     def first_is_broken(*arguments):
-        supply = starts(*arguments)
-        yield next(supply)._replace(signal=np.float64(np.nan))
-        yield from supply
+        first, *others = starts(*arguments)
+        return [lambda: damage(first()), *others]
 
-    monkeypatch.setattr(race, "starts", first_is_broken)
+    monkeypatch.setattr(stages, "starts", first_is_broken)
     assert GP_MODELS["bayesian"]().fit(sheet()[0]).noise_std_[0] < 0.1
     with pytest.raises(ValueError, match="No start gave a finite objective"):
         GP_MODELS["bayesian"](n_starts=1).fit(sheet()[0])
 
 
+@gp_models
+def test_a_few_distinct_rows_that_are_each_repeated(make):
+    distinct = sheet(4)[0]
+    model = make(n_starts=4).fit(np.repeat(distinct, 20, axis=0))
+    np.testing.assert_allclose(model.inverse_transform(model.transform(distinct)), distinct, atol=0.01)
+
+
+def test_repeated_rows_are_neighbours_in_isomap():
+    line = np.repeat(np.arange(4.0), 20)
+    found = layouts.isomap(np.outer(line, [1, 2]), 1, neighbours=10, seed=0)[:, 0]
+    assert abs(np.corrcoef(found, line)[0, 1]) > 0.999
+
+
+@gp_models
+def test_one_huge_entry_gives_only_our_own_warnings(make, recwarn):
+    values = sheet()[0]
+    values[3, 2] = 1e6
+    assert np.isfinite(make().fit(values).embedding_).all()
+    assert [(each.category, each.filename) for each in recwarn] == [(UserWarning, __file__)]
+
+
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_fit_in_two_processes():
     code = """
 import gplvm
@@ -170,7 +204,7 @@ for cls in (gplvm.GPLVM, gplvm.BayesianGPLVM):
 def test_a_long_fit_shows_progress_only_when_asked(monkeypatch, capsys):
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setattr("gplvm.fitting.monitor._QUIET_SECONDS", 0)
+    monkeypatch.setattr("gplvm.runtime.progress._QUIET_SECONDS", 0)
     for progress in (True, False):
         GP_MODELS["bayesian"](progress=progress).fit(sheet()[0])
         assert ("Racing starts" in capsys.readouterr().err) == progress

@@ -8,7 +8,6 @@ import tomllib
 import venv
 from pathlib import Path
 
-import jax
 import numpy as np
 import pytest
 from packaging.requirements import Requirement
@@ -33,12 +32,10 @@ def install(source, home):
     return home / "bin"
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_the_quick_start_writes_working_pages(source, tmp_path, request):
     commands = install(source, tmp_path / "env")
     variables = {"PATH": f"{commands}{os.pathsep}{os.environ['PATH']}", "PYTHONPATH": ""}
-    variables["JAX_COMPILATION_CACHE_DIR"] = jax.config.jax_compilation_cache_dir or str(tmp_path / "compiled")
-    variables["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
     script = code_in("docs/index.md", "sh") + "python -c 'import gplvm; print(gplvm.__file__)'"
     printed = subprocess.check_output(["sh", "-ec", script], cwd=tmp_path, env=os.environ | variables, text=True)
     assert printed.splitlines()[-1].startswith(str(tmp_path))

@@ -2,6 +2,7 @@
 
 import inspect
 
+import pytest
 from support import ROOT, python
 from typer.main import get_command
 
@@ -61,3 +62,20 @@ print(jax.numpy.ones(1).dtype, model.embedding_.dtype)
 print(any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(vars(model))))
 """
     assert python(code).split() == ["False", "float32", "float64", "False"]
+
+
+@pytest.mark.slow
+def test_the_shapes_in_the_cores_annotations_are_true():
+    code = """
+import inspect, os, jaxtyping, numpy as np
+os.environ["GPLVM_COMPILE_CACHE"] = "off"  # a stored program would not be traced
+with jaxtyping.install_import_hook("gplvm.core", "beartype.beartype"):
+    from gplvm import GPLVM, BayesianGPLVM
+    from gplvm.core.priors.independent import Independent
+Independent.__init__ = inspect.unwrap(Independent.__init__)  # JAX fills containers with placeholders
+Y = np.random.default_rng(0).poisson(np.outer(np.arange(30), [1, 2, 3])) + 0.0
+Y[3, 1] = np.nan
+for model in (GPLVM(2, kernel=["periodic", "linear"]), BayesianGPLVM(2, n_inducing=5, likelihood="poisson")):
+    print(model.set_params(n_starts=1, max_iter=2).fit(Y).transform(Y).shape)
+"""
+    assert python(code).splitlines() == ["(30, 2)"] * 2

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.gaussian_process import kernels as reference
 
-from gplvm.core.expectations import SHORTEST_PERIODIC, moments, unpack
-from gplvm.core.kernels import Kernel, covariance, variance
+from gplvm.core.kernels import FAMILIES, Kernel
+from gplvm.core.kernels.base import unpack
 
 pytestmark = pytest.mark.usefixtures("x64")
 SCALES = np.array([0.7, 1.9])
@@ -29,35 +29,35 @@ def periodic(q):
 )
 def test_kernels_match_scikit_learn(families, expected):
     kernel = Kernel(families)
-    np.testing.assert_allclose(covariance(kernel, SCALES, A, B), expected, atol=1e-12)
-    np.testing.assert_allclose(variance(kernel, SCALES, A), np.diag(covariance(kernel, SCALES, A, A)), atol=1e-12)
+    np.testing.assert_allclose(kernel.covariance(SCALES, A, B), expected, atol=1e-12)
+    np.testing.assert_allclose(kernel.variance(SCALES, A), np.diag(kernel.covariance(SCALES, A, A)), atol=1e-12)
 
 
 @pytest.mark.parametrize(("family", "nu"), [("matern32", 1.5), ("matern52", 2.5)])
 def test_mixtures_are_within_a_thousandth_of_matern(family, nu):
     distances, origin = np.linspace(0, 12, 2000)[:, None], np.zeros((1, 1))
-    mixture = covariance(Kernel((family,), as_mixture=True), np.ones(1), distances, origin)
+    mixture = Kernel((family,), as_mixture=True).covariance(np.ones(1), distances, origin)
     np.testing.assert_allclose(mixture, reference.Matern(nu=nu)(distances, origin), atol=1e-3)
 
 
 @pytest.mark.parametrize(
     ("families", "scales"),
     [
-        *(((name, name), SCALES) for name in ("linear", "rbf", "matern32", "matern52", "periodic")),
-        (("periodic", "rbf"), np.array([SHORTEST_PERIODIC, 1])),
+        *(((name, name), SCALES) for name in FAMILIES),
+        (("periodic", "rbf"), np.array([FAMILIES["periodic"].shortest, 1])),
         (("linear", "matern32"), SCALES),
     ],
 )
 def test_expectations_match_quadrature(families, scales):
     kernel, inducing, var = Kernel(families, as_mixture=True), B[:4], np.array([[0.3, 0.02], [1e-4, 1], [0.5, 0.5]])
-    psi0, psi1, pairs = moments(kernel, scales, A[:3], var, inducing)
+    psi0, psi1, pairs = kernel.moments(scales, A[:3], var, inducing)
     axis = np.linspace(-7, 7, 301)
     grid = np.stack(np.meshgrid(axis, axis), -1).reshape(-1, 2)
     weights = np.exp(-(grid**2).sum(1) / 2)
     weights /= weights.sum()
     for row in range(3):
         points = A[row] + grid * np.sqrt(var[row])
-        k = np.asarray(covariance(kernel, scales, points, inducing))
-        np.testing.assert_allclose(psi0[row], weights @ variance(kernel, scales, points), atol=1e-8)
+        k = np.asarray(kernel.covariance(scales, points, inducing))
+        np.testing.assert_allclose(psi0[row], weights @ kernel.variance(scales, points), atol=1e-8)
         np.testing.assert_allclose(psi1[row], weights @ k, atol=1e-8)
         np.testing.assert_allclose(unpack(pairs[row], 4), (k.T * weights) @ k, atol=1e-8)

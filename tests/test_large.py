@@ -10,7 +10,8 @@ from scipy import sparse
 from support import hide, python, rbf_bound, rmse, sheet
 
 from gplvm import GPLVM, PPCA, BayesianGPLVM, DynamicalGPLVM, load, save
-from gplvm.models import memory, source
+from gplvm.data import source
+from gplvm.fitting import plan
 
 Y, NEW = sheet(1500)[0], sheet(200, seed=5)[0]
 OPTIONS = {"n_components": 2, "n_inducing": 25, "n_starts": 2, "random_state": 0}
@@ -21,7 +22,7 @@ pytestmark = pytest.mark.xdist_group("large")
 def small_limits():
     with pytest.MonkeyPatch.context() as patch:
         for name, value in [("_FULL_ROWS", 1000), ("_LEAST_SAMPLE", 300), ("_ROWS_PER_INDUCING", 4)]:
-            patch.setattr(memory, name, value)
+            patch.setattr(plan, name, value)
         patch.setattr(source, "_BLOCK_ENTRIES", 4000)
         yield
 
@@ -105,7 +106,7 @@ def test_every_kind_of_table_gives_the_same_fit(model, kind, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:No structure")
 def test_a_sparse_table_is_never_dense_as_a_whole(monkeypatch):
-    monkeypatch.setattr("gplvm.fitting.stream._MOST_ROWS", 256)
+    monkeypatch.setattr("gplvm.fitting.scalable.passes._MOST_ROWS", 256)
     monkeypatch.setattr(source, "_BLOCK_ENTRIES", 100_000)
     rng = np.random.default_rng(0)
     table = sparse.csr_matrix(sparse.eye(40, 400, format="csr")[rng.integers(40, size=30_000)])
@@ -153,16 +154,18 @@ HUGE = np.broadcast_to(np.arange(1000.0), (1_000_000, 1000))
     ],
 )
 def test_what_cannot_fit_in_memory_is_refused_with_a_cure(estimator, message, monkeypatch):
-    monkeypatch.setattr(memory, "available", lambda: 4e9)
+    for module in (plan, source):
+        monkeypatch.setattr(module, "available", lambda: 4e9)
     with pytest.raises(ValueError, match=message):
         estimator.fit(HUGE)
 
 
+@pytest.mark.slow
 def test_wide_data_with_gaps_does_not_hang_on_two_cores():
     code = """
 import os, signal
 if hasattr(os, "sched_setaffinity"):
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2]), signal.alarm(240)
+    os.sched_setaffinity(0, [0, 1]), signal.alarm(240)
 import numpy as np, gplvm
 rng = np.random.default_rng(0)
 Y = np.sin(rng.normal(size=(60, 1)) + np.arange(300)) + np.where(rng.random((60, 300)) < 0.2, np.nan, 0)

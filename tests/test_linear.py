@@ -8,7 +8,8 @@ from sklearn import decomposition
 from support import hide, sheet
 
 from gplvm import GPLVM, PCA, PPCA
-from gplvm.fitting.linear import Factors, closed_form, expectation_maximisation
+from gplvm.fitting.linear import closed_form, expectation_maximisation
+from gplvm.inference.linear_map import Factors
 
 shapes = pytest.mark.parametrize("shape", [(60, 7), (12, 30)])
 

@@ -42,17 +42,19 @@ def test_the_page_on_tables_runs():
     np.testing.assert_array_equal(run_page("docs/tables.md")["plants"], [[2.5, 0.8], [3.1, np.nan]])
 
 
+@pytest.mark.slow
 def test_the_page_on_the_explorer_runs(tmp_path):
     run_page("docs/explorer.md")
     assert "<h1>Handwritten digits</h1>" in (tmp_path / "digits.html").read_text("utf-8")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/guide.md"])
+@pytest.mark.parametrize("page", ["README.md", pytest.param("docs/guide.md", marks=pytest.mark.slow)])
 def test_the_python_in_the_docs_runs(page):
     assert run_page(page)["model"].n_active_ == 2
 
 
 @pytest.mark.xdist_group("processes")
+@pytest.mark.slow
 def test_the_page_on_scale_runs(tmp_path):
     page = run_page("docs/scale.md")
     assert 0.07 < sorted(page["counter"].dispersion_)[10] < 0.14
@@ -60,11 +62,13 @@ def test_the_page_on_scale_runs(tmp_path):
     assert (page["placed"].shape, (tmp_path / "fit.checkpoint").exists()) == ((100, 2), True)
 
 
+@pytest.mark.slow
 def test_the_single_cell_guide_runs():
     cells = run_page("docs/single-cell.md")["new"].obs
     assert rmse(cells.gplvm_pseudotime, cells.age) < rmse(cells.hours, cells.age)
 
 
+@pytest.mark.slow
 def test_the_motion_guide_runs(data_folder, monkeypatch):
     monkeypatch.setenv("GPLVM_CACHE", str(data_folder / "mocap" / "cmu"))
     page = run_page("docs/motion.md")
@@ -72,6 +76,7 @@ def test_the_motion_guide_runs(data_folder, monkeypatch):
     assert not np.isnan(mocap.read_markers("filled.c3d").positions).any()
 
 
+@pytest.mark.slow
 def test_the_transfer_guide_runs():
     page = run_page("docs/transfer.md")
     assert abs(page["next_runs"].pH[0] - page["best_ph"]["new"]) < 0.2

@@ -12,13 +12,15 @@ def test_hidden_limbs_are_restored_better_than_by_neighbours_or_without_dynamics
     def errors(fill):
         return captures.hidden_errors(captures.angle_table(data_folder), captures.TEST_WALKS, fill)
 
-    nearest, ours = errors(captures.nearest_neighbour), errors(captures.with_dynamics(DynamicalGPLVM(random_state=1)))
+    def median(way, model):
+        return np.median([errors(way(model(random_state=seed))) for seed in range(5)], 0)
+
+    nearest, ours = errors(captures.nearest_neighbour), median(captures.with_dynamics, DynamicalGPLVM)
     np.testing.assert_allclose(nearest, [4.37, 3.56], atol=0.01)
     assert (ours / nearest <= [0.66, 0.72]).all()
-    assert (ours < errors(captures.without_dynamics(BayesianGPLVM(random_state=1)))).all()
+    assert (ours < median(captures.without_dynamics, BayesianGPLVM)).all()
 
 
-@pytest.mark.slow
 def test_nine_walks_track_and_pose_the_tenth(data_folder):
     *clips, truth = captures.cmu_walks(data_folder)
     style = mocap.StyleModel().fit(clips)

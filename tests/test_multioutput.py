@@ -9,7 +9,7 @@ from sklearn.model_selection import cross_val_score
 from support import hide, rmse
 
 from gplvm import LVMOGP, load, save
-from gplvm.fitting.tasks import knowledge
+from gplvm.multitask import posterior
 
 LINE = np.linspace(0.02, 0.98, 40)
 
@@ -87,6 +87,7 @@ def test_a_linear_latent_kernel_mixes_a_few_curves():
     assert rmse(model.predict(at("t5")), mixed(LINE, 5)) < 0.05
 
 
+@pytest.mark.slow
 def test_five_hundred_tasks_on_a_grid_beat_their_noise_and_teach_a_new_one():
     x, rng = np.linspace(0, 1, 12), np.random.default_rng(0)
     truth = response(x[:, None], rng.uniform(-1, 1, 500))
@@ -106,8 +107,8 @@ def test_many_rows_are_fitted_in_blocks_and_predicted_from_the_nearest(monkeypat
     model = long_model(*family(40, 15), max_iter=30)
     exact = model.predict(at("t39"))
     assert rmse(exact, response(LINE, 1)) < 0.05
-    monkeypatch.setattr(knowledge, "SUPPORT", 300)
-    monkeypatch.setattr(knowledge, "_CELL", 100)
+    monkeypatch.setattr(posterior, "SUPPORT", 300)
+    monkeypatch.setattr(posterior, "_CELL", 100)
     np.testing.assert_allclose(model.predict(at("t39")), exact, atol=0.05)
     np.testing.assert_allclose(model.predict(at("t39"))[:2], model.predict(at("t39")[:2]))
 
@@ -188,6 +189,7 @@ def test_an_empty_output_and_an_absent_input_are_named(related):
         related.predict(pd.DataFrame({"X": [1], "task": "t0"}))
 
 
+@pytest.mark.slow
 def test_a_barely_measured_output_in_a_large_table_has_honest_bands():
     x, rng = np.linspace(0, 1, 30), np.random.default_rng(0)
     truth = response(x[:, None], rng.uniform(-1, 1, 20))

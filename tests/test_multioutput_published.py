@@ -7,6 +7,12 @@ import pytest
 from gplvm import LVMOGP
 
 
+def test_servo_beats_a_one_hot_gp(data_folder):
+    X, y, splits = experiments.servo(data_folder)
+    ours, plain = (experiments.held_out(own, X, y, splits[:3]) for own in (experiments.lvmogp, experiments.one_hot_gp))
+    assert ours.rmse < plain.rmse
+
+
 @pytest.mark.slow
 def test_servo_meets_the_published_error_with_honest_intervals(data_folder):
     scores = experiments.held_out(experiments.lvmogp, *experiments.servo(data_folder))
@@ -21,7 +27,8 @@ def test_dna_rates_beat_a_one_hot_gp(data_folder):
     assert ours.rmse < plain.rmse
 
 
-@pytest.mark.parametrize("name", ["exchange", pytest.param("air", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["exchange", "air"])
 def test_rough_series_gain_from_each_other(data_folder, name):
     truth, seen = experiments.series(data_folder, name)
     fills = LVMOGP(random_state=0).fit(seen.index, seen).predict(seen.index), experiments.independent_gps(truth, seen)

@@ -7,7 +7,9 @@ import pytest
 from scipy.optimize import least_squares, rosen, rosen_der
 
 from gplvm.core.newton import Local, minimise
-from gplvm.fitting.lbfgs import Ascent
+from gplvm.fitting.optimise.lbfgs import LBFGS, Patience
+
+EXACTLY = Patience(25, 1e-14)
 
 
 def valley(x):
@@ -15,17 +17,17 @@ def valley(x):
 
 
 def test_lbfgs_finds_the_bottom_of_rosenbrocks_valley():
-    ascent = Ascent(valley, np.ones_like, np.zeros(10), tolerance=1e-14)
-    ascent.run(1000)
-    assert ascent.stopped
+    ascent = LBFGS(valley, np.ones_like, np.zeros(10))
+    ascent.run(1000, EXACTLY)
+    assert ascent.converged(EXACTLY)
     np.testing.assert_allclose(ascent.x, 1, atol=1e-5)
 
 
 def test_held_coordinates_stay_until_released():
-    ascent = Ascent(valley, np.ones_like, np.zeros(4), tolerance=1e-14)
-    ascent.run(200, hold=np.arange(4) == 3)
+    ascent = LBFGS(valley, np.ones_like, np.zeros(4))
+    ascent.run(200, EXACTLY, hold=np.arange(4) == 3)
     assert ascent.x[3] == 0
-    ascent.run(500)
+    ascent.run(500, EXACTLY)
     np.testing.assert_allclose(ascent.x, 1, atol=1e-5)
 
 
@@ -33,8 +35,8 @@ def test_lbfgs_backs_away_from_where_the_objective_fails():
     def fenced(x):
         return (-((x - 3) ** 2).sum() if x.max() < 3.01 else -np.inf), -2 * (x - 3)
 
-    ascent = Ascent(fenced, lambda x: np.full_like(x, 50), np.zeros(2), tolerance=1e-14)
-    ascent.run(200)
+    ascent = LBFGS(fenced, lambda x: np.full_like(x, 50), np.zeros(2))
+    ascent.run(200, EXACTLY)
     np.testing.assert_allclose(ascent.x, 3, atol=1e-6)
 
 

@@ -19,7 +19,8 @@ from tallies import sparse_counts
 from test_minibatch import evaluate, example
 
 from gplvm import BayesianGPLVM
-from gplvm.fitting import checkpoint, stream
+from gplvm.fitting import checkpoint
+from gplvm.fitting.scalable import passes
 from gplvm.singlecell import tl
 
 COUNTS = sparse_counts(300, 20, level=1)[0]
@@ -33,10 +34,8 @@ def counter(**options):
 
 
 def start(code, *arguments):
-    """A new interpreter that can import these tests, and shares what they compile."""
+    """A new interpreter that can import these tests."""
     prelude = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r}); import jax\n"
-    for name in ("jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs"):
-        prelude += f"jax.config.update({name!r}, {getattr(jax.config, name)!r})\n"
     command = [sys.executable, "-c", prelude + code, *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
 
@@ -63,7 +62,7 @@ import time
 reached = checkpoint.Checkpoint.reached
 def slow(self, milestone=False):
     reached(self, milestone=True)
-    if "minibatch" in stages(sys.argv[1]) and np.load(sys.argv[1])["minibatch.0"] == 14:
+    if "minibatch" in stages(sys.argv[1]) and np.load(sys.argv[1])["minibatch.step"] == 14:
         print("half way", flush=True)
         time.sleep(600)
 checkpoint.Checkpoint.reached = slow
@@ -73,8 +72,8 @@ counter().fit(COUNTS, checkpoint=sys.argv[1])
         said = process.stdout.readline()
         process.kill()
     assert said == "half way\n"
-    steps, update = [], stream.Stream.update
-    monkeypatch.setattr(stream.Stream, "update", lambda *arguments: steps.append(update(*arguments)))
+    steps, update = [], passes.Stream.update
+    monkeypatch.setattr(passes.Stream, "update", lambda *arguments: steps.append(update(*arguments)))
     assert_same(counter().fit(COUNTS, checkpoint=path), unbroken)
     assert len(steps) == 16 - 14 + 1  # and one block to finish
 
@@ -85,10 +84,11 @@ counter().fit(COUNTS, checkpoint=sys.argv[1])
     [
         (counter, COUNTS, {"placed", "minibatch", "finished"}),
         (partial(GP_MODELS["bayesian"], max_iter=15), Y, {"finish"}),
+        (partial(BayesianGPLVM, n_starts=1, max_iter=15, random_state=0), sheet(150)[0], {"relaxed"}),
     ],
 )
 def test_a_fit_can_be_stopped_at_any_checkpoint(make, values, expected_stages, tmp_path, monkeypatch):
-    monkeypatch.setattr(stream, "_MOST_ROWS", 128)
+    monkeypatch.setattr(passes, "_MOST_ROWS", 128)
     expected, reached, calls = make().fit(values), checkpoint.Checkpoint.reached, Counter()
 
     def stop_once_in_each_stage(self, milestone=False):
@@ -116,6 +116,17 @@ def test_a_checkpoint_of_version_1_still_resumes(unbroken, tmp_path):
     path = shutil.copy(folder / "poisson.checkpoint", tmp_path)
     resumed = counter().fit(np.load(folder / "scale.npz")["table"], checkpoint=path)
     assert resumed.elbo_ == pytest.approx(unbroken.elbo_, rel=0.01)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_checkpoint_from_the_middle_of_a_climb_still_resumes(version, tmp_path, monkeypatch):
+    path = shutil.copy(Path(__file__).parent / "fixtures" / "checkpoints" / f"version-{version}.checkpoint", tmp_path)
+    reached = np.load(path)["history.0" if version == 1 else "history.records"][:, 1].max()
+    monkeypatch.delattr("gplvm.fitting.optimise.stages.race")
+    values = sheet(110)[0].round(3)
+    resumed = BayesianGPLVM(2, n_starts=1, max_iter=12, random_state=0).fit(values, checkpoint=path)
+    assert resumed.elbo_ > reached - values.size * np.log(values.var(0).mean()) / 2 + 0.1
+    assert resumed.noise_std_[0] == pytest.approx(0.03, rel=0.3)
 
 
 def test_a_fit_without_a_seed_takes_the_checkpoints(tmp_path):

@@ -22,7 +22,7 @@ def model(readings):
 
 
 def test_the_bayesian_model_separates_the_flow_regimes(model, oil):
-    assert model.elbo_ >= 9500
+    assert model.elbo_ >= 10_500  # it is about 11,000, and varies by 300 with the seed
     assert neighbour_errors(model.embedding_[:, :2], oil[0].label) <= 2
 
 

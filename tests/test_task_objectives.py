@@ -8,11 +8,11 @@ import pytest
 from experiments import chi_square_improvement
 from scipy.stats import multivariate_normal, norm
 
-from gplvm.core.task_objective import Grid, log_likelihood
-from gplvm.core.tasks import TaskKernel, TaskParameters, input_covariance, noise_covariance, task_covariance
-from gplvm.fitting.precision import compiled
-from gplvm.fitting.tasks.processes import Dense, Kronecker, Points, TaskPrior, Updated
-from gplvm.fitting.tasks.rows import Rows, as_blocks, as_grid
+from gplvm.multitask.kernel import TaskKernel, TaskParameters, input_covariance, noise_covariance, task_covariance
+from gplvm.multitask.objective import Grid, log_likelihood
+from gplvm.multitask.processes import Dense, Kronecker, Points, TaskPrior, Updated
+from gplvm.multitask.rows import TaskRows, as_blocks, as_grid
+from gplvm.runtime.compiling import compiled
 from gplvm.transfer.acquisition import expected_improvement, log_chance
 
 KERNEL = TaskKernel("auto", "auto")
@@ -32,7 +32,7 @@ def parameters(n_tasks, seed=0):
 
 def rows_of(inputs, task, errors=0.0, seed=0):
     values = np.random.default_rng(seed).standard_normal(len(task))
-    return Rows(inputs, task, values, errors + 0 * values, np.zeros((len(task), 3)))
+    return TaskRows(inputs, task, values, errors + 0 * values, np.zeros((len(task), 3)))
 
 
 def grid_rows(n_tasks, n_inputs):
@@ -42,8 +42,8 @@ def grid_rows(n_tasks, n_inputs):
 
 def dense_density(p, rows, levels=True):
     same, scale = rows.task[:, None] == rows.task, p.scales[rows.task]
-    gram = (input_covariance(np, KERNEL, p, rows.inputs, rows.inputs) + (not levels) * p.offset) * task_covariance(
-        np, KERNEL, p, rows.task, rows.task
+    gram = (input_covariance(KERNEL, p, rows.inputs, rows.inputs) + (not levels) * p.offset) * task_covariance(
+        KERNEL, p, rows.task, rows.task
     )
     gram += levels * (p.common + p.offset * same) + np.diag(p.noise * p.task_noise[rows.task])
     return multivariate_normal.logpdf(
@@ -58,7 +58,7 @@ def test_the_task_kernel_is_the_mean_over_sampled_embeddings(latent):
     rbf = p.signal * np.exp(-(((h[:, None] - h[:, :, None]) / p.latent_lengthscales) ** 2).sum(-1) / 2).mean(0)
     linear = (h * p.slopes @ h.mT).mean(0)
     expected = {"auto": rbf + linear, "rbf": rbf, "linear": linear}[latent]
-    np.testing.assert_allclose(task_covariance(np, TaskKernel("rbf", latent), p, tasks, tasks), expected, atol=0.02)
+    np.testing.assert_allclose(task_covariance(TaskKernel("rbf", latent), p, tasks, tasks), expected, atol=0.02)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -100,7 +100,7 @@ def test_differences_of_measurements_share_their_errors():
     std = np.array([1.0, 2, 3, 4])
     size, difference = np.hypot(std[:-1], std[1:]), np.diff(np.eye(4), axis=0)
     chain = np.column_stack([np.arange(3), std[:-1] / size, std[1:] / size])
-    np.testing.assert_allclose(noise_covariance(np, size**2, chain), difference * std**2 @ difference.T)
+    np.testing.assert_allclose(noise_covariance(size**2, chain), difference * std**2 @ difference.T)
 
 
 @pytest.mark.parametrize("form", [Dense, Kronecker])

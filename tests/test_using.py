@@ -1,11 +1,14 @@
 """Placing, filling, scoring and generating with a fitted model."""
 
 import pickle
+from copy import deepcopy
+from dataclasses import FrozenInstanceError
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.base import clone
 from sklearn.impute import KNNImputer
 from support import GP_MODELS, hide, rmse, sheet
 
@@ -115,3 +118,23 @@ def test_estimators_insist_on_the_training_columns():
             model.transform(wrong)
     with pytest.raises(ValueError, match="each of the 2 latent dimensions"):
         model.inverse_transform(Y)
+
+
+def test_the_rows_can_be_passed_by_name(fitted):
+    rows = sheet()[0]
+    np.testing.assert_equal(fitted.transform(Y=rows[:3], return_std=True), fitted.transform(rows[:3], True))
+    named = clone(fitted).set_output(transform="pandas").fit_transform(Y=pd.DataFrame(rows, range(5, 85)))
+    np.testing.assert_equal(named.to_numpy(), fitted.embedding_)
+    assert named.index[0] == 5
+
+
+def test_the_fitted_map_cannot_be_changed_through_the_model(fitted):
+    model, rows = deepcopy(fitted), hide(sheet(5, seed=1)[0], 0.2)
+    for name, value in vars(model).items():
+        if name.endswith("_") and isinstance(value, np.ndarray):
+            value[...] = 1
+    np.testing.assert_equal(model.impute(rows, True), fitted.impute(rows, True))
+    with pytest.raises(ValueError, match="read-only"):
+        model.map_.posterior.f.weights[0] = 1
+    with pytest.raises(FrozenInstanceError):
+        model.map_.origin = 1

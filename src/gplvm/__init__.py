@@ -4,13 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gplvm.archive import load, save
     from gplvm.explorer import explore
     from gplvm.models.bayesian import BayesianGPLVM
     from gplvm.models.dynamical import DynamicalGPLVM
-    from gplvm.models.linear import PCA, PPCA
     from gplvm.models.multioutput import LVMOGP
+    from gplvm.models.pca import PCA
     from gplvm.models.point import GPLVM
+    from gplvm.models.ppca import PPCA
+    from gplvm.persistence.archive import load, save
     from gplvm.tables import read_table
 
 __all__ = ["GPLVM", "LVMOGP", "PCA", "PPCA", "BayesianGPLVM", "DynamicalGPLVM", "explore", "load", "read_table", "save"]
@@ -21,12 +22,12 @@ _HOMES = {
     "DynamicalGPLVM": "models.dynamical",
     "GPLVM": "models.point",
     "LVMOGP": "models.multioutput",
-    "PCA": "models.linear",
-    "PPCA": "models.linear",
+    "PCA": "models.pca",
+    "PPCA": "models.ppca",
     "explore": "explorer",
-    "load": "archive",
+    "load": "persistence.archive",
     "read_table": "tables",
-    "save": "archive",
+    "save": "persistence.archive",
 }
 
 

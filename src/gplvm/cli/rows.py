@@ -43,15 +43,17 @@ def for_model(model: Any, cells: tables.Table, sizes: str | None) -> pd.DataFram
     if absent:
         typer.echo(f"These columns are absent from {path}, and are treated as gaps: {tables.listed(absent)}", err=True)
     numbers = cells.numbers(name for name in names if name in cells)
-    report_columns(cells, [*numbers, *(name for name in cells if name == sizes or name in model._covariates.columns)])
+    report_columns(
+        cells, [*numbers, *(name for name in cells if name == sizes or name in model.map_.units.covariates.columns)]
+    )
     return numbers.reindex(columns=names)
 
 
 def arguments_for(model: Any, cells: tables.Table, sizes: str | None) -> dict[str, Any]:
     """The covariates that the model was fitted with, and the size factors, if there are any."""
-    if sizes is not None and not model._counts:
+    if sizes is not None and not model.map_.units.counts:
         raise ValueError("--size-factors is for a model of counts, and this is not one. Leave it out.")
-    names = model._covariates.columns
+    names = model.map_.units.covariates.columns
     tables.require_columns(cells, names, "The model's list of covariates")
     covariates = cells.text(names)
     arguments = {"covariates": covariates.mask(covariates == "") if names else None}

@@ -5,27 +5,27 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.linalg import cho_factor, cho_solve
 
-from gplvm.core.arrays import Array
+from gplvm.core.arrays import Array, Scalar
+from gplvm.core.linalg import invert, solve
 
 
 class Local(NamedTuple):
     """A loss near a point. The curvature is any positive definite stand-in for the Hessian."""
 
-    value: Array
+    value: Scalar
     gradient: Array
     curvature: Array
 
 
 def dense_step(here: Local, damping: Array) -> Array:
-    return -cho_solve(cho_factor(here.curvature + damping * jnp.diag(jnp.diag(here.curvature))), here.gradient)
+    return -solve(here.curvature + damping * jnp.diag(jnp.diag(here.curvature)), here.gradient)
 
 
 def minimise(
     local: Callable[[Array], Local],
     start: Array,
-    max_steps: int,
+    max_steps: Array | int,
     tolerance: float,
     step_from: Callable[[Local, Array], Array] = dense_step,
 ) -> tuple[Array, Local]:
@@ -62,7 +62,7 @@ def solve_chain(diagonal: Array, below: Array, right: Array) -> tuple[Array, Arr
 
     def forward(before: tuple, row: tuple) -> tuple[tuple, tuple]:
         (inverse, solution), (block, link, target) = before, row
-        inverse = cho_solve(cho_factor(block - link @ inverse @ link.T), jnp.eye(len(block)))
+        inverse = invert(block - link @ inverse @ link.T)[0]
         return ((inverse, inverse @ (target - link @ solution)),) * 2
 
     def backward(after: tuple, row: tuple) -> tuple[tuple, tuple]:

@@ -1,52 +1,69 @@
-"""What an objective is a function of: the parameters of a model, and the data."""
+"""What an objective is a function of: the parameters of a model, and the data. What a model lacks is None."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
+from jaxtyping import Float, Int
 
-from gplvm.core.arrays import Array
+from gplvm.core.arrays import Array, Scalar, namespace
+
+NOISE_FLOOR = 1e-6  # as a share of the data's variance; noiseless data would otherwise have no optimum
+
+
+class Latents(NamedTuple):
+    """A normal for each row's latent point, or without `var`, the point alone.
+
+    The rows fall into K equal runs, each of which shares its variances. K is N unless they are `tied`.
+    """
+
+    mean: Float[Array, "N Q"]
+    var: Float[Array, "K Q"] | None = None
+
+    @property
+    def tied(self) -> bool:
+        return self.var is not None and len(self.var) < len(self.mean)
+
+
+class Mapping(NamedTuple):
+    """The Gaussian process from latent points to columns. Without inducing points it is exact."""
+
+    inducing: Float[Array, "M Q"] | None
+    lengthscales: Float[Array, " Q"]
+    signal: Scalar  # one variance, or for counts one for each column
+    noise: Float[Array, " #D"]  # the likelihood's parameter, shared or for each column
+    effects: Float[Array, "R D"] | None = None  # of the covariates on the columns
+    scales: Float[Array, " D"] | None = None  # which multiply the columns
 
 
 class Parameters(NamedTuple):
-    """Everything that a fit learns.
+    """Everything that a fit learns."""
 
-    Point latents have no `var`, and the exact model has no `inducing`: both then have no rows.
-    Under a prior over time, `mean` and `var` are each row's own evidence, and q(H) is that times the prior.
-    """
+    latents: Latents
+    mapping: Mapping
+    dynamics: Float[Array, "3 Q"] | None = None  # the amplitude, decay and frequency of a prior over time
+    tsne_scale: Scalar | None = None  # with an encoder, how many of t-SNE's units make a lengthscale
+    fills: Float[Array, "N D"] | None = None  # the values in the gaps, for a bound that treats those as unknowns
 
-    mean: Array  # (N, Q)
-    var: Array  # (N, Q)
-    inducing: Array  # (M, Q)
-    lengthscales: Array  # (Q,)
-    signal: Array  # ()
-    noise: Array  # (1,) if shared, or (D,)
-    effects: Array = np.zeros((0, 0))  # (R, D), of the covariates on the columns
-    scales: Array = np.zeros(0)  # (D,), which multiply the columns
-    dynamics: Array = np.zeros((0, 0))  # (3, Q): the amplitude, decay and frequency of a prior over time
-    closeness: Array = np.zeros(0)  # (1,): how many of t-SNE's units make a lengthscale, with an encoder
-
-    @property
-    def is_bayesian(self) -> bool:
-        return len(self.var) > 0
-
-    @property
-    def is_exact(self) -> bool:
-        return len(self.inducing) == 0
-
-    def take(self, dims: Array) -> "Parameters":
+    def take(self, dims: np.ndarray) -> "Parameters":
         """The same parameters with only these latent dimensions, in this order."""
-        mean, var, inducing, lengthscales = (part[..., dims] for part in self[:4])
-        dynamics = self.dynamics[:, dims] if len(self.dynamics) else self.dynamics
-        return Parameters(mean, var, inducing, lengthscales, *self[4:])._replace(dynamics=dynamics)
+        by_dimension = self.latents, self.mapping.inducing, self.mapping.lengthscales, self.dynamics
+        latents, inducing, lengthscales, dynamics = jax.tree.map(lambda part: part[..., dims], by_dimension)
+        mapping = self.mapping._replace(inducing=inducing, lengthscales=lengthscales)
+        return self._replace(latents=latents, mapping=mapping, dynamics=dynamics)
 
 
 class Observations(NamedTuple):
-    """Centred data, with its columns grouped by where their gaps are: a group shares its linear algebra."""
+    """Centred data, with its columns grouped by where their gaps are: a group shares its linear algebra.
 
-    values: Array  # (N, D), zero in the gaps
-    patterns: Array  # (N, G), one where the group's columns are observed
-    group: Array  # (D,), the pattern of each column
-    design: Array = None  # (N, R), the covariates
+    A row that is in no pattern, or a column with a count of zero, is padding and adds nothing.
+    """
+
+    values: Float[Array, "N D"]  # zero in the gaps
+    patterns: Float[Array, "N G"]  # the share of the group's columns that are measured: one or zero, unless filled
+    group: Int[Array, " D"]  # the pattern of each column
+    counts: Float[Array, " D"]  # of measured entries
+    design: Float[Array, "N R"] | None = None  # the covariates
 
     @classmethod
     def of(cls, values: np.ndarray, design: np.ndarray | None = None) -> "Observations":
@@ -56,9 +73,28 @@ class Observations(NamedTuple):
         numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
         group = np.array([numbers[key] for key in keys])
         first = np.unique(group, return_index=True)[1]
-        return cls(np.where(seen, values, 0.0), seen[:, first].astype(float), group, design)
+        return cls(np.where(seen, values, 0.0), seen[:, first].astype(float), group, 1.0 * seen.sum(0), design)
 
     @property
-    def counts(self) -> Array:
-        """The number of observed entries in each column."""
-        return self.patterns.sum(0)[self.group]
+    def real(self) -> Float[Array, " N"]:
+        """One for each row that is not padding."""
+        return (self.patterns.max(1) > 0).astype(float)
+
+
+def constrain(raw: Any, floors: Any) -> Any:
+    """An optimiser holds a parameter as the log of its height above its floor, or if that is None, as it is."""
+    return jax.tree.map(lambda x, floor: x if floor is None else floor + namespace(x).exp(x), raw, _like(raw, floors))
+
+
+def unconstrain(parameters: Any, floors: Any) -> Any:
+    """The inverse of `constrain`. A value that is not above its floor is lifted just above it."""
+
+    def log_height(value: Scalar, floor: Scalar | None) -> Scalar:
+        return value if floor is None else np.log(np.maximum(value - floor, 1e-6 * floor))
+
+    return jax.tree.map(log_height, parameters, _like(parameters, floors))
+
+
+def _like(tree: Any, floors: Any) -> Any:
+    """The floors of the parameters that are there."""
+    return jax.tree.map(lambda part, floor: None if part is None else floor, tree, floors, is_leaf=lambda x: x is None)

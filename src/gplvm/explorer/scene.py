@@ -47,11 +47,11 @@ def model_scene(
     """
     mean = model.embedding_.copy()
     if hasattr(model, "_posterior"):
-        mean[:, model._posterior.kernel.having("periodic")] %= 2 * np.pi
+        mean[:, model.map_.posterior.f.kernel.circular] %= 2 * np.pi
     scene = points_scene(mean, model.embedding_std_, annotations, colour)
     fitted, spread = model.inverse_transform(mean[_sample(len(mean), _GLIMPSE)], return_std=True)
-    movement = (np.log1p(fitted) if model._counts else fitted / model.scale_).std(0)
-    decoder = decoder_of(model, np.argsort(-movement, kind="stable"))
+    movement = (np.log1p(fitted) if model.map_.units.counts else fitted / model.scale_).std(0)
+    decoder = decoder_of(model.map_, np.argsort(-movement, kind="stable"))
     names = getattr(model, "feature_names_in_", [f"column {d + 1}" for d in range(fitted.shape[1])])
     has_room = len(scene["rows"]) * len(names) <= _MOST_MEASUREMENTS
     # Single precision is enough for departures from the centre.
@@ -62,7 +62,7 @@ def model_scene(
         "decoder": decoder,
         "columns": {
             "names": [str(name) for name in names],
-            "low": np.maximum((fitted - 2 * spread).min(0), 0 if model._counts else -np.inf),
+            "low": np.maximum((fitted - 2 * spread).min(0), 0 if model.map_.units.counts else -np.inf),
             "high": (fitted + 2 * spread).max(0),
             "measured": departures,
         },

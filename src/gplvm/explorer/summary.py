@@ -34,16 +34,14 @@ def facts(model: Any, fitted: np.ndarray, noun: str) -> list[str]:
             f"The first two dimensions carry {min(model.relevance_[:2].sum(), 0.999):.1%} of the relevance. "
             f"Two {noun}s that look close may still differ in another."
         )
-    if model._counts:
+    if model.map_.units.counts:
         found.append(f"Counts, both generated and measured, are scaled to a {noun} of average size.")
     else:
         signal, noise = (fitted / model.scale_).var(0).sum(), ((model.noise_std_ / model.scale_) ** 2).sum()
         share = min(signal / (signal + noise), 0.999)
         found.append(f"The model puts {share:.1%} of the variation down to the map, and the rest down to noise.")
-    if model._covariates.columns:
-        found.append(
-            f"These were kept out of the map, and held at their average: {', '.join(model._covariates.columns)}."
-        )
+    if covariates := model.map_.units.covariates.columns:
+        found.append(f"These were kept out of the map, and held at their average: {', '.join(covariates)}.")
     return [*found, "Error bars span one standard deviation. Those of generated values include the noise."]
 
 

@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.sparse import issparse
 from sklearn.utils.validation import check_is_fitted
 
+from gplvm.data import counts
 from gplvm.explorer.page import Report
 from gplvm.explorer.scene import model_scene
-from gplvm.models import counts
 from gplvm.models.base import LatentModel
 from gplvm.tables import listed
 
@@ -59,7 +59,7 @@ def explore(
     check_is_fitted(model)
     view = {"kind": "profile"} if image_shape is None else image_view(image_shape, model.n_features_in_)
     columns, annotations = _parts(model, data, labels)
-    factors = counts.size_factors(size_factors, len(annotations), counts=bool(model._counts))
+    factors = counts.size_factors(size_factors, len(annotations), counts=bool(model.map_.units.counts))
     colour = _with_labels(annotations, labels, [] if data is None else getattr(model, "feature_names_in_", []))
 
     def measured(rows: np.ndarray) -> np.ndarray:
@@ -67,7 +67,7 @@ def explore(
             values = data.iloc[rows][columns].to_numpy(float, na_value=np.nan)
         else:
             values = data.tocsr()[rows].toarray() if issparse(data) else np.asarray(data)[rows].astype(float)
-        return values / model._counts.sizes(values, factors[rows]) if model._counts else values
+        return values / model.map_.units.counts.sizes(values, factors[rows]) if model.map_.units.counts else values
 
     noun, item = ("row", "column") if image_shape is None else ("image", "value")
     reader = None if data is None else measured

@@ -1,1 +1,1 @@
-"""The loops around the core: starts, the optimiser, the race between starts, and placing new rows."""
+"""Making a fitted map. `fit.py` is the place to start reading."""

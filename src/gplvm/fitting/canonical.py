@@ -3,39 +3,45 @@
 import numpy as np
 
 from gplvm.core.kernels import Kernel
-from gplvm.core.parameters import Parameters
-from gplvm.core.priors import Prior, best_frame, offset
+from gplvm.core.parameters import Latents, Parameters
+from gplvm.core.priors.base import Prior
 
 _UNINFORMED = 0.95  # a dimension is switched off when its posterior keeps this share of the prior's variance
 
 
 def canonical(kernel: Kernel, prior: Prior, p: Parameters, n_pinned: int) -> Parameters:
     """Free dimensions get unit variance and a positive skew, and all but the first `n_pinned` go by relevance."""
-    free = prior.free(kernel)
-    if not p.is_bayesian:
-        for family, _ in kernel.groups():
-            p = _principal_axes(p, np.flatnonzero(free & kernel.having(family)), centre=family != "linear")
-    shift, scale = best_frame(kernel, prior, p)
-    if prior.clock is not None:
-        scale = p.dynamics[0]
-        p = p._replace(dynamics=np.vstack([np.ones_like(scale), p.dynamics[1:]]))
-    mean = offset(kernel, (p.mean - shift) / scale, prior.mean) + prior.mean
+    for family, dims in kernel.factors() if p.latents.var is None else ():
+        own = np.arange(len(kernel.families))[dims]
+        p = _principal_axes(p, own[prior.free(kernel)[own]], centre=family.stationary)
+    (mean, var), (inducing, lengthscales, *_) = p.latents, p.mapping
+    shift, scale = prior.frame(kernel, p, np.ones(len(mean)))
+    mean = kernel.difference((mean - shift) / scale, prior.mean) + prior.mean
     sign = np.where(~prior.anchored & ((mean**3).sum(0) < 0), -1.0, 1.0)
-    inducing = sign * (p.inducing - shift) / scale
-    p = Parameters(sign * mean, p.var / scale**2, inducing, p.lengthscales / scale, *p[4:])
-    order = n_pinned + np.argsort(-relevance(prior, p)[n_pinned:], kind="stable")
-    return p.take(np.concatenate([np.arange(n_pinned), order]))
+    inducing = None if inducing is None else sign * (inducing - shift) / scale
+    p = p._replace(
+        latents=Latents(sign * mean, None if var is None else var / scale**2),
+        mapping=p.mapping._replace(inducing=inducing, lengthscales=lengthscales / scale),
+        dynamics=None if p.dynamics is None else np.vstack([np.ones_like(scale), p.dynamics[1:]]),
+    )
+    return p.take(by_relevance(prior, p, n_pinned))
 
 
 def relevance(prior: Prior, p: Parameters) -> np.ndarray:
     """Shares of 1 / lengthscale^2, with a dimension in the user's own units measured against its spread."""
-    weights = np.where(prior.anchored, p.mean.var(0), 1.0) / p.lengthscales**2
+    weights = np.where(prior.anchored, p.latents.mean.var(0), 1.0) / p.mapping.lengthscales**2
     return weights / weights.sum()
 
 
-def active(prior: Prior, p: Parameters) -> np.ndarray:
+def by_relevance(prior: Prior, p: Parameters, n_pinned: int) -> np.ndarray:
+    return np.r_[:n_pinned, n_pinned + np.argsort(-relevance(prior, p)[n_pinned:], kind="stable")]
+
+
+def active(prior: Prior, marginals: Latents) -> np.ndarray:
     """The dimensions that the data uses. A model of pure noise is given its first."""
-    used = prior.anchored | ((p.var / prior.var).mean(0) < _UNINFORMED)
+    if marginals.var is None:
+        return np.ones(len(prior.anchored), bool)
+    used = np.asarray(prior.anchored | ((marginals.var / prior.var).mean(0) < _UNINFORMED))
     return used if used.any() else np.arange(len(used)) == 0
 
 
@@ -43,10 +49,10 @@ def _principal_axes(p: Parameters, dims: np.ndarray, *, centre: bool) -> Paramet
     """A kernel is blind to rotations of point latents, once they are measured in lengthscales."""
     if len(dims) < 2:
         return p
-    mean, inducing, lengthscales = p.mean.copy(), p.inducing.copy(), p.lengthscales.copy()
+    mean, (inducing, lengthscales, *_) = p.latents.mean, p.mapping
     scaled = mean[:, dims] / lengthscales[dims]
-    about = scaled - centre * scaled.mean(0)
-    axes = np.linalg.eigh(about.T @ about)[1][:, ::-1]
-    mean[:, dims], inducing[:, dims] = scaled @ axes, inducing[:, dims] / lengthscales[dims] @ axes
-    lengthscales[dims] = 1
-    return p._replace(mean=mean, inducing=inducing, lengthscales=lengthscales)
+    about, turn = scaled - centre * scaled.mean(0), np.eye(len(lengthscales))
+    turn[np.ix_(dims, dims)] = np.linalg.eigh(about.T @ about)[1][:, ::-1] / lengthscales[dims, None]
+    lengthscales = np.where(np.isin(np.arange(len(turn)), dims), 1, lengthscales)
+    mapping = p.mapping._replace(inducing=None if inducing is None else inducing @ turn, lengthscales=lengthscales)
+    return p._replace(latents=Latents(mean @ turn), mapping=mapping)

@@ -1,21 +1,54 @@
-"""Probabilistic PCA (Tipping and Bishop, 1999). It is closed form or nearly so, and needs no compiling."""
+"""Fitting probabilistic PCA (Tipping and Bishop, 1999): in closed form, or by EM when entries are missing."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gplvm.fitting.attempt import NOISE_FLOOR
+from gplvm.core.parameters import NOISE_FLOOR
+from gplvm.data.columns import warn_if_noise
+from gplvm.data.source import Source
+from gplvm.data.survey import TrainingData
+from gplvm.data.units import Batch
+from gplvm.inference.linear_map import Factors, LinearMap
+from gplvm.runtime.progress import Monitor
 
 _TOLERANCE = 1e-9  # nats per observed entry
 
 
-class Factors(NamedTuple):
-    """row = offset + h @ loadings + noise, with h ~ N(0, I)."""
+class LinearFit(NamedTuple):
+    map: LinearMap
+    embedding: np.ndarray
+    embedding_var: np.ndarray
+    history: np.ndarray
+    converged: bool
 
-    offset: np.ndarray  # (D,)
-    loadings: np.ndarray  # (Q, D)
-    noise: float
+
+def fit_linear(
+    source: Source, covariates: Any, n_dims: int, max_iter: int, monitor: Monitor, *, standardize: bool, projects: bool
+) -> LinearFit:
+    source.require_room()
+    everything, ones = np.arange(len(source)), np.ones(len(source))
+    data = TrainingData.of(source, covariates, np.zeros((len(source), 0)), ones, everything, standardize=standardize)
+    warn_if_noise(data.values)
+    occupied = data.values[~np.isnan(data.values).all(1)]
+    if n_dims > min(occupied.shape):
+        raise ValueError(
+            f"n_components is {n_dims}, but the data has {len(occupied)} rows and "
+            f"{occupied.shape[1]} feature(s) that vary. Use at most {min(occupied.shape)}."
+        )
+    complete, start = not np.isnan(occupied).any(), closed_form(np.nan_to_num(occupied), n_dims)
+    monitor.stage("EM", max_iter)
+    factors, converged = expectation_maximisation(occupied, start, 1 if complete else max_iter, monitor.record)
+
+    _, lengths, axes = np.linalg.svd(factors.loadings, full_matrices=False)
+    axes *= np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(1)])[:, None]
+    # With gaps, the most likely mean is not the mean of the observed entries.
+    columns = data.units.columns._replace(mean=data.units.columns.mean_to_user(factors.offset[None])[0])
+    rotated = Factors(0 * factors.offset, lengths[:, None] * axes, factors.noise)
+    fitted = LinearMap.of(data.units._replace(columns=columns), rotated, projects=projects)
+    history = monitor.history() + np.array([0, data.log_jacobian(columns)])
+    return LinearFit(fitted, *fitted.embed(Batch.plain(data.values - factors.offset)), history, complete or converged)
 
 
 def closed_form(values: np.ndarray, n_dims: int) -> Factors:
@@ -29,22 +62,6 @@ def closed_form(values: np.ndarray, n_dims: int) -> Factors:
     return Factors(np.zeros(n_columns), lengths[:, None] * axes[:n_dims], noise)
 
 
-def infer(
-    factors: Factors, values: np.ndarray, prior_mean: np.ndarray, prior_var: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The posterior mean and covariance of each row's latent point, and the log density of its observed entries."""
-    offset, loadings, noise = factors
-    seen, n_dims = ~np.isnan(values), len(loadings)
-    misses = np.nan_to_num(values - offset - prior_mean @ loadings)
-    outer = (loadings[:, None] * loadings).reshape(n_dims**2, -1)
-    precision = (seen @ outer.T).reshape(-1, n_dims, n_dims) / noise + np.eye(n_dims) / prior_var[:, None]
-    covariance = np.linalg.inv(precision)
-    move = np.einsum("nij,nj->ni", covariance, misses @ loadings.T / noise)
-    distance = (seen * (misses - move @ loadings) ** 2).sum(1) / noise + (move**2 / prior_var).sum(1)
-    volume = seen.sum(1) * np.log(2 * np.pi * noise) + np.linalg.slogdet(precision)[1] + np.log(prior_var).sum(1)
-    return prior_mean + move, covariance, -(distance + volume) / 2
-
-
 def expectation_maximisation(
     values: np.ndarray, start: Factors, max_iter: int, report: Callable[[float], None]
 ) -> tuple[Factors, bool]:
@@ -53,7 +70,7 @@ def expectation_maximisation(
     standard = np.zeros((len(values), n_dims)), np.ones((len(values), n_dims))
     factors, previous = start, -np.inf
     for remaining in reversed(range(max_iter)):
-        mean, covariance, log_density = infer(factors, values, *standard)
+        mean, covariance, log_density = factors.infer(values, *standard)
         report(log_density.sum())
         converged = log_density.sum() - previous < _TOLERANCE * seen.sum()
         if converged or not remaining:

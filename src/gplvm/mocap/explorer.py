@@ -22,13 +22,15 @@ def explore(
     `clips` names the training clips, in order. `title` and `warnings` are as in `gplvm.explore`.
     """
     check_is_fitted(style)
-    own, body = style._styles[main_style(style)], style._body
-    clip, steps = own.model._timeline.clock.T
+    own, body = style.styles_[main_style(style)], style.body_
+    clip, steps = own.model.map_.timeline.clock.T
     clip = clip.astype(int)
     names = [f"clip {n + 1}" for n in range(clip.max() + 1)] if clips is None else [str(name) for name in clips]
     if len(names) != clip.max() + 1:
         raise ValueError(f"clips has {len(names)} names. Give one for each of the {clip.max() + 1} training clips.")
-    annotations = pd.DataFrame({"clip": np.array(names)[clip], "seconds": (steps * own.model._step).round(3)})
+    annotations = pd.DataFrame(
+        {"clip": np.array(names)[clip], "seconds": (steps * own.model.map_.time_unit.step).round(3)}
+    )
     scene = model_scene(own.model, annotations, noun="frame", item="joint movement", warnings=warnings, colour="clip")
     viewpoint = Viewpoint(learnt_poses(style), style.up_)
     view = {

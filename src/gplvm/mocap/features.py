@@ -5,6 +5,7 @@ direction of up as it sees it, and its height. Functions that take `xp` work wit
 """
 
 from collections.abc import Sequence
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +61,7 @@ def encode(body: Body, motion: Motion) -> np.ndarray:
     return np.column_stack([body.axes[2] @ rotations[:, base], height, 0 * height, 0 * height, joints])
 
 
-def decode(xp: Array, body: Body, features: Array) -> Pose:
+def decode(xp: ModuleType, body: Body, features: Array) -> Pose:
     """The pose that is nearest to any features, such as an average of others."""
 
     def unit(vectors: Array) -> Array:
@@ -90,7 +91,7 @@ def movements(features: np.ndarray) -> np.ndarray:
     return block_diag(*blocks)
 
 
-def as_motion(skeleton: Skeleton, body: Body, rotations: np.ndarray, places: np.ndarray, fps: float) -> Motion:
+def as_motion(skeleton: Skeleton, body: Body, rotations: Array, places: Array, fps: float) -> Motion:
     """A Motion from the body's rotations and the base's places. Any joints above the base stay at rest."""
     base = len(skeleton.parents) - len(body.bones)
     translations = np.tile(np.vstack([skeleton.offsets[:base], body.bones]), (len(places), 1, 1))
@@ -98,14 +99,14 @@ def as_motion(skeleton: Skeleton, body: Body, rotations: np.ndarray, places: np.
     return Motion(skeleton, np.hstack([np.tile(np.eye(3), (len(places), base, 1, 1)), rotations]), translations, fps)
 
 
-def turn(xp: Array, vectors: Array) -> Array:
+def turn(xp: ModuleType, vectors: Array) -> Array:
     """The rotations about these vectors by 2 atan(length / 2): Cayley's map, which is smooth everywhere."""
     cross, squared = skew(xp, vectors), (vectors**2).sum(-1)[..., None, None]
     outer = vectors[..., None] * vectors[..., None, :]
     return ((4 - squared) * xp.eye(3) + 4 * cross + 2 * outer) / (4 + squared)
 
 
-def skew(xp: Array, vectors: Array) -> Array:
+def skew(xp: ModuleType, vectors: Array) -> Array:
     """The matrices that take the cross product with these vectors."""
     return xp.cross(xp.eye(3), vectors[..., None, :])
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import find_objects, label
 
-from gplvm.fitting.series import Residuals
+from gplvm.inference.smoothing import Residuals
 from gplvm.mocap.c3d import Markers
 from gplvm.models.dynamical import DynamicalGPLVM
 

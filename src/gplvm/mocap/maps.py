@@ -58,7 +58,7 @@ def latent(
         raise ValueError(f"n is {n!r}. Give the number of poses to draw.")
     if result is not None and not (isinstance(result, Result) and result.latent.shape[1] == ends[-1]):
         raise ValueError("result must come from this style's pose, track or keyframe.")
-    learnt, clips = model.embedding_[:, dims], model._timeline.clock[:, 0]
+    learnt, clips = model.embedding_[:, dims], model.map_.timeline.clock[:, 0]
     path = learnt if result is None else np.split(result.latent, ends, axis=1)[main][:, dims]
 
     ax = axes(ax, (7, 6.4))
@@ -77,12 +77,12 @@ def latent(
 
 
 def main_style(style: StyleModel) -> int:
-    return int(np.argmax([own.weight for own in style._styles]))
+    return int(np.argmax([own.weight for own in style.styles_]))
 
 
 def learnt_poses(style: StyleModel) -> Motion:
     """The poses that the main style's map has for its training frames."""
-    own, body = style._styles[main_style(style)], style._body
+    own, body = style.styles_[main_style(style)], style.body_
     pose = decode(np, body, own.features(own.model.embedding_))
     return as_motion(style.skeleton_, body, pose.rotations, pose.height[:, None] * body.axes[2], style.fps_)
 

@@ -91,8 +91,8 @@ class Keys(NamedTuple):
 def assemble(skeleton: Skeleton, body: Body, styles: Sequence[Style]) -> tuple[Repertoire, Keys]:
     base = len(skeleton.parents) - len(body.bones)
     tree, weights = Tree((-1, *map(int, skeleton.parents[base + 1 :] - base))), np.array([s.weight for s in styles])
-    maps = tuple(style.model._posterior for style in styles)
-    directions = tuple(style.model._columns.factor[:, None] * style.directions for style in styles)
+    maps = tuple(style.model.map_.posterior for style in styles)
+    directions = tuple(style.model.map_.units.columns.factor[:, None] * style.directions for style in styles)
     centre = weights @ [style.centre for style in styles]
     rates = np.hstack([[1 / style.model.timescales_, 2 * np.pi / style.model.periods_] for style in styles])
     repertoire = Repertoire(tree, body, maps, directions, weights, centre, rates, _departures(styles))
@@ -108,7 +108,7 @@ def _departures(styles: Sequence[Style]) -> np.ndarray:
 
 def _keys(repertoire: Repertoire, styles: Sequence[Style]) -> Keys:
     """In a blend, each pose of one style goes with the pose of every other that is at the same point of its stride."""
-    densities = [style.model._density for style in styles]
+    densities = [style.model.map_.density for style in styles]
     features = [style.features(density.anchors) for style, density in zip(styles, densities, strict=True)]
     swings = [(own - own.mean(0)) / own.std(0).sum() for own in features]
     leads = np.concatenate([own[:: len(own) * len(styles) // _MOST_KEYS + 1] for own in swings])
@@ -121,7 +121,7 @@ def _keys(repertoire: Repertoire, styles: Sequence[Style]) -> Keys:
         np.unique(cells, axis=1, return_inverse=True)[1].ravel(),
         np.hstack([density.means[own] for density, own in zip(densities, cells, strict=True)]),
         np.linalg.inv([block_diag(*blocks) for blocks in covariances] + 1e-6 * np.eye(repertoire.rates.shape[1])),
-        *standing(repertoire, decode(np, repertoire.body, mixed)),
+        *standing(repertoire, decode(np, repertoire.body, np.asarray(mixed))),
     )
 
 

@@ -6,12 +6,12 @@ from scipy.linalg import block_diag
 from scipy.spatial.transform import Rotation
 
 from gplvm.core.arrays import Array
-from gplvm.fitting.precision import compiled_for_loops
 from gplvm.mocap.features import Body
 from gplvm.mocap.handles import SLACK
 from gplvm.mocap.motion import Motion
 from gplvm.mocap.repertoire import Keys, Repertoire
 from gplvm.mocap.solver import Solution, Targets, solve
+from gplvm.runtime.compiling import compiled_for_loops
 
 _STARTS, _MOST_STEPS = 3, 30
 _STANCE_PRECISION = 1e-2  # only enough to hold what no target decides
@@ -28,7 +28,9 @@ def search(repertoire: Repertoire, keys: Keys, targets: Targets) -> tuple[Soluti
     away = np.zeros((len(best), repertoire.departures.shape[1]))
     starts, means = (np.hstack([points[best], away, stances[best]]) for points in (keys.points, keys.means))
     rest = np.diag(np.append(away[0] + 1, [_STANCE_PRECISION] * 3))
-    return _best_of(repertoire, targets, starts, means, np.array([block_diag(p, rest) for p in keys.precisions[best]]))
+    precisions = np.array([block_diag(own, rest) for own in keys.precisions[best]])
+    solution, precision = _best_of(repertoire, targets, starts, means, precisions)
+    return solution, np.asarray(precision)
 
 
 @compiled_for_loops

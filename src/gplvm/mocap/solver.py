@@ -12,7 +12,6 @@ import numpy as np
 
 from gplvm.core.arrays import Array
 from gplvm.core.newton import Local, minimise
-from gplvm.core.posterior import predict_mean, predict_variance
 from gplvm.mocap.features import Pose, axial, decode, skew, turn
 from gplvm.mocap.kinematics import forward
 from gplvm.mocap.repertoire import Repertoire
@@ -53,11 +52,11 @@ def solve(
         return jax.tree.map(lambda *terms: sum(terms), prior, _misfit(repertoire, targets, x), _oddness(repertoire, x))
 
     x, here = minimise(local, start, max_steps, tolerance=1e-2)
-    return Solution(x, here.value, *linearised(repertoire, x)[:3]), here.curvature
+    return Solution(x, jnp.asarray(here.value), *linearised(repertoire, x)[:3]), here.curvature
 
 
 def n_latent(repertoire: Repertoire) -> int:
-    return sum(len(f.lengthscales) for f in repertoire.maps)
+    return sum(len(own.f.lengthscales) for own in repertoire.maps)
 
 
 def linearised(repertoire: Repertoire, x: Array) -> tuple[Array, Array, Array, Array, Array]:
@@ -116,7 +115,7 @@ def _oddness(repertoire: Repertoire, x: Array) -> Local:
         return _IN_STEP * (jnp.sqrt(weights)[:, None] * (swings - weights @ swings)).ravel()
 
     def cost(points: Array) -> Array:
-        doubts = [jnp.log1p((predict_variance(f, h) / f.noise).mean()) for f, h in _each_style(repertoire, points)]
+        doubts = [jnp.log1p((own.variance(h) / own.f.noise).mean()) for own, h in _each_style(repertoire, points)]
         return (_DOUBT * weights @ jnp.array(doubts) + ((discord(points) ** 2).sum() if len(weights) > 1 else 0)) / 2
 
     value, gradient = jax.value_and_grad(cost)(points)
@@ -128,11 +127,11 @@ def _oddness(repertoire: Repertoire, x: Array) -> Local:
 def _swings(repertoire: Repertoire, points: Array) -> Array:
     """Each style's features, less their mean."""
     parts = zip(_each_style(repertoire, points), repertoire.directions, strict=True)
-    return jnp.concatenate([predict_mean(f, point) @ directions for (f, point), directions in parts])
+    return jnp.concatenate([own.f.mean(point) @ directions for (own, point), directions in parts])
 
 
 def _each_style(repertoire: Repertoire, points: Array) -> list[tuple]:
-    ends = np.cumsum([len(f.lengthscales) for f in repertoire.maps])[:-1]
+    ends = np.cumsum([len(own.f.lengthscales) for own in repertoire.maps])[:-1]
     return list(zip(repertoire.maps, jnp.split(points[None], ends, axis=1), strict=True))
 
 

@@ -18,8 +18,8 @@ from gplvm.mocap.motion import Motion, checked_rate, up_axis
 from gplvm.mocap.repertoire import Keys, Repertoire, Style, assemble
 from gplvm.mocap.results import Result, motion_of
 from gplvm.mocap.search import search, stay_near
-from gplvm.mocap.skeleton import Skeleton, require_same
-from gplvm.mocap.tracking import Tracker
+from gplvm.mocap.skeleton import require_same
+from gplvm.mocap.tracking import Replay, Tracker
 from gplvm.models.dynamical import DynamicalGPLVM
 
 
@@ -46,8 +46,6 @@ class StyleModel(BaseEstimator):
     models_ : list of DynamicalGPLVM
         One, or in a blend one for each style. Clips are fitted at about 30 frames/s.
     """
-
-    _records, _internals = (Body, DynamicalGPLVM, Skeleton, Style), ("_body", "_styles")  # what a file holds
 
     def __init__(
         self,
@@ -81,18 +79,18 @@ class StyleModel(BaseEstimator):
         options = self.get_params()
         up = options.pop("up")
         body = Body.of(clips, up_axis(clips) if up is None else int(up))
-        self._styles: tuple[Style, ...] = (Style.of(DynamicalGPLVM(standardize="learn", **options), body, clips),)
-        self._body, self.skeleton_, self.fps_ = body, clips[0].skeleton, clips[0].fps
+        self.styles_: tuple[Style, ...] = (Style.of(DynamicalGPLVM(standardize="learn", **options), body, clips),)
+        self.body_, self.skeleton_, self.fps_ = body, clips[0].skeleton, clips[0].fps
         self.__dict__.pop("_assembled", None)
         return self
 
     @property
     def up_(self) -> int:
-        return int(self._body.axes[2].argmax())
+        return int(self.body_.axes[2].argmax())
 
     @property
     def models_(self) -> list[DynamicalGPLVM]:
-        return [style.model for style in self._styles]
+        return [style.model for style in self.styles_]
 
     def pose(
         self,
@@ -124,7 +122,7 @@ class StyleModel(BaseEstimator):
             Of one frame. The miss of a point in the image is the distance to its ray.
         """
         repertoire, keys = self._assembled
-        skeleton, body = self.skeleton_, self._body
+        skeleton, body = self.skeleton_, self.body_
         places, rotations = handles.places(targets, camera, body), handles.rotations(orientations)
         wanted = handles.gathered(skeleton, body, places, rotations, weights)
         if start is not None:
@@ -164,7 +162,7 @@ class StyleModel(BaseEstimator):
         The other arguments are those of `tracker`. So is the result, except that any frames before the
         first marker take the first pose.
         """
-        return self.tracker(joints, fps=fps, noise=noise)._run(markers)
+        return Replay(*self._assembled, self.skeleton_, joints, self._rate(fps), noise).run(markers)
 
     def keyframe(self, keys: Mapping[float, Mapping[str, ArrayLike]], *, fps: float | None = None) -> Result:
         """Motion that passes through keyed targets, from the first key to the last.
@@ -183,7 +181,7 @@ class StyleModel(BaseEstimator):
             As from `track`, with the joints in order of first mention.
         """
         check_is_fitted(self)
-        return self.track(*handles.paths(keys, self._rate(fps), self._body), fps=fps)
+        return self.track(*handles.paths(keys, self._rate(fps), self.body_), fps=fps)
 
     def blend(self, other: "StyleModel", share: float = 0.5) -> "StyleModel":
         """A new style between this one, at a `share` of 0, and another of the same skeleton, at 1."""
@@ -194,19 +192,19 @@ class StyleModel(BaseEstimator):
         if not (isinstance(share, Real) and 0 <= float(share) <= 1):
             raise ValueError(f"share is {share!r}. Give a number from 0 to 1.")
         require_same([self.skeleton_, other.skeleton_], ["this style", "the other"])
-        if len(self._body.bones) != len(other._body.bones) or (self._body.axes != other._body.axes).any():
+        if len(self.body_.bones) != len(other.body_.bones) or (self.body_.axes != other.body_.axes).any():
             raise ValueError("The styles differ in which way is up, or in which joint travels. Export the clips alike.")
-        parts = [(style, 1 - share) for style in self._styles]
-        parts += [(style.resized(other._body.size / self._body.size), share) for style in other._styles]
+        parts = [(style, 1 - share) for style in self.styles_]
+        parts += [(style.resized(other.body_.size / self.body_.size), share) for style in other.styles_]
         mixed = clone(self)
-        mixed._styles = tuple(style._replace(weight=style.weight * float(part)) for style, part in parts if part)
-        mixed._body, mixed.skeleton_, mixed.fps_ = self._body, self.skeleton_, self.fps_
+        mixed.styles_ = tuple(style._replace(weight=style.weight * float(part)) for style, part in parts if part)
+        mixed.body_, mixed.skeleton_, mixed.fps_ = self.body_, self.skeleton_, self.fps_
         return mixed
 
     @cached_property
     def _assembled(self) -> tuple[Repertoire, Keys]:
         check_is_fitted(self)
-        return assemble(self.skeleton_, self._body, self._styles)
+        return assemble(self.skeleton_, self.body_, self.styles_)
 
     def _rate(self, fps: float | None) -> float:
         return self.fps_ if fps is None else checked_rate(fps)

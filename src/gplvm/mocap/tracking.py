@@ -8,19 +8,19 @@ import warnings
 from collections.abc import Sequence
 from numbers import Real
 
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gplvm.core.dynamics import state_space
-from gplvm.fitting.precision import compiled_for_loops
+from gplvm.core.linalg import invert
+from gplvm.core.priors.state_space import state_space
 from gplvm.mocap import handles
 from gplvm.mocap.repertoire import Keys, Repertoire
 from gplvm.mocap.results import Result, motion_of
 from gplvm.mocap.search import search
 from gplvm.mocap.skeleton import Skeleton
 from gplvm.mocap.solver import Solution, Targets, solve
+from gplvm.runtime.compiling import compiled_for_loops
 
 _MOST_STEPS = 8
 _DEPARTURE_RATES = [12.0], [10.0]  # the decay and frequency, per second, with which a pose returns to the map
@@ -57,20 +57,6 @@ class Tracker:
         result = self._result([self._advance(markers)], markers[None])
         return Result(result.motion, pd.Series(result.misses[0], self._joints), result.latent)
 
-    def _run(self, frames: ArrayLike) -> Result:
-        markers = handles.checked_markers(frames, self._joints, self._repertoire.body, one_frame=False)
-        if not (seen := ~np.isnan(markers).all((1, 2))).any():
-            raise ValueError("Every marker is lost in every frame, so there is nothing to track.")
-        solutions = [self._advance(frame) for frame in markers[seen.argmax() :]]
-        result = self._result(solutions[:1] * seen.argmax() + solutions, markers)
-        if (miss := np.nanmean(result.misses)) > _ASTRAY * (size := self._repertoire.body.size) + 2 * self._slack:
-            warnings.warn(
-                f"The markers are missed by {miss:.3g} on average, and the body is about {size:.3g} tall. Check that "
-                "they have the clips' units, up axis and floor, and that each is given its own joint.",
-                stacklevel=3,
-            )
-        return result
-
     def _result(self, solutions: list[Solution], markers: np.ndarray) -> Result:
         motion, latent = motion_of(self._skeleton, self._repertoire, solutions, self._fps)
         numbers = self._slots + len(self._skeleton.parents) - len(self._repertoire.body.bones)
@@ -96,10 +82,28 @@ class Tracker:
         return solution
 
 
+class Replay(Tracker):
+    """A tracker for a take that is already recorded."""
+
+    def run(self, frames: ArrayLike) -> Result:
+        markers = handles.checked_markers(frames, self._joints, self._repertoire.body, one_frame=False)
+        if not (seen := ~np.isnan(markers).all((1, 2))).any():
+            raise ValueError("Every marker is lost in every frame, so there is nothing to track.")
+        solutions = [self._advance(frame) for frame in markers[seen.argmax() :]]
+        result = self._result(solutions[:1] * seen.argmax() + solutions, markers)
+        if (miss := np.nanmean(result.misses)) > _ASTRAY * (size := self._repertoire.body.size) + 2 * self._slack:
+            warnings.warn(
+                f"The markers are missed by {miss:.3g} on average, and the body is about {size:.3g} tall. Check that "
+                "they have the clips' units, up axis and floor, and that each is given its own joint.",
+                stacklevel=3,
+            )
+        return result
+
+
 def _dynamics(repertoire: Repertoire, dt: float) -> tuple[np.ndarray, np.ndarray]:
     """The state's transition over one frame, and the covariance that it gains."""
     away = np.tile(_DEPARTURE_RATES, repertoire.departures.shape[1])
-    (move,), (gained,) = state_space(np, np.array([dt]), *np.hstack([repertoire.rates, away, np.ones((2, 3))]))
+    (move,), (gained,) = state_space(np.array([dt]), *np.hstack([repertoire.rates, away, np.ones((2, 3))]))
     # The stance has no place to return to. It coasts, with a speed that changes at random and slowly fades.
     size = len(move) // 2
     for unknown, agility in zip(range(size - 3, size), _AGILITY, strict=True):
@@ -120,8 +124,8 @@ def _first_belief(solution: Solution, precision: np.ndarray) -> tuple[np.ndarray
 def _update(repertoire: Repertoire, dynamics: tuple, belief: tuple, targets: Targets) -> tuple[Solution, tuple]:
     (move, gained), size = dynamics, len(belief[0]) // 2
     mean, covariance = move @ belief[0], move @ belief[1] @ move.T + gained
-    expected, precision = mean[:size], jnp.linalg.inv(covariance[:size, :size])
+    expected, precision = mean[:size], invert(covariance[:size, :size])[0]
     solution, curvature = solve(repertoire, targets, expected, expected, (precision + precision.T) / 2, _MOST_STEPS)
     gain = covariance[:, :size] @ precision
-    covariance -= gain @ (covariance[:size, :size] - jnp.linalg.inv(curvature)) @ gain.T
+    covariance -= gain @ (covariance[:size, :size] - invert(curvature)[0]) @ gain.T
     return solution, (mean + gain @ (solution.unknowns - expected), (covariance + covariance.T) / 2)

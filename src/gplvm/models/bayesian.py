@@ -3,18 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from gplvm.core.parameters import Parameters
-from gplvm.fitting.canonical import active
-from gplvm.fitting.problem import Problem
-from gplvm.fitting.refining import refine
-from gplvm.fitting.starts import Form
-from gplvm.models import inputs
+from gplvm.fitting.fit import Fit
+from gplvm.fitting.settings import Settings
 from gplvm.models.gaussian_process import GaussianProcessModel
-from gplvm.models.rows import Rows
-
-_MOST_DIMENSIONS = 10
 
 
 class BayesianGPLVM(GaussianProcessModel):
@@ -91,8 +82,6 @@ class BayesianGPLVM(GaussianProcessModel):
     array([[0.8, 0.5, 1. ]])
     """
 
-    _methods = "auto", "full", "subsample", "minibatch"
-
     def __init__(
         self,
         n_components: int | None = None,
@@ -122,27 +111,10 @@ class BayesianGPLVM(GaussianProcessModel):
         self.method = method
         self.encoder = encoder
 
-    def _n_dimensions(self, shape: tuple[int, int], at_least: int) -> int:
-        inputs.whole_number("n_components", self.n_components, None)
-        return int(self.n_components or max(at_least, min(_MOST_DIMENSIONS, shape[0] - 1, shape[1])))
+    def _settings(self) -> Settings:
+        return Settings(bayesian=True, methods=("auto", "full", "subsample", "minibatch"), **self._arguments())
 
-    def _form(self, n_rows: int, values: np.ndarray) -> Form:  # noqa: ARG002
-        inputs.whole_number("n_inducing", self.n_inducing)
-        return Form(True, min(int(self.n_inducing), n_rows), self.noise == "per_column", self.standardize == "learn")
-
-    def _choose_dimensions(self, problem: Problem, p: Parameters, n_pinned: int) -> np.ndarray:
-        used = active(problem.prior, p)
-        self.n_active_ = int(used.sum())
-        if self.n_components is not None:
-            return np.ones_like(used)
-        # A linear factor would vanish with its last dimension, where the others tend to one.
-        return used | (np.arange(len(used)) < n_pinned + (problem.kernel.families[-1] == "linear"))
-
-    def _variances(self, problem: Problem, p: Parameters) -> np.ndarray:  # noqa: ARG002
-        return p.var
-
-    def _store_score(self, log_likelihood: float, divergence: float) -> None:
-        self.elbo_ = log_likelihood - divergence
-
-    def _refined(self, rows: Rows, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return refine(self._posterior, self._engine_rows(rows), start)
+    def _keep(self, fit: Fit) -> None:
+        super()._keep(fit)
+        self.elbo_ = fit.solution.log_likelihood - fit.solution.cost + fit.log_jacobian
+        self.n_active_ = fit.solution.n_active

@@ -2,37 +2,18 @@
 
 from collections.abc import Sequence
 from os import PathLike
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from gplvm.core.dynamics import time_steps
-from gplvm.core.parameters import Parameters
-from gplvm.core.priors import evidence, with_prior
-from gplvm.fitting.paths import follow, predict_along
-from gplvm.fitting.placement import Placement
-from gplvm.fitting.precision import compiled
-from gplvm.fitting.problem import Problem
-from gplvm.fitting.series import Residuals, smoothed
-from gplvm.models import inputs, timing
+from gplvm.core.kernels import FAMILIES
+from gplvm.data import timing
+from gplvm.fitting.fit import fit_series
+from gplvm.fitting.settings import Settings
+from gplvm.inference.series_map import SeriesMap
 from gplvm.models.bayesian import BayesianGPLVM
-from gplvm.models.rows import Rows
-from gplvm.models.source import Source
-from gplvm.models.training import Training
-
-_with_prior = compiled(with_prior)
-
-
-class Timeline(NamedTuple):
-    """The training rows in time, in their given order. An empty row has no evidence."""
-
-    rates: np.ndarray  # (2, Q), the decay and frequency of each dimension
-    clock: np.ndarray  # (N, 2)
-    values: np.ndarray  # (N, D)
-    precision: np.ndarray  # (N, Q), of each row's own evidence on its latent point
-    centre: np.ndarray  # (N, Q), where that evidence points
 
 
 class DynamicalGPLVM(BayesianGPLVM):
@@ -67,6 +48,8 @@ class DynamicalGPLVM(BayesianGPLVM):
     >>> model.predict([8 * np.pi + 1]).round(1)
     array([[0.8, 0.5, 0.9]])
     """
+
+    map_: SeriesMap
 
     def __init__(
         self,
@@ -121,19 +104,12 @@ class DynamicalGPLVM(BayesianGPLVM):
         -------
         self
         """
-
-        def validated(seed: int) -> Training:
-            if "periodic" in inputs.kernel_names(self.kernel):
-                raise ValueError('DynamicalGPLVM has no periodic kernel. Use "rbf": it finds cycles by itself.')
-            training = self._training(Y, None, None, covariates, None, seed)
-            problem = training.problem
-            numbers, self.sequences_ = timing.numbered(sequences, len(problem.values))
-            self._dated = timing.are_dates(times)
-            self._step = timing.typical_step(timing.clock_of(times, numbers, 1))  # the engine's unit of time
-            clock = timing.clock_of(times, numbers, self._step)
-            return training._replace(problem=problem._replace(prior=problem.prior._replace(clock=clock)))
-
-        return self._fit(validated, checkpoint)
+        settings, source = self._settings(), self._training_source(Y)
+        self._keep(fit_series(source, covariates, settings, self._resumable(checkpoint), times, sequences))
+        (decay, frequency), step = self.map_.timeline.rates, self.map_.time_unit.step
+        self.timescales_, self.periods_ = step / decay, 2 * np.pi * step / frequency
+        self.sequences_ = timing.numbered(sequences, len(source))[1]
+        return self
 
     def transform(  # type: ignore[override]
         self,
@@ -159,9 +135,9 @@ class DynamicalGPLVM(BayesianGPLVM):
         -------
         ndarray of shape (n_rows, n_dimensions), or two of them
         """
-        values = self._all_rows(self._source(Y), covariates).values
-        mean, covariance = self._paths(values, self._clock(times, sequences, len(values)))
-        return (mean, np.sqrt(np.einsum("nqq->nq", covariance))) if return_std else mean
+        source = self._source(Y)
+        result = self.map_.transform_sequences(source, times, sequences, covariates)
+        return result if return_std else result[0]
 
     def impute(  # type: ignore[override]
         self,
@@ -180,8 +156,7 @@ class DynamicalGPLVM(BayesianGPLVM):
             Observed entries come back untouched, with a standard deviation of zero.
         """
         source = self._source(Y)
-        rows, clock = self._all_rows(source, covariates), self._clock(times, sequences, len(source))
-        result = self._completed(source, [(rows, *self._along(rows.values, clock, *self._paths(rows.values, clock)))])
+        result = self.map_.impute_sequences(source, times, sequences, covariates)
         return result if return_std else result[0]
 
     def predict(
@@ -204,85 +179,17 @@ class DynamicalGPLVM(BayesianGPLVM):
         ndarray of shape (n_times, n_columns), or two of them
         """
         check_is_fitted(self)
-        labels, line, times = list(self.sequences_), self._timeline, np.array([times]) if np.ndim(times) == 0 else times
+        labels = list(self.sequences_)
         label = labels[0] if sequence is None and len(labels) == 1 else timing.plain_label(sequence)
         if label not in labels:
             raise ValueError(f"sequence is {sequence!r}. Give one of the training sequences: {str(labels)[:200]}")
-        number, n_new = labels.index(label), np.shape(times)[0]
-        known = line.clock[:, 0] == number
-        clock = np.vstack([self._clock_of(times, np.full(n_new, number)), line.clock[known]])
-        values, precision, centre = (
-            np.pad(part[known], ((n_new, 0), (0, 0)), constant_values=nothing)
-            for part, nothing in [(line.values, np.nan), (line.precision, 0), (line.centre, 0)]
+        result = self.map_.at_times(
+            labels.index(label), np.array([times]) if np.ndim(times) == 0 else times, covariates
         )
-        mean, var = _marginals(line.rates, clock, precision, centre)
-        mean, var = self._along(values, clock, mean, var[:, None] * np.eye(var.shape[1]))
-        mean, std = self._columns.mean_to_user(mean[:n_new]), self._columns.std_to_user(var[:n_new])
-        if covariates is not None:
-            mean += self._covariates.design(covariates, n_new) @ self._covariates.effects
-        return (mean, std) if return_std else mean
+        return result if return_std else result[0]
 
-    def _all_rows(self, source: Source, covariates: Any) -> Rows:
-        design, prior = self._covariates.design(covariates, len(source)), inputs.row_prior(None, None, len(source))
-        return self._rows(source.whole(), design, np.ones(len(source)), prior)
-
-    def _clock(self, times: ArrayLike | None, sequences: ArrayLike | None, n_rows: int) -> np.ndarray:
-        return self._clock_of(times, timing.numbered(sequences, n_rows)[0])
-
-    def _clock_of(self, times: ArrayLike | None, numbers: np.ndarray) -> np.ndarray:
-        clock = timing.clock_of(times, numbers, self._step)
-        if times is not None and timing.are_dates(times) != self._dated:
-            kind = "dates" if self._dated else "numbers"
-            raise ValueError(f"The model was fitted with {kind} as its times. Give these times as {kind} too.")
-        return clock
-
-    def _looks_like_noise(self, values: np.ndarray) -> bool:
-        """Columns that are independent of each other may still follow their own past."""
-        values = np.nan_to_num(values)
-        memory = (values[1:] * values[:-1]).sum() / (values**2).sum()
-        return super()._looks_like_noise(values) and memory < 3 / np.sqrt(values.size)
-
-    def _paths(self, values: np.ndarray, clock: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and covariance of each row's latent point."""
-        alone = self._place(Rows.plain(values))
-        f = self._posterior._replace(noise=self._residuals.effective_noise)
-        mean, covariance = np.empty_like(alone.latent), np.empty((len(values), *[len(f.lengthscales)] * 2))
-        for rows, steps in timing.each_sequence(clock):
-            start = Placement(*(part[rows] for part in alone))
-            mean[rows], covariance[rows] = follow(f, self._timeline.rates, steps, values[rows], start)
-        return mean, covariance
-
-    def _along(self, values: np.ndarray, clock: np.ndarray, *path: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and variance in the gaps: the mapping along the path, corrected by how it misses nearby."""
-        mean, var = predict_along(self._posterior, *path)
-        for rows, steps in timing.each_sequence(clock):
-            correction, spread = self._residuals.interpolate(steps, values[rows] - mean[rows])
-            mean[rows], var[rows] = mean[rows] + correction, var[rows] + spread
-        return mean, var
-
-    def _fitted_rows(self, whole: Problem) -> np.ndarray:
-        order = timing.in_order(whole.prior.clock)
-        return order[np.isin(order, super()._fitted_rows(whole))]
-
-    def _choose_dimensions(self, problem: Problem, p: Parameters, n_pinned: int) -> np.ndarray:
-        return super()._choose_dimensions(problem, _with_prior(problem.kernel, problem.prior, p)[0], n_pinned)
-
-    def _store(self, whole: Problem, rows: np.ndarray, p: Parameters, seed: int) -> None:
-        super()._store(whole, rows, p, seed)
-        step, rates, clock = self._step, p.dynamics[1:], whole.prior.clock
-        precision, centre = np.zeros((2, *self.embedding_.shape))
-        precision[rows], centre[rows] = evidence(p), p.mean
-        self._timeline = Timeline(rates, clock, whole.values, precision, centre)
-        self.timescales_, self.periods_ = step / rates[0], 2 * np.pi * step / rates[1]
-        if len(rows) < len(clock):
-            self.embedding_, var = _marginals(rates, clock, precision, centre)
-            self.embedding_std_ = np.sqrt(var)
-        misses = whole.values[rows] - self._predict(self.embedding_[rows])[0]
-        self._residuals = Residuals.of(time_steps(np, clock[rows]), misses, self._posterior.noise)
-
-
-def _marginals(rates: np.ndarray, clock: np.ndarray, precision: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    """The mean and variance of each latent point, for rows in any order."""
-    order, result = timing.in_order(clock), np.empty((2, *centre.shape))
-    result[:, order] = smoothed(time_steps(np, clock[order]), rates, precision[order], centre[order])
-    return result
+    def _settings(self) -> Settings:
+        settings = Settings(bayesian=True, methods=("full",), **self._arguments())
+        if any(FAMILIES[name].circular for name in settings.kernel_names):
+            raise ValueError('DynamicalGPLVM has no periodic kernel. Use "rbf": it finds cycles by itself.')
+        return settings

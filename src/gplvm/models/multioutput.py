@@ -1,6 +1,5 @@
 """The latent-variable multi-output Gaussian process."""
 
-import warnings
 from copy import deepcopy
 from typing import Any, Self
 
@@ -8,22 +7,16 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from gplvm.core.tasks import INPUT_KERNELS, LATENT_KERNELS, TaskKernel, TaskParameters
-from gplvm.fitting.monitor import Monitor
-from gplvm.fitting.tasks.fit import TaskProblem
-from gplvm.fitting.tasks.knowledge import SUPPORT, Knowledge
-from gplvm.fitting.tasks.learning import learn
-from gplvm.fitting.tasks.newcomers import with_task
-from gplvm.fitting.tasks.processes import Points, TaskPrior
-from gplvm.fitting.tasks.rows import Rows
-from gplvm.models import inputs
-from gplvm.models.measurements import Measurements, as_names, frame_of, measurements, names_in, numbers_in, require
-from gplvm.models.task_units import size_of, units_of
-
-_GRID = 2.0**-30
+from gplvm.data import checks
+from gplvm.data.measurements import Measurements, as_names, frame_of, measurements, names_in, numbers_in, require
+from gplvm.inference.fitted import read_only
+from gplvm.multitask.fit import fit_tasks
+from gplvm.multitask.fitted import Inputs, TaskMap
+from gplvm.multitask.kernel import INPUT_KERNELS, LATENT_KERNELS, TaskKernel
+from gplvm.multitask.processes import Points
+from gplvm.runtime.progress import Monitor
 
 
 class LVMOGP(RegressorMixin, BaseEstimator):
@@ -80,9 +73,7 @@ class LVMOGP(RegressorMixin, BaseEstimator):
     array([[ -1., 100.]])
     """
 
-    _records = Knowledge, Rows, TaskKernel, TaskParameters, TaskPrior
-    _internals = "_known", "_own_units", "_input_mean", "_input_std", "_flat"
-    _known: Knowledge
+    map_: TaskMap  # the engine's own value, whose members are not part of the public interface
 
     def __init__(
         self,
@@ -123,7 +114,25 @@ class LVMOGP(RegressorMixin, BaseEstimator):
         -------
         self
         """
-        return self._fit(self._training_rows(X, y, y_std), learns_errors=False)
+        self._check_arguments()
+        if y is None:
+            raise ValueError("LVMOGP requires y to be passed, but the target y is None. Give the measurements.")
+        inputs, tasks, found = self._training_rows(frame := frame_of(X), y, y_std)
+        with Monitor(show=self.progress) as monitor:
+            fit = fit_tasks(
+                inputs.rows(found, tasks),
+                TaskKernel(self.kernel, self.latent_kernel),
+                monitor,
+                n_dims=int(self.n_components),
+                standardize=self.standardize,
+                n_starts=self.n_starts,
+                max_iter=self.max_iter,
+                random_state=self.random_state,
+            )
+        self.history_, self.n_iter_, self.converged_ = fit.history, fit.evaluations, fit.converged
+        self.inputs_, self.n_features_in_ = inputs.names, frame.shape[1]
+        flat = np.asarray(y).ndim == 1
+        return self._keep(read_only(TaskMap(fit.posterior, inputs, tasks, fit.own_units, self.standardize, flat)))
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The mean, and optionally a standard deviation that includes the noise.
@@ -132,17 +141,17 @@ class LVMOGP(RegressorMixin, BaseEstimator):
         matched by name. A task that the model has not seen gets the spread of all tasks, and a warning.
         """
         check_is_fitted(self)
-        frame = frame_of(X)
-        points = self._points(frame)
+        frame, fitted = frame_of(X), self.map_
+        points = fitted.inputs.to_engine(fitted.inputs.values(frame))
         if self.task_column is None:
-            model, tasks = self, np.tile(np.arange(len(self.tasks_)), len(points))
-            points, shape = points.repeat(len(self.tasks_), axis=0), (len(frame), len(self.tasks_))[: 2 - self._flat]
+            tasks = np.tile(np.arange(len(self.tasks_)), len(points))
+            points, shape = points.repeat(len(self.tasks_), axis=0), (len(frame), len(self.tasks_))[: 2 - fitted.flat]
         else:
             require(frame, [self.task_column], "X")
             if frame.shape[1] == len(self.inputs_):
                 raise ValueError(f"X has {frame.shape[1]} columns. It needs the task column as well as each input.")
-            (model, tasks), shape = self._numbered(names_in(frame[self.task_column])), (len(frame),)
-        mean, var, noise = (part.reshape(shape) for part in model._known.predict(Points(points, tasks)))
+            (fitted, tasks), shape = fitted.numbered(names_in(frame[self.task_column])), (len(frame),)
+        mean, var, noise = (part.reshape(shape) for part in fitted.posterior.predict(Points(points, tasks)))
         return (mean, np.sqrt(var + noise)) if return_std else mean
 
     def adapt(self, X: Any, y: Any, task: Any = None, *, y_std: Any = None) -> Self:
@@ -174,9 +183,9 @@ class LVMOGP(RegressorMixin, BaseEstimator):
                 n for n in range(len(self.tasks_), 2 * len(self.tasks_) + frame_of(y).shape[1]) if n not in self.tasks_
             ]
             tasks = as_names(free[: max(frame_of(y).shape[1], 1)])
-        if not len(frame) and not np.size(y):
-            return self._with(tasks.ravel(), None)
-        return self._with(tasks.ravel(), measurements(self._input_columns(frame), tasks, y, y_std))
+        found = measurements(self.map_.inputs.columns(frame), tasks, y, y_std) if len(frame) or np.size(y) else None
+        model: Self = deepcopy(self)
+        return model._keep(self.map_.adapted(tasks.ravel(), found))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R squared over the measured values, averaged over the columns of y."""
@@ -191,7 +200,7 @@ class LVMOGP(RegressorMixin, BaseEstimator):
     def task_correlation_(self) -> np.ndarray:
         """Computed when asked for, since it grows with the square of the tasks."""
         check_is_fitted(self)
-        among = self._known.over_tasks(np.arange(len(self.tasks_)))
+        among = self.map_.posterior.over_tasks(np.arange(len(self.tasks_)))
         return among / np.sqrt(np.outer(np.diag(among), np.diag(among)))
 
     def __sklearn_tags__(self) -> Any:
@@ -199,32 +208,16 @@ class LVMOGP(RegressorMixin, BaseEstimator):
         tags.target_tags.multi_output = self.task_column is None
         return tags
 
-    def _fit(self, rows: Rows, *, learns_errors: bool) -> Self:
-        with Monitor(show=self.progress) as monitor:
-            centre, unit, self._own_units = units_of(rows, self.standardize)
-            values, errors = (rows.values - centre[rows.task]) / unit[rows.task], rows.errors / unit[rows.task] ** 2
-            # The optimiser amplifies rounding errors. On a grid, a change of units gives it the same numbers.
-            points, values = (np.round(part / _GRID) * _GRID for part in (rows.inputs, values))
-            rows, kernel = (
-                Rows(points, rows.task, values, errors, rows.chain),
-                TaskKernel(self.kernel, self.latent_kernel),
-            )
-            problem = TaskProblem(kernel, rows, int(self.n_components), self._own_units, learns_errors)
-            rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-            run, known = learn(problem, self.n_starts, self.max_iter, rng, monitor)
-        self.history_ = monitor.history() - [0, np.log(unit[rows.task]).sum()]
-        self.n_iter_, self.converged_ = run.evaluations, run.converged
-        return self._store(known._replace(centre=centre + unit * known.centre, unit=unit * known.unit))
-
-    def _training_rows(self, X: Any, y: Any, y_std: Any) -> Rows:
+    def _check_arguments(self) -> None:
         for name in ("n_components", "max_iter"):
-            inputs.whole_number(name, getattr(self, name))
-        inputs.whole_number("n_starts", self.n_starts, None)
-        inputs.one_of("kernel", self.kernel, INPUT_KERNELS)
-        inputs.one_of("latent_kernel", self.latent_kernel, LATENT_KERNELS)
+            checks.whole_number(name, getattr(self, name))
+        checks.whole_number("n_starts", self.n_starts, None)
+        checks.one_of("kernel", self.kernel, INPUT_KERNELS)
+        checks.one_of("latent_kernel", self.latent_kernel, LATENT_KERNELS)
         if self.standardize not in ("auto", True, False):
             raise ValueError(f"standardize must be 'auto', True or False, not {self.standardize!r}.")
-        frame, self._flat = frame_of(X), np.ndim(y) == 1
+
+    def _training_rows(self, frame: pd.DataFrame, y: Any, y_std: Any) -> tuple[Inputs, np.ndarray, Measurements]:
         if self.task_column is None:
             tasks = as_names(frame_of(y).columns)
         else:
@@ -236,79 +229,16 @@ class LVMOGP(RegressorMixin, BaseEstimator):
             raise ValueError(
                 f"There are {columns.shape[1]} inputs and {len(found.values)} measurements. Give 1 and 2, or more."
             )
-        self.inputs_, self.n_features_in_ = as_names(columns.columns), frame.shape[1]
-        self.tasks_ = tasks if self.task_column is None else as_names(pd.factorize(found.tasks, sort=True)[1])
-        for name in self.tasks_[~pd.Index(self.tasks_).isin(found.tasks)]:
+        tasks = tasks if self.task_column is None else as_names(pd.factorize(found.tasks, sort=True)[1])
+        for name in tasks[~pd.Index(tasks).isin(found.tasks)]:
             raise ValueError(f"Column {name!r} of y is empty. Drop it, and add it later with `adapt`.")
-        self._input_mean, std = found.inputs.mean(0), found.inputs.std(0)
-        self._input_std = np.where(std > 1e-12 * np.abs(self._input_mean), std, np.maximum(np.abs(self._input_mean), 1))
-        return self._rows(found)
+        return Inputs.of(as_names(columns.columns), self.task_column, found.inputs), tasks, found
 
-    def _rows(self, found: Measurements) -> Rows:
-        points, tasks = (
-            self._scaled(found.inputs),
-            pd.Index(self.tasks_).get_indexer(found.tasks),
-        )
-        return Rows(points, tasks, found.values, found.errors, np.zeros((len(tasks), 3)))
-
-    def _store(self, known: Knowledge) -> Self:
-        self._known, (mean, var) = known, known.embedding()
+    def _keep(self, fitted: TaskMap) -> Self:
+        posterior, (mean, var) = fitted.posterior, fitted.posterior.embedding()
+        self.map_, self.tasks_ = fitted, fitted.tasks.copy()
         self.task_embedding_, self.task_embedding_std_ = mean, np.sqrt(var)
-        self.lengthscales_ = known.prior.p.lengthscales * self._input_std
-        self.noise_std_ = np.sqrt(np.bincount(known.owner, known.weight * known.noise(np.arange(len(known.owner)))))
+        self.lengthscales_ = posterior.prior.parameters.lengthscales * fitted.inputs.std
+        noise = posterior.weight * posterior.noise(np.arange(len(posterior.owner)))
+        self.noise_std_ = np.sqrt(np.bincount(posterior.owner, noise))
         return self
-
-    def _input_columns(self, frame: pd.DataFrame, what: str = "X") -> pd.DataFrame:
-        """By name, or by position if either table has no names."""
-        rest = frame if self.task_column in self.inputs_ else frame.drop(columns=[self.task_column], errors="ignore")
-        named = [any(isinstance(name, str) for name in names) for names in (frame.columns, self.inputs_)]
-        if all(named):
-            require(frame, list(self.inputs_), what)
-            return frame[list(self.inputs_)]
-        rest = frame if frame.shape[1] == len(self.inputs_) else rest
-        if rest.shape[1] != len(self.inputs_) and len(frame):
-            raise ValueError(
-                f"{what} has {rest.shape[1]} inputs, and the model has {len(self.inputs_)}: {list(self.inputs_)}."
-            )
-        return rest
-
-    def _points(self, frame: pd.DataFrame, what: str = "X") -> np.ndarray:
-        values = numbers_in(self._input_columns(frame, what), gaps=False).reshape(len(frame), len(self.inputs_))
-        return self._scaled(values)
-
-    def _scaled(self, values: np.ndarray) -> np.ndarray:
-        return (values - self._input_mean) / self._input_std
-
-    def _numbered(self, names: np.ndarray, *, apart: bool = False) -> tuple[Self, np.ndarray]:
-        """The tasks' numbers, in a model that has a prior for any that are unseen: one for all, unless `apart`."""
-        numbers = pd.Index(self.tasks_).get_indexer(names)
-        if not len(unseen := pd.unique(names[numbers < 0])):
-            return self, numbers
-        listed, known = (", ".join(map(repr, own[:8])) + ", ..." * (len(own) > 8) for own in (unseen, self.tasks_))
-        warnings.warn(
-            f"The model has not seen the task {listed}, and predicts the spread of all tasks for it. "
-            f"Use `adapt` to teach it. It knows {known}.",
-            stacklevel=3,
-        )
-        model = self._with(unseen if apart else unseen[:1], None)
-        numbers = pd.Index(model.tasks_).get_indexer(names)
-        return model, np.where(numbers < 0, len(self.tasks_), numbers)
-
-    def _with(self, names: np.ndarray, found: Measurements | None, chain: np.ndarray | None = None) -> Self:
-        model, known = deepcopy(self), self._known
-        model.tasks_ = as_names(list(dict.fromkeys([*self.tasks_, *names])))
-        model._flat &= len(model.tasks_) == 1
-        if found is not None:
-            rows = model._rows(found)
-            if chain is not None:
-                rows = rows._replace(chain=chain + np.array([known.later.chain[:, 0].max(initial=0) + 2, 0, 0]))
-            known = known._replace(later=known.later.plus(rows))
-        for task in np.unique(pd.Index(model.tasks_).get_indexer(names)):
-            own = known.later.take(known.later.task == task)
-            if len(own.task) > SUPPORT:
-                raise ValueError(
-                    f"`adapt` takes {SUPPORT} rows for a task, not {len(own.task)}. Fit a new model to them."
-                )
-            if task >= known.n_fitted:
-                known = with_task(known, task, size_of(known, self._own_units, own, self.standardize))
-        return model._store(known)

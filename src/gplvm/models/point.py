@@ -3,25 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from gplvm.core.exact import likelihood_terms
-from gplvm.core.parameters import Observations, Parameters
-from gplvm.fitting.precision import compiled
-from gplvm.fitting.problem import Problem
-from gplvm.fitting.refining import Row, laplace_variance, refine_point
-from gplvm.fitting.starts import Form
-from gplvm.models import inputs
+from gplvm.fitting.fit import Fit
+from gplvm.fitting.settings import Settings
 from gplvm.models.gaussian_process import GaussianProcessModel
-from gplvm.models.rows import Rows
-
-# The exact model factorises one N x N matrix for each class of columns with the same gaps and noise.
-# Each limit is the N of a single matrix that would take as long.
-_AUTO_EXACT_ROWS = 1500
-_MOST_EXACT_ROWS = 5000
-_AUTO_INDUCING = 100
-
-_likelihood_terms = compiled(likelihood_terms)
 
 
 class GPLVM(GaussianProcessModel):
@@ -94,47 +78,11 @@ class GPLVM(GaussianProcessModel):
         self.method = method
         self.encoder = encoder
 
-    def _n_dimensions(self, shape: tuple[int, int], at_least: int) -> int:  # noqa: ARG002
-        inputs.whole_number("n_components", self.n_components)
-        return int(self.n_components)
+    def _settings(self) -> Settings:
+        return Settings(bayesian=False, methods=("auto", "full", "subsample"), **self._arguments())
 
-    def _form(self, n_rows: int, values: np.ndarray) -> Form:
-        inputs.whole_number("n_inducing", self.n_inducing, "auto", None)
-        per_column = self.noise == "per_column"
-        exact = Form(False, None, per_column, self.standardize == "learn")
-        if self.n_inducing not in ("auto", None):
-            return exact._replace(n_inducing=min(int(self.n_inducing), n_rows))
-        n_classes = values.shape[1] if per_column else Observations.of(values).patterns.shape[1]
-        shrink = n_classes ** (-1 / 3)
-        if self.n_inducing == "auto" and n_rows > _AUTO_EXACT_ROWS * shrink:
-            return exact._replace(n_inducing=min(_AUTO_INDUCING, n_rows))
-        if n_rows > _MOST_EXACT_ROWS * shrink:
-            why = f" when {n_classes} sets of columns differ in their gaps or noise" if n_classes > 1 else ""
-            raise ValueError(
-                f"The exact GPLVM takes at most {int(_MOST_EXACT_ROWS * shrink)} rows{why}, and this data has "
-                f'{n_rows}. Use n_inducing="auto" for the sparse model, or BayesianGPLVM.'
-            )
-        return exact
-
-    def _choose_dimensions(self, problem: Problem, p: Parameters, n_pinned: int) -> np.ndarray:  # noqa: ARG002
-        return np.ones(p.mean.shape[1], bool)
-
-    def _variances(self, problem: Problem, p: Parameters) -> np.ndarray:
-        mean, var, anchored, _ = problem.prior
-        return laplace_variance(self._posterior, Row(problem.values, None, mean, var, anchored / var), p.mean)
-
-    def _store_score(self, log_likelihood: float, divergence: float) -> None:  # noqa: ARG002
-        self.log_likelihood_ = log_likelihood
-
-    def _store(self, whole: Problem, rows: np.ndarray, p: Parameters, seed: int) -> None:
-        super()._store(whole, rows, p, seed)
-        if p.is_exact:
-            data_fit, complexity = _likelihood_terms(whole.kernel, p, Observations.of(whole.values[rows]))
-            self.data_fit_ = float(data_fit)
-            self.complexity_ = float(complexity + self._columns.log_jacobian(whole.values).sum())
-
-    def _refined(self, rows: Rows, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A row with gaps stays at its start, since it may need the map's density to be pinned down."""
-        row, gappy = self._engine_rows(rows), rows.gappy[:, None]
-        point = np.where(gappy, start, refine_point(self._posterior, row, start))
-        return point, ~gappy * laplace_variance(self._posterior, row, point)
+    def _keep(self, fit: Fit) -> None:
+        super()._keep(fit)
+        self.log_likelihood_ = fit.solution.log_likelihood + fit.log_jacobian
+        if (terms := fit.solution.exact_terms) is not None:
+            self.data_fit_, self.complexity_ = float(terms[0]), float(terms[1] + fit.log_jacobian)

@@ -97,7 +97,9 @@ def shade(ax: Axes, model: Any, dims: list[int], border: float = 0.08, around: n
     points[:, dims] = grid
     mean, std = model.inverse_transform(points, return_std=True)
     # Counts vary more where they are larger, which is no doubt of the model's.
-    doubt = np.log1p(np.abs(std**2 - mean) / (mean**2 + 1e-12)) if model._counts else (std / model.scale_) ** 2
+    doubt = (
+        np.log1p(np.abs(std**2 - mean) / (mean**2 + 1e-12)) if model.map_.units.counts else (std / model.scale_) ** 2
+    )
     fog = np.log(doubt.mean(1)).reshape(_GRID, _GRID)
     extent = low[0], high[0], low[1], high[1]
     darkest = max(fog.max(), fog.min() + 0.5)  # so that a nearly even uncertainty is not stretched into a pattern

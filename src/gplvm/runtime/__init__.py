@@ -1,1 +1,1 @@
-"""What the machine offers this process."""
+"""How the engine runs: compiling and its cache, padding, threads, devices, progress and memory."""

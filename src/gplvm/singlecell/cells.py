@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.sparse import issparse
 from sklearn.metrics import euclidean_distances
 
-from gplvm.models.counts import Counts
-from gplvm.models.source import by_rows, row_blocks
+from gplvm.data.counts import Counts
+from gplvm.data.source import by_rows, row_blocks
 
 _SAMPLED_CELLS, _SAMPLED_ENTRIES = 10_000, 20_000_000
 

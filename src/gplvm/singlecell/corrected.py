@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from gplvm.models.covariates import Covariates
+from gplvm.data.covariates import Covariates
 from gplvm.singlecell import capture, expression, selection
 from gplvm.singlecell.results import CellMap
 
 
 def count_sizes(adata: AnnData, layer: str | None, fitted: CellMap | None) -> np.ndarray | None:
     """A column of the cells' sizes, if the map took this layer for raw counts and it still holds them."""
-    if fitted is None or not (counts := fitted.model._counts) or "use_rep" in fitted.params:
+    if fitted is None or not (counts := fitted.model.map_.units.counts) or "use_rep" in fitted.params:
         return None
     if expression.layer_name(adata, layer) != expression.layer_name(adata, fitted.params.get("layer")):
         return None

@@ -13,7 +13,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from gplvm.fitting.checkpoint import AnotherFitError, Checkpoint
-from gplvm.fitting.smoothing import smooth
+from gplvm.inference.regression import regress
 from gplvm.models.bayesian import BayesianGPLVM
 from gplvm.singlecell.cells import Cells
 from gplvm.singlecell.programs import Programs
@@ -106,9 +106,12 @@ def _missed(model: BayesianGPLVM, table: pd.DataFrame, covariates: pd.DataFrame 
     rng = np.random.default_rng(0)
     cells, genes = rng.permutation(len(table))[:_CELLS], rng.permutation(table.shape[1])[:_GENES]
     latent, known = model.embedding_[cells], None if covariates is None else covariates.iloc[cells]
-    expected = model.inverse_transform(latent) + model._covariates.design(known, len(cells)) @ model._covariates.effects
+    expected = (
+        model.inverse_transform(latent)
+        + model.map_.units.covariates.design(known, len(cells)) @ model.map_.units.covariates.effects
+    )
     residuals = np.nan_to_num((table.iloc[cells].to_numpy() - expected) / model.noise_std_)[:, genes]
-    ring = bool(model._posterior.kernel.having("periodic")[0])
+    ring = bool(model.map_.posterior.f.kernel.circular[0])
     points = latent[:, 0] / (2 * np.pi) % 1 if ring else (latent[:, 0] - latent.min()) / (np.ptp(latent) + 1e-12)
-    left = smooth(points, residuals, points[:1], periodic=ring).noise
+    left = regress(points, residuals, points[:1], periodic=ring).noise
     return float(np.nan_to_num(1 - left.sum() / (residuals.var(0, ddof=1).sum() + 1e-300)))

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from gplvm.data.checks import kernel_names, whole_number
 from gplvm.models.bayesian import BayesianGPLVM
-from gplvm.models.inputs import kernel_names, whole_number
 from gplvm.singlecell import capture, course, results, roots, selection
 from gplvm.singlecell.cells import Cells
 from gplvm.singlecell.clock import Clock, TimePrior, captures

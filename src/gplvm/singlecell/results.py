@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from gplvm import archive
+from gplvm.persistence import archive
 from gplvm.singlecell.cells import Cells
 from gplvm.singlecell.clock import Clock, Scale, TimePrior
 from gplvm.singlecell.programs import Programs
@@ -42,7 +42,7 @@ class CellMap:
 
     @property
     def periodic(self) -> np.ndarray:
-        return self.model._posterior.kernel.having("periodic")
+        return self.model.map_.posterior.f.kernel.circular
 
     def write(self, adata: AnnData, cells: Cells, mean: np.ndarray, std: np.ndarray) -> None:
         """Store the map, and the posterior of each of these cells on it."""

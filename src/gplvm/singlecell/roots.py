@@ -9,7 +9,7 @@ from anndata import AnnData
 from scipy.sparse.csgraph import dijkstra
 from sklearn.metrics import pairwise_distances_argmin_min
 
-from gplvm.fitting import layouts
+from gplvm.fitting.initialise import layouts
 from gplvm.singlecell.cells import Cells
 
 _GRAPH_CELLS = 2000
@@ -44,7 +44,7 @@ def prior(cells: Cells, root: int) -> dict[str, Any]:
     sample = cells.normalised(cells.sample())
     mean = sample.mean()
     centred = np.nan_to_num(sample - mean)
-    axes = centred.T @ layouts.principal(centred, _COMPONENTS)
+    axes = centred.T @ layouts.pca(centred, _COMPONENTS)
     axes /= np.linalg.norm(axes, axis=0) + 1e-300
     scores = np.vstack([np.nan_to_num(cells.normalised(block) - mean) @ axes for block in cells.blocks()])
     empty = np.concatenate([np.isnan(cells[block]).all(1) for block in cells.blocks()])

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
+from gplvm.core.likelihoods import LIKELIHOODS
+from gplvm.data.checks import one_of
+from gplvm.data.counts import Counts, size_factors
+from gplvm.data.source import Source
 from gplvm.models.bayesian import BayesianGPLVM
-from gplvm.models.counts import LIKELIHOODS, Counts, size_factors
-from gplvm.models.inputs import one_of
-from gplvm.models.source import Source
 from gplvm.singlecell import expression
 from gplvm.singlecell.cells import Cells
 from gplvm.tables import listed
@@ -56,10 +57,10 @@ def new_cells(adata: AnnData, params: dict[str, Any], model: BayesianGPLVM) -> t
     """The table to place on a model's map, and the other arguments of `transform`."""
     arguments = _arguments(adata, params)
     cells = expression.matching_table(adata, params.get("layer"), params.get("use_rep"), model.feature_names_in_)
-    if not model._counts and params.get("use_rep") in (None, "X"):
+    if not model.map_.units.counts and params.get("use_rep") in (None, "X"):
         expression.warn_if_counts(cells)
-    factors = size_factors(arguments["size_factors"], adata.n_obs, counts=bool(model._counts))
-    return replace(cells, counts=model._counts, size_factors=factors), arguments
+    factors = size_factors(arguments["size_factors"], adata.n_obs, counts=bool(model.map_.units.counts))
+    return replace(cells, counts=model.map_.units.counts, size_factors=factors), arguments
 
 
 def without_rare(cells: Cells, use_rep: str | None) -> Cells:

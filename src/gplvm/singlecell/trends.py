@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy.interpolate import PchipInterpolator
 
-from gplvm.fitting.smoothing import Smooth, smooth
+from gplvm.inference.regression import Curves, regress
 from gplvm.singlecell import expression, results
 from gplvm.singlecell.corrected import corrected, count_sizes, logged
 from gplvm.singlecell.expression import HIGHLY_VARIABLE, lookup
@@ -73,7 +73,7 @@ def gene_trends(
     expression.require_unique(names[columns])
 
     axes = [_axis(times[cells], periodic) for cells in lineages.values()]
-    chunks: list[list[Smooth]] = []
+    chunks: list[list[Curves]] = []
     at_once, sizes = int(np.clip(_VALUES_AT_ONCE // adata.n_obs, 1, _GENES_AT_ONCE)), count_sizes(adata, layer, fitted)
     for genes in np.array_split(columns, -(-len(columns) // at_once)):
         values = logged(expression.dense(matrix, genes), sizes)
@@ -156,12 +156,12 @@ def _axis(times: np.ndarray, periodic: bool) -> tuple[np.ndarray, np.ndarray]:
     return warp(times), np.interp(_GRID, warp(fine), fine)
 
 
-def _course(points: np.ndarray, values: np.ndarray, periodic: bool) -> Smooth:
+def _course(points: np.ndarray, values: np.ndarray, periodic: bool) -> Curves:
     """The score is of clipped values. A gene that is seen in only the last cell would otherwise be a perfect trend."""
     extremes = min(2, len(values) // 10)
     clipped = values.clip(np.sort(values, 0)[extremes], -np.sort(-values, 0)[extremes])
-    score = smooth(points, clipped, _GRID[:1], periodic=periodic).log_bayes_factor
-    return smooth(points, values, _GRID, periodic=periodic)._replace(log_bayes_factor=score)
+    score = regress(points, clipped, _GRID[:1], periodic=periodic).log_bayes_factor
+    return regress(points, values, _GRID, periodic=periodic)._replace(log_bayes_factor=score)
 
 
 def _ranking(entry: dict[str, Any], scores: np.ndarray) -> pd.DataFrame:

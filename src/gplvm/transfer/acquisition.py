@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_ndtr, ndtr
 
-from gplvm.fitting.tasks.knowledge import Belief
-from gplvm.fitting.tasks.processes import Points
-from gplvm.models.multioutput import LVMOGP
+from gplvm.multitask.fitted import TaskMap
+from gplvm.multitask.posterior import Predictive
+from gplvm.multitask.processes import Points
 
 Goal = str | float
 _RESULTS = 64
@@ -51,9 +51,9 @@ class Forecast(NamedTuple):
 class Outlook:
     """A model's belief about some tasks, at inputs in the user's units. It looks past the planned runs."""
 
-    def __init__(self, model: LVMOGP, tasks: np.ndarray, near: np.ndarray) -> None:
-        self.model, self.tasks, known = model, tasks, model._known
-        self._belief = Belief(known, known.solved(self._points(near, tasks[0])), tasks)
+    def __init__(self, fitted: TaskMap, tasks: np.ndarray, near: np.ndarray) -> None:
+        self._fitted, self.tasks, known = fitted, tasks, fitted.posterior
+        self._belief = Predictive(known, known.solved(self._points(near, tasks[0])), tasks)
         self.planned = self._points(near[:0], tasks[0])
 
     def plan(self, inputs: np.ndarray, tasks: np.ndarray) -> None:
@@ -62,11 +62,11 @@ class Outlook:
 
     def tried(self) -> np.ndarray:
         """The inputs at which the first task has been run, or will be."""
-        known, model = self.model._known, self.model
+        known = self._fitted.posterior
         points = np.vstack(
             [rows.inputs[rows.task == self.tasks[0]] for rows in (known.rows, known.later, self.planned)]
         )
-        return points * model._input_std + model._input_mean
+        return self._fitted.inputs.to_user(points)
 
     def moments(self, inputs: np.ndarray, task: int) -> tuple[np.ndarray, np.ndarray]:
         """The mean and standard deviation of a measurement, before any planned run."""
@@ -97,4 +97,4 @@ class Outlook:
         return Forecast(mean, np.sqrt(variances[0]), np.abs(shared) / np.sqrt(variances[0] * (variances + noise)))
 
     def _points(self, inputs: np.ndarray, tasks: np.ndarray | int) -> Points:
-        return Points(self.model._scaled(inputs), np.broadcast_to(tasks, len(inputs)))
+        return Points(self._fitted.inputs.to_engine(inputs), np.broadcast_to(tasks, len(inputs)))

@@ -9,8 +9,8 @@ import pandas as pd
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from gplvm.models import inputs as checks
-from gplvm.models.measurements import as_names, frame_of, names_in, numbers_in
+from gplvm.data import checks
+from gplvm.data.measurements import as_names, frame_of, names_in
 from gplvm.models.multioutput import LVMOGP
 from gplvm.transfer.acquisition import Goal, Outlook, expected_improvement, log_chance, loss
 from gplvm.transfer.spaces import Box, Candidates, interval, task_column
@@ -75,7 +75,7 @@ def suggest(
     waiting, their_names = _pending(model, pending, names[0])
     everyone = as_names(list(dict.fromkeys([*names, *their_names])))
     outlook, limits = (
-        Outlook(*model._numbered(everyone, apart=True), space.inputs),
+        Outlook(*model.map_.numbered(everyone, apart=True), space.inputs),
         _limits(model, constraints, names, space.inputs),
     )
     for place, which in zip(waiting, pd.Index(everyone).get_indexer(their_names), strict=True):
@@ -161,7 +161,7 @@ def _pending(model: LVMOGP, pending: Any, task: Any) -> tuple[np.ndarray, np.nda
         return np.zeros((0, len(model.inputs_))), as_names([])
     column = task_column(model, frame)
     tasks = as_names([task] * len(frame)) if column is None else names_in(frame[column])
-    return numbers_in(model._input_columns(frame, "pending"), gaps=False), tasks
+    return model.map_.inputs.values(frame, "pending"), tasks
 
 
 def _limits(
@@ -180,7 +180,7 @@ def _limits(
                 f"Constraint {number} needs the inputs {list(other.inputs_[order < 0])}, which the model lacks."
             )
         alone = other.task_column is None and len(other.tasks_) == 1
-        other, tasks = other._numbered(other.tasks_ if alone else names[:1])
-        outlook = Outlook(other, tasks, near[:, order])
+        fitted, tasks = other.map_.numbered(other.tasks_ if alone else names[:1])
+        outlook = Outlook(fitted, tasks, near[:, order])
         limits.append((outlook, order, interval(tuple(ends), f"The limits of constraint {number}")))
     return limits

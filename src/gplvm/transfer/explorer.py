@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from gplvm.core.tasks import amplitude
 from gplvm.explorer import summary
 from gplvm.explorer.page import Report
 from gplvm.explorer.scene import points_scene
 from gplvm.models.multioutput import LVMOGP
-from gplvm.transfer.slices import Slice, all_rows, predictions
+from gplvm.multitask.kernel import amplitude
+from gplvm.transfer.slices import Slice, predictions
 
 _MOST_INPUTS, _MOST_ANCHORS = 8, 500
 _MOST_POINTS, _LEAST_POINTS, _PREDICTIONS = 150, 25, 30_000  # of one curve, and for all of them together
@@ -27,14 +27,14 @@ def explore(model: LVMOGP, *, output: str = "output", title: str | None = None, 
     if not isinstance(model, LVMOGP):
         raise TypeError(f"Expected an LVMOGP, not a {type(model).__name__}. Of a ProcessModel, pass one of `models_`.")
     check_is_fitted(model)
-    known, rows, tasks = model._known, all_rows(model), np.arange(len(model.tasks_))
+    known, rows, tasks = model.map_.posterior, model.map_.all_rows(), np.arange(len(model.tasks_))
     annotations = pd.DataFrame({"task": [str(name) for name in model.tasks_]})
     annotations["measurements"] = np.bincount(rows.task, minlength=len(tasks))
     annotations["learnt"] = pd.Categorical.from_codes((tasks >= known.n_fitted).astype(int), ["in the fit", "later"])
     colour = "learnt" if len(tasks) > known.n_fitted else None
     scene = points_scene(model.task_embedding_, model.task_embedding_std_, annotations, colour)
 
-    names = model.inputs_[np.argsort(known.prior.p.lengthscales, kind="stable")[:_MOST_INPUTS]]
+    names = model.inputs_[np.argsort(known.prior.parameters.lengthscales, kind="stable")[:_MOST_INPUTS]]
     n_points = int(np.clip(_PREDICTIONS // (len(tasks) * len(names)), _LEAST_POINTS, _MOST_POINTS))
     slices = [Slice.of(model, name, {}, n_points) for name in names]
     decoder = _decoder(model, np.vstack([line.points for line in slices]))
@@ -45,7 +45,7 @@ def explore(model: LVMOGP, *, output: str = "output", title: str | None = None, 
         ],
         "output": output,
         "measurements": {"task": rows.task, "values": rows.values},
-        "comparable": not model._own_units.any() and bool(np.ptp(np.log10(decoder["unit"])) < 1),
+        "comparable": not model.map_.own_units.any() and bool(np.ptp(np.log10(decoder["unit"])) < 1),
     }
     # How far the prior lets the curves change, per unit of each dimension and over the tasks' spread along it.
     rates = decoder["signal"] / decoder["lengthscales"] ** 2 + decoder["slopes"]
@@ -63,10 +63,10 @@ def explore(model: LVMOGP, *, output: str = "output", title: str | None = None, 
 
 def _decoder(model: LVMOGP, points: np.ndarray) -> dict[str, Any]:
     """Given the tasks' curves f, that of a task at h has the mean k(h, tasks) K^-1 f."""
-    known, tasks = model._known, np.arange(len(model.tasks_))
-    p, latent = known.prior.p, known.prior.kernel.latent
+    known, tasks = model.map_.posterior, np.arange(len(model.tasks_))
+    p, latent = known.prior.parameters, known.prior.kernel.latent
     anchors = tasks[:: -(-len(tasks) // _MOST_ANCHORS)]
-    mean, variance = predictions(model, points, tasks)
+    mean, variance = predictions(model.map_, points, tasks)
     return {
         "kind": "tasks",
         "anchors": anchors,
@@ -74,7 +74,7 @@ def _decoder(model: LVMOGP, points: np.ndarray) -> dict[str, Any]:
         "lengthscales": p.latent_lengthscales,
         "signal": float(p.signal) * (latent != "linear"),
         "slopes": p.slopes * (latent != "rbf"),
-        "peak": amplitude(np, p, points) ** 2 + known.prior.kernel.separable * p.offset,
+        "peak": amplitude(p, points) ** 2 + known.prior.kernel.separable * p.offset,
         "mean": mean,
         "variance": variance,
         "centre": np.bincount(known.owner, known.weight * known.centre),

@@ -9,7 +9,7 @@ from scipy.integrate import solve_ivp
 from scipy.special import expit
 from scipy.stats import qmc
 
-from gplvm.models.measurements import numbers_in
+from gplvm.data.measurements import numbers_in
 
 _STATES = ["VCD", "glucose", "lactate", "titer"]
 # The ranges over which products and runs differ. Rate constants are per hour, and the feed's settings are in days.

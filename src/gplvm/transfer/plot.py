@@ -11,13 +11,13 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 from sklearn.utils.validation import check_is_fitted
 
-from gplvm.models.measurements import as_names
+from gplvm.data.measurements import as_names
 from gplvm.models.multioutput import LVMOGP
 from gplvm.plot.canvas import ACCENT, axes, plain
 from gplvm.transfer.explorer import explore
 from gplvm.transfer.process import ProcessModel
 from gplvm.transfer.runs import runs_in
-from gplvm.transfer.slices import Slice, all_rows, predictions
+from gplvm.transfer.slices import Slice, predictions
 
 __all__ = ["curves", "explore", "rollouts", "tasks"]
 
@@ -36,7 +36,7 @@ def tasks(model: LVMOGP, *, ax: Axes | None = None) -> Axes:
         raise TypeError("Each state has its own map of the products. Pass one of the model's `models_`.")
     check_is_fitted(model)
     ax, mean, std = axes(ax, (6, 5)), model.task_embedding_, model.task_embedding_std_
-    is_flat, is_new = mean.shape[1] == 1, np.arange(len(mean)) >= model._known.n_fitted
+    is_flat, is_new = mean.shape[1] == 1, np.arange(len(mean)) >= model.map_.posterior.n_fitted
     if is_flat:
         mean, std = np.column_stack([mean, np.arange(len(mean))]), np.column_stack([std, np.full(len(std), 0.15)])
         ax.set_yticks([])
@@ -64,12 +64,12 @@ def curves(model: LVMOGP, along: Any = None, *, tasks: Sequence | None = None, a
         Values of the other inputs, in place of their medians. Measurements fade with their distance from these.
     """
     check_is_fitted(model)
-    known, rows = model._known, all_rows(model)
-    along = model.inputs_[known.prior.p.lengthscales.argmin()] if along is None else along
+    known, rows = model.map_.posterior, model.map_.all_rows()
+    along = model.inputs_[known.prior.parameters.lengthscales.argmin()] if along is None else along
     line = Slice.of(model, along, dict(at or {}), 300)
     shown = model.tasks_[-_MOST_PANELS:] if tasks is None else as_names([tasks] if np.isscalar(tasks) else tasks)
-    model, numbers = model._numbered(shown)
-    means, variances = predictions(model, line.points, numbers)
+    fitted, numbers = model.map_.numbered(shown)
+    means, variances = predictions(fitted, line.points, numbers)
     n_columns = min(len(shown), 4 if len(shown) > 6 else 3)
     n_rows = -(-len(shown) // n_columns)
     figure = plt.figure(figsize=(3.2 * n_columns + 0.5, 2.3 * n_rows + 0.7), layout="constrained")
@@ -89,7 +89,7 @@ def curves(model: LVMOGP, along: Any = None, *, tasks: Sequence | None = None, a
 def rollouts(model: ProcessModel, runs: pd.DataFrame) -> Figure:
     """The first six runs, each rolled forward from its first row: medians, 90% bands and any measurements."""
     check_is_fitted(model)
-    roles = model._roles
+    roles = model.roles_
     shown = list(runs_in(runs, roles))[:_MOST_RUNS]
     size = 2.9 * len(roles.states) + 0.5, 1.9 * len(shown) + 0.8
     figure, grid = plt.subplots(

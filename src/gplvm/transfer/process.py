@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from gplvm.models.measurements import Measurements
+from gplvm.data.measurements import Differences
 from gplvm.models.multioutput import LVMOGP
 from gplvm.transfer.rollout import Rate, roll_out
 from gplvm.transfer.runs import Rates, Roles, amounts, rates_in, runs_in
@@ -54,9 +54,6 @@ class ProcessModel(BaseEstimator):
         The learnt noise of a measurement, as a share of its value.
     """
 
-    _records = LVMOGP, Roles, *LVMOGP._records
-    _internals = "_roles", "_drivers", "_floors", "_spacing", "_seed", "_least_noise"
-
     def __init__(
         self,
         states: Sequence[str],
@@ -82,7 +79,7 @@ class ProcessModel(BaseEstimator):
 
     def fit(self, runs: pd.DataFrame) -> Self:
         """Fit to a table with a row for each time in each run. Times may be irregular."""
-        self._roles = roles = self._checked_roles()
+        self.roles_ = roles = self._checked_roles()
         found = list(runs_in(runs, roles))
         self._seed, every = int(check_random_state(self.random_state).randint(2**31 - 1)), rates_in(found, roles)
         for state, rates in zip(roles.states, every, strict=True):
@@ -95,7 +92,9 @@ class ProcessModel(BaseEstimator):
         models = [self._fit_rate(rates.per(driver)) for rates, driver in zip(every, self._drivers, strict=True)]
 
         self.drivers_ = tuple(roles.states[driver] if driver >= 0 else None for driver in self._drivers)
-        self.relative_noise_ = _USUAL_ERROR * np.sqrt([model._known.prior.p.error_factor for model in models])
+        self.relative_noise_ = _USUAL_ERROR * np.sqrt(
+            [model.map_.posterior.prior.parameters.error_factor for model in models]
+        )
         usual = [np.median(amounts(every[0].conditions, driver)) for driver in self._drivers]
         self._least_noise = np.multiply([np.median(model.noise_std_) for model in models], usual) * spacing / 2**0.5
         self._spacing = float(spacing)
@@ -104,11 +103,10 @@ class ProcessModel(BaseEstimator):
     def adapt(self, runs: pd.DataFrame) -> Self:
         """A new model that also knows these runs, of a new product or a known one. Other products are unchanged."""
         check_is_fitted(self)
-        models, every = [], rates_in(list(runs_in(runs, self._roles)), self._roles)
-        for model, rates in zip(self.models_, map(Rates.per, every, self._drivers), strict=True):
-            found = Measurements(rates.conditions, rates.products, rates.values, (_USUAL_ERROR * rates.errors) ** 2)
-            models.append(model._with(rates.products, found, rates.chain))
-        return copy(self)._store(models)
+        every = map(Rates.per, rates_in(list(runs_in(runs, self.roles_)), self.roles_), self._drivers)
+        tables = [self._table(rates) for rates in every]
+        other: Self = copy(self)
+        return other._store([own.adapt(X, y, y_std=std) for own, (X, y, std) in zip(self.models_, tables, strict=True)])
 
     def simulate(
         self, plan: pd.DataFrame, quantiles: Sequence[float] = (0.05, 0.5, 0.95), *, noise: bool = True
@@ -129,7 +127,7 @@ class ProcessModel(BaseEstimator):
             With the plan's index, and a column for each state and quantile: `result["titer"][0.5]`.
         """
         check_is_fitted(self)
-        levels, roles = np.atleast_1d(np.asarray(quantiles, float)), self._roles
+        levels, roles = np.atleast_1d(np.asarray(quantiles, float)), self.roles_
         if not (len(levels) and ((levels > 0) & (levels < 1)).all()):
             raise ValueError(f"quantiles must lie between 0 and 1, such as (0.05, 0.5, 0.95), not {quantiles!r}.")
         runs, rates = list(runs_in(plan, roles)), {}
@@ -143,7 +141,8 @@ class ProcessModel(BaseEstimator):
             if run.product not in rates:
                 rng = np.random.default_rng(self._seed)
                 rates[run.product] = [
-                    Rate(*own, run.product, rng) for own in zip(self.models_, self._drivers, strict=True)
+                    Rate(model.map_, driver, run.product, rng)
+                    for model, driver in zip(self.models_, self._drivers, strict=True)
                 ]
             rng = np.random.default_rng(self._seed + 1)  # a run's result does not depend on the others in the plan
             paths = roll_out(rates[run.product], run, self._spacing, self._floors, rng)
@@ -153,6 +152,9 @@ class ProcessModel(BaseEstimator):
             result[run.rows] = np.quantile(paths, levels, axis=1).transpose(1, 2, 0)
         columns = pd.MultiIndex.from_product([roles.states, levels], names=["state", "quantile"])
         return pd.DataFrame(result.reshape(len(plan), -1), plan.index, columns)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "models_")
 
     def _checked_roles(self) -> Roles:
         states, settings = (
@@ -180,13 +182,15 @@ class ProcessModel(BaseEstimator):
         return max([-1, *usable], key=evidence) if usable else -1
 
     def _fit_rate(self, rates: Rates, **options: Any) -> LVMOGP:
-        column = self._roles.product or "product"
-        X = pd.DataFrame(rates.conditions, columns=[*self._roles.states, *self._roles.settings])
-        X[column], errors = rates.products, _USUAL_ERROR * rates.errors
         options |= {"standardize": False, "n_starts": 1, "random_state": self._seed, "progress": self.progress}
-        model = LVMOGP(self.n_components, task_column=column, **options)
-        rows = model._training_rows(X, rates.values, errors)._replace(chain=rates.chain)
-        return model._fit(rows, learns_errors=True)
+        return LVMOGP(self.n_components, task_column=self.roles_.product or "product", **options).fit(
+            *self._table(rates)
+        )
+
+    def _table(self, rates: Rates) -> tuple[pd.DataFrame, np.ndarray, Differences]:
+        X = pd.DataFrame(rates.conditions, columns=[*self.roles_.states, *self.roles_.settings])
+        X[self.roles_.product or "product"] = rates.products
+        return X, rates.values, Differences(_USUAL_ERROR * rates.errors, rates.chain)
 
     def _store(self, models: list[LVMOGP]) -> Self:
         self.models_, self.products_ = tuple(models), max((model.tasks_ for model in models), key=len)

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from gplvm.fitting.tasks.knowledge import Belief
-from gplvm.fitting.tasks.processes import Points
-from gplvm.models.measurements import as_names
-from gplvm.models.multioutput import LVMOGP
+from gplvm.data.measurements import as_names
+from gplvm.multitask.fitted import TaskMap
+from gplvm.multitask.posterior import Predictive
+from gplvm.multitask.processes import Points
 from gplvm.transfer.runs import Run, amounts
 
 _PATHS, _SCOUTS = 256, 15
@@ -19,10 +19,10 @@ _REAL = 0.3  # of the rates' unexplained variance; the rest is put down to error
 class Rate:
     """One state's rate for one product. Each path keeps one version of the product throughout."""
 
-    def __init__(self, model: LVMOGP, driver: int, product: Any, rng: np.random.Generator) -> None:
-        (self._model, tasks), self._driver = model._numbered(as_names([product])), driver
-        known, self._task = self._model._known, tasks[0]
-        self._belief = Belief(
+    def __init__(self, fitted: TaskMap, driver: int, product: Any, rng: np.random.Generator) -> None:
+        (self._fitted, tasks), self._driver = fitted.numbered(as_names([product])), driver
+        known, self._task = self._fitted.posterior, tasks[0]
+        self._belief = Predictive(
             known, known.solved(Points(known.rows.inputs, np.resize(tasks, len(known.rows.task)))), tasks
         )
         self._versions = rng.permutation(
@@ -37,7 +37,7 @@ class Rate:
 
     def mean(self, conditions: np.ndarray) -> np.ndarray:
         """For the first few paths or all of them, each in its own conditions."""
-        kernel = self._model._known.prior.over_inputs(self._points(conditions).inputs, self._inputs)
+        kernel = self._fitted.posterior.prior.over_inputs(self._points(conditions).inputs, self._inputs)
         per_unit = np.einsum("pn,pn->p", kernel, self._weights[: len(kernel)]) + self._levels[: len(kernel)]
         return per_unit * amounts(conditions, self._driver)
 
@@ -54,7 +54,7 @@ class Rate:
         return draws * amounts(course, self._driver)[:, None]
 
     def _points(self, conditions: np.ndarray) -> Points:
-        return Points(self._model._scaled(conditions), np.full(len(conditions), self._task))
+        return Points(self._fitted.inputs.to_engine(conditions), np.full(len(conditions), self._task))
 
 
 def roll_out(rates: list[Rate], run: Run, spacing: float, floors: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.interpolate import PchipInterpolator
 
-from gplvm.models.measurements import names_in, numbers_in, require
+from gplvm.data.measurements import names_in, numbers_in, require
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(5)
 

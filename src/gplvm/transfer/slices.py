@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gplvm.fitting.tasks.processes import Points
-from gplvm.fitting.tasks.rows import Rows
 from gplvm.models.multioutput import LVMOGP
+from gplvm.multitask.fitted import TaskMap
+from gplvm.multitask.processes import Points
 
 
 class Slice(NamedTuple):
@@ -26,7 +26,7 @@ class Slice(NamedTuple):
         names = list(model.inputs_)
         if unknown := [name for name in (along, *at) if name not in names]:
             raise ValueError(f"The model has no input {unknown[0]!r}. Its inputs are {names}.")
-        inputs, axis = all_rows(model).inputs * model._input_std + model._input_mean, names.index(along)
+        inputs, axis = model.map_.inputs.to_user(model.map_.all_rows().inputs), names.index(along)
         fixed = pd.Series(np.quantile(inputs, 0.5, axis=0, method="lower"), names)
         fixed.update(pd.Series(at, dtype=float))
         line = np.tile(fixed, (n_points, 1))
@@ -34,16 +34,10 @@ class Slice(NamedTuple):
         distances = np.delete((inputs - line[0]) / model.lengthscales_, axis, axis=1)
         held = ", ".join(f"{name} = {value:.4g}" for name, value in fixed.drop(along).head(5).items())
         nearness = 0.12 + 0.88 * np.exp(-8 * (distances**2).sum(1))
-        return cls(line[:, axis], model._scaled(line), held, inputs[:, axis], nearness)
+        return cls(line[:, axis], model.map_.inputs.to_engine(line), held, inputs[:, axis], nearness)
 
 
-def all_rows(model: LVMOGP) -> Rows:
-    """The measurements that a model knows, in their tasks' units."""
-    known = model._known
-    return known.rows._replace(values=known.fitted_values()).plus(known.later)
-
-
-def predictions(model: LVMOGP, points: np.ndarray, tasks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def predictions(fitted: TaskMap, points: np.ndarray, tasks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The (tasks, points) means, and their variances with the noise."""
-    mean, var, noise = model._known.predict(Points(np.tile(points, (len(tasks), 1)), tasks.repeat(len(points))))
+    mean, var, noise = fitted.posterior.predict(Points(np.tile(points, (len(tasks), 1)), tasks.repeat(len(points))))
     return mean.reshape(len(tasks), -1), (var + noise).reshape(len(tasks), -1)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import qmc
 
-from gplvm.models.measurements import frame_of, names_in, numbers_in
+from gplvm.data.measurements import frame_of, names_in
 from gplvm.models.multioutput import LVMOGP
 
 Score = Callable[[np.ndarray], np.ndarray]  # from (n, K) inputs to (T, n) scores, one for each task that may be run
@@ -21,7 +21,7 @@ class Candidates:
 
     def __init__(self, model: LVMOGP, candidates: Any, tasks: np.ndarray) -> None:
         self._frame = frame = frame_of(candidates)
-        self.inputs = numbers_in(model._input_columns(frame, "candidates"), gaps=False)
+        self.inputs = model.map_.inputs.values(frame, "candidates")
         if not len(frame):
             raise ValueError("There are no candidates. Give at least one row, or give bounds.")
         self._open = np.ones((len(tasks), len(frame)), bool)

@@ -1,0 +1,32 @@
+"""Bounds on the likelihood, and the one function that every fit of all rows together maximises."""
+
+import jax.numpy as jnp
+from jaxtyping import Float
+
+from gplvm.core.arrays import Array
+from gplvm.core.bounds.collapsed import collapsed_bound
+from gplvm.core.bounds.exact import exact_likelihood
+from gplvm.core.kernels import Kernel
+from gplvm.core.parameters import Latents, Mapping, Observations, Parameters
+from gplvm.core.priors.base import Prior
+
+
+def log_likelihood(
+    kernel: Kernel, latents: Latents, mapping: Mapping, data: Observations, fills: Float[Array, "N D"] | None = None
+) -> Float[Array, ""]:
+    """log p(Y | H) with normal noise, or its sparse lower bound if there are inducing points."""
+    values, log_jacobian = data.values if fills is None else data.values + fills, jnp.zeros(())
+    if mapping.effects is not None and data.design is not None:
+        values = values - data.design @ mapping.effects * (data.patterns > 0)[:, data.group]
+    if mapping.scales is not None:
+        values, log_jacobian = values * mapping.scales, jnp.log(mapping.scales) @ data.counts
+    data = data._replace(values=values)
+    if mapping.inducing is None:
+        return exact_likelihood(kernel, latents, mapping, data) + log_jacobian
+    return collapsed_bound(kernel, latents, mapping, data, filled=fills is not None) + log_jacobian
+
+
+def objective(kernel: Kernel, p: Parameters, data: Observations, prior: Prior) -> Float[Array, ""]:
+    """The evidence lower bound of a Bayesian model, or the penalised likelihood of point latents."""
+    latents, cost = prior.marginals(kernel, p, data.real)
+    return log_likelihood(kernel, latents, p.mapping, data, p.fills) - cost.sum()

@@ -1,0 +1,88 @@
+"""Kernels that depend on distance alone. Their expectations are those of a mixture of RBFs."""
+
+from abc import abstractmethod
+from itertools import product
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Float
+
+from gplvm.core.arrays import Array, Scalar, namespace
+from gplvm.core.kernels.base import Family, Moments
+
+
+class Radial(Family):
+    """Its `profile` is, or is near, the sum of weight * exp(-precision * distance^2 / 2) over these."""
+
+    weights: tuple[float, ...]
+    precisions: tuple[float, ...]
+
+    @abstractmethod
+    def profile(self, squared: Array) -> Array:
+        """The kernel at these squared distances, in lengthscales."""
+
+    def covariance(self, lengthscales: Array, a: Array, b: Array) -> Array:
+        return self.profile(squared_distances(a / lengthscales, b / lengthscales))
+
+    def moments(self, lengthscales: Array, mean: Array, var: Array, inducing: Array) -> Moments:
+        mean, var, inducing = mean / lengthscales, var / lengthscales**2, inducing / lengthscales
+
+        def expected(centres: Array, precision: Scalar, offset: Array) -> Array:
+            rows, columns = exponent(mean, var, centres, precision, offset)
+            return jnp.exp(rows @ columns.T)
+
+        def pair(weight: Scalar, a: Scalar, b: Scalar) -> Array:
+            centres, offset = pair_centres(inducing, a, b)
+            return expected(centres, a + b, offset + jnp.log(weight))
+
+        parts = list(zip(self.weights, self.precisions, strict=True))
+        psi1 = [expected(inducing, a, jnp.full(len(inducing), np.log(w))) for w, a in parts]
+        terms = np.array([(v * w, a, b) for (v, a), (w, b) in product(parts, parts)])
+        psi2 = pair(*terms[0])
+        if len(terms) > 1:
+            psi2, _ = jax.lax.scan(jax.checkpoint(lambda total, term: (total + pair(*term), None)), psi2, terms[1:])
+        return Moments(jnp.ones(len(mean)), sum(psi1[1:], psi1[0]), psi2)
+
+    def as_mixture(self) -> Family:
+        return Mixture(self.weights, self.precisions)
+
+
+class Mixture(Radial):
+    def __init__(self, weights: tuple[float, ...], precisions: tuple[float, ...]) -> None:
+        self.weights, self.precisions = weights, precisions
+
+    def profile(self, squared: Array) -> Array:
+        exp = namespace(squared).exp
+        terms = [w * exp(-p * squared / 2) for w, p in zip(self.weights, self.precisions, strict=True)]
+        return sum(terms[1:], terms[0])
+
+
+def squared_distances(a: Float[Array, "N Q"], b: Float[Array, "M Q"]) -> Float[Array, "N M"]:
+    """All squared Euclidean distances, as one matrix product."""
+    return (a**2).sum(1)[:, None] + (b**2).sum(1) - 2 * a @ b.T
+
+
+def pair_centres(
+    inducing: Float[Array, "M Q"], a: Scalar, b: Scalar
+) -> tuple[Float[Array, "pairs Q"], Float[Array, " pairs"]]:
+    """The product of RBFs of precisions a and b is one of precision a + b. Its centre and log height, for each pair."""
+    left, right = (inducing[index] for index in np.triu_indices(len(inducing)))
+    return (a * left + b * right) / (a + b), -a * b / (a + b) * ((left - right) ** 2).sum(1) / 2
+
+
+def exponent(
+    mean: Float[Array, "N Q"],
+    var: Float[Array, "N Q"],
+    centres: Float[Array, "M Q"],
+    precision: Scalar,
+    offset: Float[Array, " M"],
+) -> tuple[Float[Array, "N 2*Q+2"], Float[Array, "M 2*Q+2"]]:
+    """log E exp(offset - precision |h - centre|^2 / 2) for every row and centre, as a product of two thin matrices.
+
+    It comes from expanding the square, which cancels badly unless the latents are centred.
+    """
+    w = precision / (1 + precision * var)
+    row = -(jnp.log1p(precision * var) + w * mean**2).sum(1, keepdims=True) / 2
+    rows = jnp.hstack([w * mean, -w / 2, row, jnp.ones_like(row)])
+    return rows, jnp.column_stack([centres, centres**2, jnp.ones_like(offset), offset])

@@ -1,0 +1,55 @@
+"""What a prior on the latent points must offer."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields, replace
+from typing import TypeVar
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from gplvm.core.arrays import Array, namespace
+from gplvm.core.kernels import Kernel
+from gplvm.core.parameters import Latents, Parameters
+
+P = TypeVar("P", bound="Prior")
+
+
+@dataclass(frozen=True)
+class Prior(ABC):
+    """Each row's marginal is a normal. Unless `anchored`, a dimension's is the same in all rows.
+
+    Any further field has a row for each of the table's. `weights` are zero for rows that are padding, and else one.
+    """
+
+    mean: Float[Array, "N Q"]
+    var: Float[Array, "N Q"]
+    anchored: Bool[Array, " Q"]  # true where the user gave the prior
+
+    @abstractmethod
+    def marginals(self, kernel: Kernel, p: Parameters, weights: Float[Array, " N"]) -> tuple[Latents, Array]:
+        """q(h) for each row, and what the objective pays for each dimension of q(H)."""
+
+    @abstractmethod
+    def frame(self, kernel: Kernel, p: Parameters, weights: Float[Array, " N"]) -> tuple[Array, Array]:
+        """The shift and scale of each dimension in which `marginals` takes its cost."""
+
+    def rows(self: P, index: np.ndarray) -> P:
+        by_row = (field.name for field in fields(self) if field.name != "anchored")
+        return replace(self, **{name: getattr(self, name)[index] for name in by_row})
+
+    def take(self: P, dims: np.ndarray) -> P:
+        return replace(self, mean=self.mean[:, dims], var=self.var[:, dims], anchored=self.anchored[dims])
+
+    def free(self, kernel: Kernel) -> Bool[Array, " Q"]:
+        """The dimensions that have no units of their own: rescaling one only rescales its lengthscale."""
+        return ~self.anchored & ~kernel.circular
+
+    def best_shift(self, kernel: Kernel, mean: Float[Array, "N Q"], weights: Float[Array, " N"]) -> Float[Array, " Q"]:
+        """What centres the dimensions in which neither the kernel nor the user cares for the origin."""
+        return weights @ mean / weights.sum() * (self.free(kernel) & kernel.stationary)
+
+
+def divergence(away: Array, var: Array, prior_var: Array | float) -> Array:
+    """KL(q || p) for normals whose means are this far apart, entry by entry."""
+    log = namespace(away, var, prior_var).log
+    return ((away**2 + var) / prior_var + log(prior_var) - log(var) - 1) / 2

@@ -1,0 +1,1 @@
+"""Fits that read their table a block at a time."""

@@ -1,1 +1,0 @@
-"""Fitting and conditioning a multi-output model."""

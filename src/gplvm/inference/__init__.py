@@ -1,0 +1,1 @@
+"""Using a fitted map: placing rows, filling gaps, scoring, sampling and smoothing."""

@@ -1,0 +1,34 @@
+"""Back-constraints (Lawrence and Quiñonero-Candela, 2006): each latent point is a smooth function of its row."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from gplvm.data.gaps import filled_from, observed_distances
+
+
+class Encoder(NamedTuple):
+    """A row's latent point is a weighted mean of a point for each centre, plus a linear function of the row."""
+
+    stretch: np.ndarray  # (D,), from engine values to the units of the centres
+    centres: np.ndarray  # (K, D), training rows
+    width: float  # of the weights, as a variance
+    axes: np.ndarray  # (D, L), the leading principal components
+    weights: np.ndarray  # (K + L, Q)
+
+    def features(self, values: np.ndarray) -> np.ndarray:
+        """A gap takes the mean of the centres that are nearest in the other columns."""
+        values = values * self.stretch
+        if np.isnan(values).any():
+            values = filled_from(values, self.centres, observed_distances(values, self.centres))
+        closeness = (values @ self.centres.T - (self.centres**2).sum(1) / 2) / self.width
+        return np.hstack([softmax(closeness, 1), values @ self.axes])
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        return self.features(values) @ self.weights
+
+
+def refuse_prior(prior_mean: np.ndarray) -> None:
+    if prior_mean.size:
+        raise ValueError("An encoder places a row by its values alone. Leave out the encoder, or prior_mean.")

@@ -1,0 +1,91 @@
+"""The fitted map of a model with a prior over time."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gplvm.core.priors.state_space import time_steps
+from gplvm.data import timing
+from gplvm.data.source import Source
+from gplvm.data.units import Batch
+from gplvm.inference.paths import follow, predict_along
+from gplvm.inference.process_map import ProcessMap
+from gplvm.inference.smoothing import Residuals, smoothed
+
+
+class Timeline(NamedTuple):
+    """The training rows in time, in their given order. An empty row has no evidence."""
+
+    rates: np.ndarray  # (2, Q), the decay and frequency of each dimension
+    clock: np.ndarray  # (N, 2)
+    values: np.ndarray  # (N, D)
+    precision: np.ndarray  # (N, Q), of each row's own evidence on its latent point
+    centre: np.ndarray  # (N, Q), where that evidence points
+
+    def marginals(self) -> np.ndarray:
+        """The mean and variance of each latent point."""
+        order, result = timing.in_order(self.clock), np.empty((2, *self.centre.shape))
+        steps = time_steps(self.clock[order])
+        result[:, order] = smoothed(steps, self.rates, self.precision[order], self.centre[order])
+        return result
+
+
+@dataclass(frozen=True, eq=False)
+class SeriesMap(ProcessMap):
+    """The methods of a `ProcessMap` treat each row on its own, and these follow sequences."""
+
+    timeline: Timeline
+    residuals: Residuals
+    time_unit: timing.TimeUnit
+
+    def transform_sequences(
+        self, source: Source, times: ArrayLike | None, sequences: ArrayLike | None, covariates: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
+        values, clock = self.units.whole(source, covariates).values, self._clock(times, sequences, len(source))
+        mean, covariance = self._paths(values, clock)
+        return mean, np.sqrt(np.einsum("nqq->nq", covariance))
+
+    def impute_sequences(
+        self, source: Source, times: ArrayLike | None, sequences: ArrayLike | None, covariates: Any
+    ) -> tuple[Any, Any]:
+        rows, clock = self.units.whole(source, covariates), self._clock(times, sequences, len(source))
+        return self.units.completed(
+            source, [(rows, *self._along(rows.values, clock, *self._paths(rows.values, clock)))]
+        )
+
+    def at_times(self, sequence: int, times: ArrayLike, covariates: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and standard deviation of every column, for the training sequence of this number."""
+        line, n_new, (columns, known_causes, _) = self.timeline, np.shape(times)[0], self.units
+        known = line.clock[:, 0] == sequence
+        clock = np.vstack([self.time_unit.clock(times, np.full(n_new, sequence)), line.clock[known]])
+        values, precision, centre = (
+            np.pad(part[known], ((n_new, 0), (0, 0)), constant_values=nothing)
+            for part, nothing in [(line.values, np.nan), (line.precision, 0), (line.centre, 0)]
+        )
+        mean, var = Timeline(line.rates, clock, values, precision, centre).marginals()
+        mean, var = self._along(values, clock, mean, var[:, None] * np.eye(var.shape[1]))
+        shift = 0 if covariates is None else known_causes.design(covariates, n_new) @ known_causes.effects
+        return columns.mean_to_user(mean[:n_new]) + shift, columns.std_to_user(var[:n_new])
+
+    def _clock(self, times: ArrayLike | None, sequences: ArrayLike | None, n_rows: int) -> np.ndarray:
+        return self.time_unit.clock(times, timing.numbered(sequences, n_rows)[0])
+
+    def _paths(self, values: np.ndarray, clock: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and covariance of each row's latent point."""
+        start, start_var, *_ = self.place(Batch.plain(values))
+        discounted = self.posterior._replace(f=self.posterior.f._replace(noise=self.residuals.effective_noise))
+        mean, covariance = np.empty_like(start), np.empty((*start.shape, start.shape[1]))
+        for rows, steps in timing.each_sequence(clock):
+            own = values[rows], start[rows], start_var[rows]
+            mean[rows], covariance[rows] = follow(discounted, self.timeline.rates, steps, *own)
+        return mean, covariance
+
+    def _along(self, values: np.ndarray, clock: np.ndarray, *path: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and variance in the gaps: the mapping along the path, corrected by how it misses nearby."""
+        mean, var = predict_along(self.posterior, *path)
+        for rows, steps in timing.each_sequence(clock):
+            correction, spread = self.residuals.interpolate(steps, values[rows] - mean[rows])
+            mean[rows], var[rows] = mean[rows] + correction, var[rows] + spread
+        return mean, var

@@ -1,0 +1,87 @@
+"""Probabilistic PCA."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gplvm.data import checks
+from gplvm.fitting.linear import LinearFit, fit_linear
+from gplvm.inference.linear_map import LinearMap
+from gplvm.models.base import LatentModel
+from gplvm.runtime.progress import Monitor
+
+
+class PPCA(LatentModel):
+    """Probabilistic PCA (Tipping and Bishop, 1999): in closed form, or by EM when entries are missing.
+
+    Parameters
+    ----------
+    n_components : int
+        The number of latent dimensions.
+    standardize : bool
+        Scale each column to unit variance first. Columns are always centred.
+    max_iter : int
+        The most rounds of EM.
+    progress : bool
+        Show a progress bar on a terminal or in a notebook, if the fit takes a while.
+
+    Attributes
+    ----------
+    embedding_, embedding_std_ : ndarray of shape (n_rows, n_components)
+        The posterior of each row's latent point, whose prior is N(0, I).
+    components_ : ndarray of shape (n_components, n_columns)
+        Orthogonal loadings, longest first. Rows of `(Y - mean_) / scale_` have covariance
+        `components_.T @ components_ + noise_variance_ * I`.
+    explained_variance_ratio_ : ndarray of shape (n_components,)
+        The share of the total variance that lies along each component.
+    relevance_ : ndarray of shape (n_components,)
+        The same shares, rescaled to sum to one.
+    log_likelihood_ : float
+        Of the observed entries, in the data's units.
+    history_, n_iter_, converged_, noise_variance_, mean_, scale_, noise_std_
+        As in `BayesianGPLVM`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> t = np.linspace(-1, 1, 50)
+    >>> model = PPCA(1).fit(np.column_stack([t, 2 * t, 1 - t]))
+    >>> model.impute([[0.3, np.nan, np.nan]]).round(2)
+    array([[0.3, 0.6, 0.7]])
+    """
+
+    map_: LinearMap
+    _projects = False
+
+    def __init__(
+        self, n_components: int = 2, *, standardize: bool = False, max_iter: int = 1000, progress: bool = True
+    ) -> None:
+        self.n_components = n_components
+        self.standardize = standardize
+        self.max_iter = max_iter
+        self.progress = progress
+
+    def fit(self, Y: ArrayLike, y: None = None, *, covariates: Any = None) -> Self:  # noqa: ARG002 - scikit-learn passes y
+        """Fit the model to `Y`, of shape (n_rows, n_columns), in which NaN means missing.
+
+        `covariates` are as in `BayesianGPLVM.fit`, with their effects found by least squares.
+        """
+        checks.whole_number("n_components", self.n_components)
+        checks.whole_number("max_iter", self.max_iter)
+        if isinstance(self.standardize, str):
+            raise ValueError(f"standardize must be True or False, not {self.standardize!r}.")
+        source, options = self._training_source(Y), {"standardize": bool(self.standardize), "projects": self._projects}
+        with Monitor(show=self.progress) as monitor:
+            self._keep(fit_linear(source, covariates, self.n_components, self.max_iter, monitor, **options))
+        return self
+
+    def _keep(self, fit: LinearFit) -> None:
+        self._keep_map(fit.map, fit.embedding, fit.embedding_var, noise_per_column=False)
+        self.history_, self.n_iter_, self.converged_ = fit.history, len(fit.history), fit.converged
+        self.log_likelihood_, (_, loadings, noise) = float(fit.history[-1, 1]), fit.map.factors
+        self.components_ = np.zeros((len(loadings), len(self.mean_)))
+        self.components_[:, fit.map.units.columns.varying] = fit.map.components
+        total = ((loadings**2).sum() + loadings.shape[1] * noise) * (1 + 1e-14)  # so that no sum of shares is above 1
+        self.explained_variance_ratio_ = ((loadings**2).sum(1) + noise) / total
+        self.relevance_ = self.explained_variance_ratio_ / self.explained_variance_ratio_.sum()

@@ -1,0 +1,1 @@
+"""The model over tasks: its kernel, objective, fit and posterior."""

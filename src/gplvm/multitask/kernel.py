@@ -1,0 +1,116 @@
+"""The prior of a multi-output model: a kernel over inputs, times one over uncertain embeddings of the tasks.
+
+It works on NumPy's arrays and on JAX's. Shapes: P tasks, Q latent dimensions and K inputs.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+
+from gplvm.core.arrays import Array, namespace
+from gplvm.core.kernels import FAMILIES
+from gplvm.core.kernels.matern import exponential
+from gplvm.core.kernels.radial import Radial, squared_distances
+
+# Kernels as functions of the squared distance. "auto" learns a sum of a smooth, a middling and a rough one.
+_PROFILES: dict[str, list[Callable[[Array], Array]]] = {
+    name: [family.profile] for name, family in FAMILIES.items() if isinstance(family, Radial)
+}
+_PROFILES["auto"] = [*_PROFILES["rbf"], *_PROFILES["matern32"], exponential]
+INPUT_KERNELS, LATENT_KERNELS = tuple(_PROFILES), ("auto", "rbf", "linear")
+_SOFTENING = 1e-9  # added to squared distances, so that their root neither magnifies rounding nor loses its gradient
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class TaskKernel:
+    """The names of the two kernels. The latent "auto" is an RBF plus a linear one, which lets tasks be opposed.
+
+    If `separable`, the tasks' levels are a constant in the input kernel, so that a grid has a Kronecker covariance.
+    If `wandering`, each task adds a rough process of its own, since series often share their swells but not ripples.
+    """
+
+    inputs: str
+    latent: str
+    separable: bool = False
+    wandering: bool = False
+
+    @property
+    def n_profiles(self) -> int:
+        return len(_PROFILES[self.inputs])
+
+
+class TaskParameters(NamedTuple):
+    """Everything that a multi-output fit learns. All but `mean`, `tilts` and `fills` are positive."""
+
+    mean: Array  # (P, Q)
+    var: Array  # (P, Q)
+    lengthscales: Array  # (K,)
+    tilts: Array  # (K,), how the log of the amplitude changes along each input
+    shares: Array  # of the input kernel's profiles, up to a common factor
+    latent_lengthscales: Array  # (Q,)
+    signal: Array  # (), the variance of the latent RBF
+    slopes: Array  # (Q,), the variances of the latent linear kernel
+    offset: Array  # (), the variance of each task's own level
+    common: Array  # (), the variance of the level that they share
+    wander: Array  # (), the variance of each task's own rough process
+    noise: Array  # ()
+    task_noise: Array  # (P,), multiples of `noise`
+    scales: Array  # (P,), which divide each task's values
+    error_factor: Array  # (), which multiplies the stated error variances
+    fills: Array  # the values in the gaps of a grid
+
+
+def input_covariance(kernel: TaskKernel, p: TaskParameters, a: Array, b: Array) -> Array:
+    """The kernel matrix between two sets of inputs."""
+    squared, shares = _squared(p, a, b), p.shares / p.shares.sum()
+    stationary = sum(shares[i] * profile(squared) for i, profile in enumerate(_PROFILES[kernel.inputs]))
+    return stationary * amplitude(p, a)[:, None] * amplitude(p, b) + kernel.separable * p.offset
+
+
+def wander_covariance(kernel: TaskKernel, p: TaskParameters, a: Array, b: Array) -> Array | float:
+    """What two sets of inputs share besides, if they are of the same task."""
+    return p.wander * exponential(_squared(p, a, b)) if kernel.wandering else 0
+
+
+def _squared(p: TaskParameters, a: Array, b: Array) -> Array:
+    return squared_distances(a / p.lengthscales, b / p.lengthscales).clip(0) + _SOFTENING
+
+
+def amplitude(p: TaskParameters, inputs: Array) -> Array:
+    """Outputs often vary more at one end of an input. The trend levels off beyond the data."""
+    xp = namespace(p.tilts, inputs)
+    return xp.exp(2 * xp.tanh(inputs / 2) @ p.tilts)
+
+
+def noise_covariance(variances: Array, chain: Array) -> Array:
+    """The noise of rows, some of which are differences of successive measurements and so share an error.
+
+    `chain` holds each row's serial number, and the shares of its standard deviation that come from the measurement
+    before it and the one after it. They are zero for a row that stands alone.
+    """
+    xp = namespace(variances, chain)
+    before, after = (chain[:, 1:] * xp.sqrt(variances)[:, None]).T
+    shared = (chain[:, :1] == chain[:, 0] + 1) * xp.outer(before, after)
+    return xp.diag(variances) - shared - shared.T
+
+
+def task_covariance(kernel: TaskKernel, p: TaskParameters, a: Array, b: Array) -> Array:
+    """E k(h_a, h_b) between the tasks with these numbers, whose embeddings are independent normals.
+
+    Doubt about a task's place weakens its ties to the others and leaves its variance whole, so it has more of its own.
+    """
+    xp, same = namespace(p.mean, a), a[:, None] == b
+    total = xp.zeros(same.shape)
+    if kernel.latent != "linear":
+        exponent, widening = 0, 1
+        for q, lengthscale in enumerate(p.latent_lengthscales):
+            mean, var = p.mean[:, q] / lengthscale, p.var[:, q] / lengthscale**2
+            width = 1 + var[a, None] + var[b]
+            exponent, widening = exponent + (mean[a, None] - mean[b]) ** 2 / width, widening * width
+        total += p.signal * xp.where(same, 1, xp.exp(-exponent / 2) / xp.sqrt(widening))
+    if kernel.latent != "rbf":
+        total += (p.mean[a] * p.slopes) @ p.mean[b].T + same * (p.var[b] @ p.slopes)
+    return total

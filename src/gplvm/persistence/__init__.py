@@ -1,0 +1,1 @@
+"""Model files. This package alone knows the names in them."""

@@ -1,0 +1,117 @@
+"""Between an estimator's fitted attributes and the entries that a file has for them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gplvm.core.likelihoods import LIKELIHOODS
+from gplvm.core.posterior import Posterior, Predictor
+from gplvm.data.timing import TimeUnit
+from gplvm.data.units import Units
+from gplvm.inference.fitted import read_only
+from gplvm.inference.linear_map import LinearMap
+from gplvm.inference.process_map import ProcessMap
+from gplvm.inference.series_map import SeriesMap
+from gplvm.multitask.fitted import Inputs, TaskMap
+
+_POISSON = 1e-8  # a file gives Poisson counts this dispersion
+# An application's own state: each saved name, and the attribute that holds it.
+_APPLICATIONS = {
+    "StyleModel": {"_body": "body_", "_styles": "styles_"},
+    "ProcessModel": {
+        "_roles": "roles_",
+        "_drivers": "_drivers",
+        "_floors": "_floors",
+        "_spacing": "_spacing",
+        "_seed": "_seed",
+        "_least_noise": "_least_noise",
+    },
+}
+
+
+class Saved(NamedTuple):
+    """A record of the schema, by its saved names."""
+
+    name: str
+    fields: dict[str, Any]
+
+
+def saved(model: Any) -> dict[str, Any]:
+    own, state = _APPLICATIONS.get(type(model).__name__, {}), vars(model)
+    entries = {name: value for name, value in state.items() if _is_public(name) and name not in ("map_", *own.values())}
+    return entries | {name: state[attribute] for name, attribute in own.items()} | _entries(state.get("map_"))
+
+
+def attributes(name: str, model: Any, entries: dict[str, Any]) -> dict[str, Any]:
+    """The inverse of `saved`, for an unfitted model of this class."""
+    public = {key: value for key, value in entries.items() if _is_public(key)}
+    if name in _APPLICATIONS:
+        return public | {attribute: entries[key] for key, attribute in _APPLICATIONS[name].items()}
+    if name == "LVMOGP":
+        inputs = Inputs(entries["inputs_"], model.task_column, entries["_input_mean"], entries["_input_std"])
+        tasks, own_units, flat = entries["tasks_"], entries["_own_units"].astype(bool), entries["_flat"]
+        return public | {
+            "map_": read_only(TaskMap(entries["_known"], inputs, tasks, own_units, model.standardize, flat))
+        }
+    units = Units(entries["_columns"], entries["_covariates"], entries.get("_counts"))
+    fitted: LinearMap | ProcessMap
+    if name in ("PCA", "PPCA"):
+        fitted = LinearMap.of(units, entries["_factors"], projects=name == "PCA")
+    else:
+        public.setdefault("method_", "full")  # the only one in version 1
+        fitted = _process_map(name, units, entries | public)
+    f = fitted.posterior.f
+    if (len(f.noise), len(f.kernel.stationary)) != (units.columns.varying.sum(), len(f.lengthscales)):
+        raise ValueError("its parts disagree on the number of columns or dimensions")
+    return public | {"map_": fitted}
+
+
+def _entries(fitted: Any) -> dict[str, Any]:
+    if fitted is None:
+        return {}
+    if isinstance(fitted, TaskMap):
+        entries = {"_known": fitted.posterior, "_own_units": fitted.own_units, "_flat": fitted.flat}
+        return entries | {"_input_mean": fitted.inputs.mean, "_input_std": fitted.inputs.std}
+    entries = {"_columns": fitted.units.columns, "_covariates": fitted.units.covariates}
+    if isinstance(fitted, LinearMap):
+        return entries | {"_factors": fitted.factors}
+    f, basis, shrinkage, group = fitted.posterior
+    noise = f.noise if f.likelihood.has_noise else np.full(len(group), _POISSON)
+    posterior = {"kernel": f.kernel, "lengthscales": f.lengthscales, "signal": f.signal, "noise": noise}
+    posterior |= {"centres": f.centres, "weights": f.weights, "basis": basis, "shrinkage": shrinkage, "group": group}
+    entries |= {"_posterior": Saved("Posterior", posterior), "_density": fitted.density, "_origin": fitted.origin}
+    entries |= {"_prior_mean": fitted.prior_mean, "_prior_var": fitted.prior_var}
+    entries |= {"_likelihood": next(name for name, kind in LIKELIHOODS.items() if kind == f.likelihood)}
+    entries |= {"_counts": fitted.units.counts, "_encoder": fitted.encoder}
+    if isinstance(fitted, SeriesMap):
+        entries |= {"_timeline": fitted.timeline, "_residuals": fitted.residuals}
+        entries |= {"_step": fitted.time_unit.step, "_dated": fitted.time_unit.dated}
+    return entries
+
+
+def _process_map(name: str, units: Units, entries: dict[str, Any]) -> ProcessMap:
+    # Earlier files do not name it, and the constructor's argument may have been changed since the fit.
+    likelihood = "gaussian" if not units.counts else "negative_binomial" if entries["dispersion_"].any() else "poisson"
+    own, kind = entries["_posterior"], LIKELIHOODS[entries.get("_likelihood", likelihood)]
+    noise = own["noise"] * kind.has_noise
+    f = Predictor(own["kernel"], kind, own["lengthscales"], own["signal"], noise, own["centres"], own["weights"])
+    fields = {
+        "units": units,
+        "posterior": Posterior(f, own["basis"], own["shrinkage"], own["group"]),
+        "origin": entries.get("_origin", 0) + np.zeros(len(f.lengthscales)),
+        "density": entries["_density"],
+        "prior_mean": entries["_prior_mean"],
+        "prior_var": entries["_prior_var"],
+        "encoder": entries.get("_encoder"),
+        "bayesian": name != "GPLVM",
+        "exact": entries["inducing_points_"] is None,
+        "streamed": entries["method_"] != "full",
+    }
+    if name != "DynamicalGPLVM":
+        return ProcessMap(**fields)
+    time_unit = TimeUnit(entries["_step"], entries["_dated"])
+    return SeriesMap(**fields, timeline=entries["_timeline"], residuals=entries["_residuals"], time_unit=time_unit)
+
+
+def _is_public(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")

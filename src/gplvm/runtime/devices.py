@@ -1,0 +1,63 @@
+"""Rows spread over every device that JAX has, on this machine or, after `jax.distributed.initialize`, on several.
+
+Every process runs the same program. Each reads its own share of a block of rows, and all get the whole result.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from gplvm.runtime.padding import rounded_up
+
+_ROWS = "rows"
+_IN_CACHE = 128  # rows that a processor solves together
+
+
+def block_size(wanted: int) -> int:
+    """At least this many rows, and a number that the devices can share equally."""
+    return rounded_up(wanted, _IN_CACHE * jax.device_count())
+
+
+def spread(read: Callable[[np.ndarray], Any], index: np.ndarray) -> Any:
+    """The arrays that `read` gives for these rows, sharded over the devices."""
+    mine = np.array([device.process_index == jax.process_index() for device in jax.devices()])
+    local, sharding = read(index.reshape(len(mine), -1)[mine].ravel()), NamedSharding(_mesh(), PartitionSpec(_ROWS))
+    with jax.enable_x64(True):
+        return jax.tree.map(lambda part: jax.make_array_from_process_local_data(sharding, part), local)
+
+
+def over_devices(function: Callable[[Any, Any], tuple[Any, Any]], shared: Any, rows: Any) -> tuple[Any, Any]:
+    """Inside a compiled function: `function` gives results for each of a device's rows, and sums over them."""
+
+    def share(shared: Any, rows: Any) -> tuple[Any, Any]:
+        each, sums = function(shared, rows)
+        return jax.lax.all_gather(each, _ROWS, tiled=True), jax.lax.psum(sums, _ROWS)
+
+    whole = PartitionSpec()
+    specs: Any = {"in_specs": (whole, PartitionSpec(_ROWS)), "out_specs": whole}
+    return jax.shard_map(share, mesh=_mesh(), check_vma=False, **specs)(shared, rows)
+
+
+def each_row(function: Callable, *rows: Any) -> Any:
+    """`jax.vmap`, which on a processor takes only as many rows at a time as stay in its cache."""
+    if jax.default_backend() != "cpu":
+        return jax.vmap(function)(*rows)
+    return jax.lax.map(lambda row: function(*row), rows, batch_size=_IN_CACHE)
+
+
+def from_first_process(value: Any) -> Any:
+    """Machines differ in their random seeds and their rounding, so they all go on from the first one's result."""
+    if jax.process_count() == 1:
+        return value
+    with jax.enable_x64(True):
+        shared = multihost_utils.broadcast_one_to_all([part for part in jax.tree.leaves(value) if np.size(part)])
+    parts = map(np.array, shared)
+    return jax.tree.map(lambda part: next(parts) if np.size(part) else part, value)
+
+
+def _mesh() -> Mesh:
+    return Mesh(np.array(jax.devices()), (_ROWS,))

@@ -1,0 +1,38 @@
+"""A program is compiled for fixed shapes. Padding to a few sizes lets tables of nearly the same size share one."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from gplvm.core.arrays import Array
+from gplvm.runtime.threads import in_parallel
+
+
+def rounded_up(count: int, step: int) -> int:
+    return -(-count // step) * step
+
+
+def bucket(count: int, least_step: int) -> int:
+    """The next of a few sizes, which are a `least_step` apart, or an eighth of a power of two if that is more."""
+    return rounded_up(count, max(least_step, 2 ** (count.bit_length() - 4)))
+
+
+def padded(array: Array, size: int, filler: float = 0, axis: int = 0) -> np.ndarray:
+    """The array with this size along an axis."""
+    shape = list(array.shape)
+    shape[axis] = size - shape[axis]
+    return np.concatenate([array, np.full(shape, filler, array.dtype)], axis)
+
+
+def in_batches(function: Callable[..., Any], size: int, *trees: Any) -> Any:
+    """A compiled function of any number of rows. All batches have one size, so a row never depends on its company."""
+    n_rows = len(jax.tree.leaves(trees)[0])
+
+    def batch(first: int) -> Any:
+        index = np.minimum(np.arange(first, first + size), n_rows - 1)
+        return function(*jax.tree.map(lambda part: part[index], trees))
+
+    results = in_parallel(batch, range(0, n_rows, size)) if n_rows > size else [batch(0)]
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[:n_rows], *results)

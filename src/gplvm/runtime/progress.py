@@ -1,0 +1,55 @@
+"""The record of a fit, and its progress bar."""
+
+import time
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+_QUIET_SECONDS = 2
+
+
+class Monitor(AbstractContextManager):
+    """Times every evaluation. The bar appears only on a terminal or in a notebook, once a fit has taken a while."""
+
+    def __init__(self, *, show: bool) -> None:
+        self._began = time.perf_counter()
+        self._records: list[tuple[float, float]] = []
+        console = Console(stderr=True)
+        self._show = show and (console.is_terminal or console.is_jupyter)
+        columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
+        self._bar = Progress(*columns, console=console, transient=True, refresh_per_second=4)
+        self._task = self._bar.add_task("")
+
+    def __exit__(self, *_: Any) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+    @property
+    def records(self) -> np.ndarray:
+        """The seconds and the value of each evaluation."""
+        return np.reshape(self._records, (-1, 2))
+
+    def resume(self, records: np.ndarray) -> None:
+        """Go on with an earlier process's records, and its clock."""
+        self._records = [(seconds, value) for seconds, value in records]
+        self._began -= records[:, 0].max(initial=0)
+
+    def stage(self, description: str, evaluations: int) -> None:
+        self._bar.update(self._task, description=description, total=evaluations, completed=0)
+
+    def record(self, value: float) -> None:
+        """Note a value of the objective. One that belongs to a stand-in problem is passed as minus infinity."""
+        seconds = time.perf_counter() - self._began
+        self._records.append((seconds, value))
+        if self._show and seconds > _QUIET_SECONDS:
+            self._bar.start()
+        self._bar.advance(self._task)
+
+    def history(self) -> np.ndarray:
+        """Seconds since the fit began and the best objective so far, from the first time that there is one."""
+        seconds, values = np.array(sorted(self._records)).T
+        best = np.maximum.accumulate(values)
+        return np.column_stack([seconds, best])[np.isfinite(best)]
