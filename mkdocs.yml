@@ -44,6 +44,7 @@ nav:
       - Choosing and judging a model: guide.md
       - The explorer: explorer.md
       - Large tables, counts and encoders: scale.md
+      - Starting quickly and serving: serving.md
   - Applications:
       - Single cells: single-cell.md
       - Motion capture: motion.md
