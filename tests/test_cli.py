@@ -132,7 +132,7 @@ def test_files_as_they_are_saved(run, out, options):
         ("a,a\n1,2\n3,4\n", "", "more than one column named 'a'"),
         ("0.5,1.5\n1,2\n3,4\n", "", "Add a header row"),
         ("0.5,1.5,7\n1,2,3\n3,4,1\n", "", "Add a header row"),
-        ("a,é\n1,2\n3,4\n", "", "--encoding cp1252"),
+        ("a,é\n1,2\n3,4\n", "--encoding utf-8", "--encoding cp1252"),
         ("", "", "has no data"),
         ("a,b\n3,2\n1,4\n", "--label c", "--label names 'c', which is not a column. Choose from: a, b"),
         ("a,b\n3,2\n1,4\n", "--drop a,z", "--drop names 'z'"),

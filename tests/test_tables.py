@@ -163,10 +163,10 @@ def test_the_whole_file_settles_the_decimal_mark(text, decimal, expected):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("id,a\nx,1.5\ny,2\nTotal,3.5\n", "Row 4, column 'id' holds 'Total'"),
+        ("id,a\nx,1.5\ny,2\nTotal,0.5\n", "Row 4, column 'id' holds 'Total'"),
         ("id,a\n,-\nx,1.5\ny,2\n", "If it gives units"),
         ("x,2.5,1.5,7.5\ny,1,4,2\nz,5,3,1\n", "Row 1 of data.csv looks like data"),
-        ("a,b\n1,.5\n7,.2\n3,.4\n" + "5,ND\n" * 4, "Row 5, column 'b' holds 'ND'"),
+        ("a,b\n1,.5\n7,.2\n3,.4\n" + "5,BDL\n" * 4, "Row 5, column 'b' holds 'BDL'"),
     ],
 )
 def test_what_may_be_a_mistake_is_a_warning(text, message):
@@ -200,7 +200,8 @@ def test_dates_and_booleans_in_a_sheet_are_set_aside():
         ("t.csv", "a;b\n", "has no data"),
         ("t.csv", "0,5;1,5\n1;2\n3;4\n", "Add a header row"),
         ("t.csv", 'a,b\n3,x\n1,"y\n5,z\n', "Row 3 of t.csv has a quote that is never closed"),
-        ("t.csv", CLEAN.encode("utf-16-le"), "--encoding utf-16"),
+        ("t.csv --encoding utf-8", CLEAN.encode("utf-16-le"), "--encoding utf-16"),
+        ("t.xls", b"\xd0\xcf\x11\xe0" + bytes(500), "save it as CSV, .xlsx"),
         ("t.csv --encoding klingon", CLEAN, "--encoding klingon is unknown"),
         ("t.csv --decimal x", CLEAN, "--decimal is 'x'"),
         ("t.csv --sheet data", CLEAN, "--sheet does not apply"),

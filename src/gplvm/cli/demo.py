@@ -48,7 +48,7 @@ def demo(
             (figure, report), command = _four_models(data, labels, _TITLES[name]), f"fit {table}"
         report.save(page_draft)
         figure.savefig(picture_draft, dpi=130)
-        tables.write_csv(data.join(labels), table_draft)
+        tables.write_table(data.join(labels), table_draft)
     typer.echo(
         f"Wrote {page}, to open in a browser, and {picture}\nTry next: gplvm {command} -o out --label {labels.name}"
     )

@@ -16,6 +16,7 @@ from gplvm.cli.options import (
     Encoding,
     Likelihood,
     LikelihoodName,
+    Missing,
     OutputFolder,
     Seed,
     Sheet,
@@ -61,6 +62,7 @@ def fit(
     transpose: Transpose = False,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    missing: Missing = None,
     image: Annotated[
         str | None, typer.Option(metavar="HxW", help="Show each row as a picture, such as 28x28, or 32x32x3 in colour.")
     ] = None,
@@ -77,7 +79,7 @@ def fit(
     if (encoder or checkpoint) and model in (Model.pca, Model.ppca):
         raise ValueError(f"--model {model} is quick already, and has no --encoder or --checkpoint. Leave them out.")
     with recorded_warnings() as warned:
-        cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet))
+        cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet, missing))
         dropped = column_names(drop, cells)
         given = {"size_factors": size_factors(cells, sizes), "checkpoint": checkpoint}
         numbers, carried = tables.measurements(cells, label, dropped, [] if sizes is None else [sizes])
@@ -99,7 +101,7 @@ def fit(
             summary |= {"columns": list(numbers), "set_aside": list(carried), "dropped": dropped}
             summary |= {"missing_entries": int(numbers.isna().sum().sum()), "warnings": warned}
 
-            tables.write_csv(embedding_table(fitted.embedding_, fitted.embedding_std_, carried), embedding_file)
+            tables.write_table(embedding_table(fitted.embedding_, fitted.embedding_std_, carried), embedding_file)
             gplvm.save(fitted, model_file)
             summary_file.write_text(json.dumps(summary, indent=2) + "\n")
             labels = None if label is None else tables.to_labels(carried[label])

@@ -9,6 +9,7 @@ from gplvm.cli.options import (
     Data,
     Decimal,
     Encoding,
+    Missing,
     ModelFile,
     OutputFile,
     Sheet,
@@ -28,6 +29,7 @@ def impute(
     transpose: Transpose = False,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    missing: Missing = None,
 ) -> None:
     """Fill the gaps in a table. Columns are matched by name, and the other cells are copied."""
     from gplvm import tables
@@ -35,12 +37,12 @@ def impute(
 
     protect_inputs([output], model, data)
     fitted = table_model(model)
-    cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet))
+    cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet, missing))
     numbers = for_model(fitted, cells, sizes)
     with replacing(output) as (draft,):
         filled, spread = fitted.impute(numbers, return_std=True, **arguments_for(fitted, cells, sizes))
-        guesses = filled.map(str)
+        guesses = filled.apply(lambda column: cells.written(column.name, column))
         result = beside(cells.text(cells, numbers.columns), guesses.drop(columns=list(cells), errors="ignore"))
         result[numbers.columns] = result[numbers.columns].mask(numbers.isna(), guesses)
-        tables.write_csv(beside(result, spread.add_suffix("_std")) if std else result, draft)
+        tables.write_table(beside(result, spread.add_suffix("_std")) if std else result, draft, like=output)
     typer.echo(f"Filled {numbers.isna().sum().sum()} gaps in {len(numbers)} rows, and wrote {output}")

@@ -9,12 +9,42 @@ from typing import Annotated, Any
 
 import typer
 
+
+def _table_file(path: Path) -> Path:
+    from gplvm.tables import require_writable
+
+    require_writable(path)
+    return path
+
+
+def _folder(path: Path) -> Path:
+    from gplvm.tables import SUFFIXES
+
+    if path.suffix.lower() in (*SUFFIXES, ".xls", ".html", ".json", ".png", ".gplvm") and not path.is_dir():
+        raise ValueError(
+            f"This command writes several files into a folder, so it cannot write {path.name}. "
+            "Give -o the name of a folder."
+        )
+    return path
+
+
 Data = Annotated[
-    Path, typer.Argument(metavar="DATA", help="A table: CSV or TSV, gzipped or not, .xlsx, .parquet, .npy or .h5ad.")
+    Path, typer.Argument(metavar="DATA", help="A table: CSV or TSV, gzipped or not, Excel, Parquet, .npy or .h5ad.")
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model.gplvm file, as `gplvm fit` writes.")]
-OutputFile = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The CSV file to write.")]
-OutputFolder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")]
+OutputFile = Annotated[
+    Path,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        callback=_table_file,
+        help="A .csv, .tsv, .gz, .xlsx or .parquet file to write.",
+    ),
+]
+OutputFolder = Annotated[
+    Path, typer.Option("--output", "-o", metavar="DIR", callback=_folder, help="The folder to write into.")
+]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same fit.")]
 SizeFactors = Annotated[
     str | None,
@@ -26,13 +56,17 @@ CheckpointFile = Annotated[
 
 _READING: dict[str, Any] = {"rich_help_panel": "Reading a table"}
 Encoding = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Of a text file, if not UTF-8: cp1252, utf-16, ...", **_READING)
+    str | None, typer.Option(metavar="NAME", help="Of a text file, if it is guessed wrongly.", **_READING)
 ]
 Transpose = Annotated[bool, typer.Option("--transpose", help="The samples are in columns.", **_READING)]
 Decimal = Annotated[
     str | None, typer.Option(metavar=".|,", help="The decimal mark, if the numbers do not show it.", **_READING)
 ]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet, if a workbook has several.", **_READING)]
+
+Missing = Annotated[
+    list[str] | None, typer.Option(metavar="VALUE", help="Marks a gap, as -999 may. Can be repeated.", **_READING)
+]
 
 
 class Likelihood(StrEnum):
@@ -55,8 +89,12 @@ def report_columns(cells: Any, used: Iterable[str], dropped: Iterable[str] = (),
 
     used, dropped = list(used), list(dropped)
     taken = {*used, *dropped}
-    if cells.header_row > 1:
-        typer.echo(f"The header of {cells.path} is row {cells.header_row}. The rows above it are skipped.")
+    if cells.guessed_encoding:
+        typer.echo(f"{cells.path} is read as {cells.guessed_encoding}. If its letters look wrong, give --encoding.")
+    first, last = cells.header_rows[0], cells.header_rows[-1]
+    if last > 1:
+        rows = f"row {first}" if first == last else f"rows {first} to {last}, whose names are joined"
+        typer.echo(f"The header of {cells.path} is {rows}.{' The rows above it are skipped.' * (first > 1)}")
     typer.echo(f"{'Fitting' if by_role else 'Using'} {len(cells)} rows of {len(used)} columns: {listed(used)}")
     if aside := [name for name in cells if name not in taken]:
         typer.echo(f"Set aside{' as ids, text or labels' * by_role}: {listed(aside)}")

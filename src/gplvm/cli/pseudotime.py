@@ -15,6 +15,7 @@ from gplvm.cli.options import (
     Encoding,
     Likelihood,
     LikelihoodName,
+    Missing,
     OutputFolder,
     Seed,
     Sheet,
@@ -56,6 +57,7 @@ def pseudotime(
     transpose: Transpose = False,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    missing: Missing = None,
 ) -> None:
     """Give each cell its own developmental time with an error bar, and find the genes that change along it."""
     from gplvm import tables
@@ -79,10 +81,10 @@ def pseudotime(
     annotations = [name for names in named.values() for name in names]
 
     is_h5ad = data.suffix.lower() == ".h5ad"
-    reading, for_cells = tables.Reading(encoding, transpose, decimal, sheet).shared(data, cells)
+    reading, for_cells = tables.Reading(encoding, transpose, decimal, sheet, missing).shared(data, cells)
     with recorded_warnings() as on_reading:
         if is_h5ad:
-            reading.refuse(data)
+            reading.refuse(data, ["missing"] if cells else [])
             adata = tables.read_h5ad(data)
         else:
             adata = files.from_cells(tables.read_cells(data, reading), annotations, time, dropped, named=bool(cells))
@@ -115,8 +117,8 @@ def pseudotime(
         summary: dict[str, Any] = _summary(adata) | {"seconds": round(perf_counter() - began, 3)}
         summary |= {"time": time, "seed": seed, "layer": layer, **settings, "warnings": warned}
 
-        tables.write_csv(_cell_table(adata), cells_file)
-        tables.write_csv(ranking.reset_index(), genes_file)
+        tables.write_table(_cell_table(adata), cells_file)
+        tables.write_table(ranking.reset_index(), genes_file)
         files.write_h5ad(adata, h5ad_file)
         summary_file.write_text(json.dumps(summary, indent=2) + "\n")
         figures: list[Any] = [draw(adata, label or lineage).figure for draw in (pl.embedding, pl.pseudotime)]

@@ -55,7 +55,7 @@ def arguments_for(model: Any, cells: tables.Table, sizes: str | None) -> dict[st
         raise ValueError("--size-factors is for a model of counts, and this is not one. Leave it out.")
     names = model.map_.units.covariates.columns
     tables.require_columns(cells, names, "The model's list of covariates")
-    covariates = cells.text(names)
+    covariates = cells.classes(names)
     arguments = {"covariates": covariates.mask(covariates == "") if names else None}
     return arguments if sizes is None else arguments | {"size_factors": size_factors(cells, sizes)}
 

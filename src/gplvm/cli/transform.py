@@ -7,6 +7,7 @@ from gplvm.cli.options import (
     Data,
     Decimal,
     Encoding,
+    Missing,
     ModelFile,
     OutputFile,
     Sheet,
@@ -25,6 +26,7 @@ def transform(
     transpose: Transpose = False,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    missing: Missing = None,
 ) -> None:
     """Place new rows on a fitted map, with error bars. Columns are matched by name, and the others are copied."""
     from gplvm import tables
@@ -32,9 +34,11 @@ def transform(
 
     protect_inputs([output], model, data)
     fitted = table_model(model).set_output(transform="default")
-    cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet))
+    cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet, missing))
     numbers = for_model(fitted, cells, sizes)
     with replacing(output) as (draft,):
         mean, std = fitted.transform(numbers, return_std=True, **arguments_for(fitted, cells, sizes))
-        tables.write_csv(embedding_table(mean, std, cells.text(name for name in cells if name not in numbers)), draft)
+        tables.write_table(
+            embedding_table(mean, std, cells.text(name for name in cells if name not in numbers)), draft, like=output
+        )
     typer.echo(f"Placed {len(numbers)} rows, and wrote {output}")

@@ -27,7 +27,7 @@ def from_cells(
     if named and first is not None and (first in annotations or not cells[first].is_unique):
         raise ValueError(f"--cells matches cells by name. Give {path} a first column that names each cell once.")
     genes = tables.measurement_columns(table, {*dropped, *annotations})
-    genes = [gene for gene in genes if not (named and gene == first)]
+    genes = [gene for gene in genes if not (named and gene == first) and not table.has_unit(gene)]  # as 6h has
     values = table.numbers(genes, cure=", or leave the column out with --drop")
     if time in cells and cells[time].nunique() < len(cells) / 2:
         # A column that only restates the capture time, as in other units, would pin each cell to it.
@@ -36,7 +36,8 @@ def from_cells(
         raise ValueError(
             f"{path} has no numeric columns left to fit. Give a row for each cell, and a column for each gene."
         )
-    obs = _annotations(table.text(name for name in table if name not in values and name not in dropped), annotations)
+    carried = [name for name in table if name not in values and name not in dropped]
+    obs = _annotations(_text(table, carried, annotations), annotations)
     if first in obs and first not in annotations and cells[first].is_unique:
         obs = obs.drop(columns=first).set_index(pd.Index(cells[first].to_numpy(), name=first))
     else:
@@ -50,7 +51,7 @@ def from_tables(genes: pd.DataFrame, obs: pd.DataFrame) -> AnnData:
 
 def annotate(adata: AnnData, table: tables.Table, annotations: list[str]) -> None:
     """Add the columns of a second table to obs. Its first column holds the cells' names."""
-    path, cells = table.path, table.text(table)
+    path, cells = table.path, _text(table, list(table), annotations)
     cells = cells.set_index(cells.columns[0])
     for name in cells.index[cells.index.duplicated()][:1]:
         raise ValueError(f"{path} has more than one row for {name!r}. Its first column must name each cell once.")
@@ -61,6 +62,12 @@ def annotate(adata: AnnData, table: tables.Table, annotations: list[str]) -> Non
         )
     for name, column in _annotations(cells.loc[adata.obs_names], annotations).items():
         adata.obs[name] = column.array
+
+
+def _text(table: tables.Table, names: list[str], annotations: list[str]) -> pd.DataFrame:
+    cells, named = table.text(names), [name for name in names if name in annotations]
+    cells[named] = table.classes(named)
+    return cells
 
 
 def _annotations(cells: pd.DataFrame, named: list[str]) -> pd.DataFrame:

@@ -2,18 +2,21 @@
 
 from gplvm.tables.binary import read_h5ad
 from gplvm.tables.formats import SUFFIXES, Reading, read_cells, read_table
+from gplvm.tables.identifiers import candidate_columns
 from gplvm.tables.layout import HeaderOnlyError
 from gplvm.tables.names import listed, require_columns
 from gplvm.tables.numbers import is_gap, to_labels
 from gplvm.tables.roles import measurement_columns, measurements
 from gplvm.tables.table import Table
-from gplvm.tables.writing import write_csv
+from gplvm.tables.typed import typed
+from gplvm.tables.writing import require_writable, write_table
 
 __all__ = [
     "SUFFIXES",
     "HeaderOnlyError",
     "Reading",
     "Table",
+    "candidate_columns",
     "is_gap",
     "listed",
     "measurement_columns",
@@ -22,6 +25,8 @@ __all__ = [
     "read_h5ad",
     "read_table",
     "require_columns",
+    "require_writable",
     "to_labels",
-    "write_csv",
+    "typed",
+    "write_table",
 ]

@@ -13,13 +13,18 @@ from pathlib import Path
 from statistics import mode
 from typing import Any
 
+import chardet
+
 from gplvm.tables import layout, limits
-from gplvm.tables.numbers import is_number, is_word
+from gplvm.tables.notation import is_quantity
+from gplvm.tables.numbers import is_word
 from gplvm.tables.table import Table
 
 _SEPARATORS = ",;\t"
 _HINT = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)  # Excel's first line
 _BLOCK = 2**20
+# A table has too few letters to tell one code page from another, so the only one on offer is the commonest.
+_ENCODINGS = "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"
 _END = "\0"  # follows the last line, to show whether a quote is still open there
 
 
@@ -29,44 +34,55 @@ def read_text(path: Path, encoding: str | None, decimal: str | None, transpose: 
         is_gzip = raw.read(2) == b"\x1f\x8b"
         limits.require_at_most("bytes when expanded", raw.seek(0, io.SEEK_END), path)
         raw.seek(0)
+        raw = gzip.GzipFile(fileobj=raw) if is_gzip else raw
         try:
-            file = io.TextIOWrapper(gzip.GzipFile(fileobj=raw) if is_gzip else raw, encoding or "utf-8-sig", newline="")
+            sample = _measure(raw, path)
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise ValueError(f"{path} is damaged or cut short. Compress or copy it again.") from error
+        raw.seek(0)
+        name = encoding or chardet.detect(sample, max_bytes=_BLOCK, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+        try:
+            file = io.TextIOWrapper(raw, name, newline="")
         except LookupError:
             raise ValueError(f"--encoding {encoding} is unknown. Give one such as utf-8, cp1252 or utf-16.") from None
         try:
-            _measure(file, path)
+            table = _table(file, path, decimal, transpose)
         except UnicodeError as error:
             raise ValueError(
-                f"{path} is not {encoding or 'UTF-8'} text. Name its encoding, as in --encoding cp1252 or "
-                "--encoding utf-16. If it is no text file, save it as CSV, .xlsx, .parquet, .npy or .h5ad."
+                f"{path} is not {name} text. Name its encoding, as in --encoding cp1252 or --encoding utf-16. "
+                "If it is no text file, save it as CSV, .xlsx, .parquet, .npy or .h5ad."
             ) from error
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise ValueError(f"{path} is damaged or cut short. Compress or copy it again.") from error
-        file.seek(0)
-        head = [file.readline().lstrip("\ufeff"), *file.readlines(_BLOCK), *islice(file, 5)]
-        if hint := _HINT.fullmatch(head[0]):
-            head[0] = "\n"
-        separator = hint[1] if hint else _separator(head, decimal)
-        rows = _rows(chain(head, file), separator, path)
-        # A spreadsheet does not show the hint, nor count it as a row.
-        return layout.from_rows(path, islice(rows, bool(hint), None), separator, transpose)
+    table.guessed_encoding = None if encoding or name.lower().startswith("utf") else name
+    return table
 
 
-def _measure(file: Any, path: Path) -> None:
-    """Pass over the text without keeping it, and stop as soon as it is past a limit."""
+def _table(file: io.TextIOWrapper, path: Path, decimal: str | None, transpose: bool) -> Table:
+    head = [file.readline().lstrip("\ufeff"), *file.readlines(_BLOCK), *islice(file, 5)]
+    if any(_END in line for line in head):
+        raise UnicodeError
+    if hint := _HINT.fullmatch(head[0]):
+        head[0] = "\n"
+    separator = hint[1] if hint else _separator(head, decimal)
+    rows = _rows(chain(head, file), separator, path)
+    # A spreadsheet does not show the hint, nor count it as a row.
+    return layout.from_rows(path, islice(rows, bool(hint), None), separator, transpose)
+
+
+def _measure(file: Any, path: Path) -> bytes:
+    """Pass over the bytes, and stop as soon as they are past a limit. Gives the first block that is not plain ASCII."""
     counts: Counter[str] = Counter()
-    line = 0
+    line, sample = 0, b""
     while block := file.read(_BLOCK):
-        if _END in block:
-            raise UnicodeError
-        counts.update({mark: block.count(mark) for mark in _SEPARATORS + " \r\n" if mark in block})
-        ends = [end for end in (block.find("\n"), block.find("\r")) if end >= 0]
-        limits.require_at_most("characters in a line", line + min(ends, default=len(block)), path)
-        line = len(block) - max(block.rfind("\n"), block.rfind("\r")) if ends else line + len(block)
+        sample = sample or (b"" if block.isascii() and 0 not in block else block)
+        counts.update({mark: block.count(ord(mark)) for mark in _SEPARATORS + " \r\n" if ord(mark) in block})
+        ends = [end for end in (block.find(b"\n"), block.find(b"\r")) if end >= 0]
+        limits.require_at_most("bytes in a line", line + min(ends, default=len(block)), path)
+        line = len(block) - max(block.rfind(b"\n"), block.rfind(b"\r")) if ends else line + len(block)
         rows = max(counts["\n"], counts["\r"]) - 1
         limits.require_at_most("rows", rows, path)
         limits.require_at_most("cells", rows + (max(counts[mark] for mark in _SEPARATORS) or counts[" "]), path)
-        limits.require_at_most("bytes when expanded", file.buffer.tell(), path)
+        limits.require_at_most("bytes when expanded", file.tell(), path)
+    return sample
 
 
 def _separator(head: list[str], decimal: str | None) -> str:
@@ -78,7 +94,7 @@ def _separator(head: list[str], decimal: str | None) -> str:
         with suppress(csv.Error):
             for row in csv.reader(lines, delimiter=separator):
                 widths.append(len(row))
-                digits.append(sum(sum(map(str.isdigit, cell)) for cell in row[:50] if is_number(cell)))
+                digits.append(sum(sum(map(str.isdigit, cell)) for cell in row[:50] if is_quantity(cell)))
         data = widths[len(widths) // 2 :] or [1]
         width = mode(data)
         splits = width > 1 and 2 * data.count(width) >= len(data)

@@ -1,6 +1,6 @@
 """The one way into a table, whatever its format."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,9 @@ import pandas as pd
 from gplvm.tables import binary
 from gplvm.tables.delimited import read_text
 from gplvm.tables.numbers import to_labels
+from gplvm.tables.parquet import read_parquet
 from gplvm.tables.roles import measurements
+from gplvm.tables.summaries import without_summaries
 from gplvm.tables.table import Table
 from gplvm.tables.workbook import read_workbook
 
@@ -18,8 +20,8 @@ from gplvm.tables.workbook import read_workbook
 _TEXT = read_text, ("encoding", "decimal", "transpose")
 _FORMATS: dict[str, tuple[Any, tuple[str, ...]]] = {
     **dict.fromkeys([".csv", ".tsv", ".txt", ".gz"], _TEXT),
-    ".xlsx": (read_workbook, ("sheet", "decimal", "transpose")),
-    ".parquet": (binary.read_parquet, ("transpose",)),
+    **dict.fromkeys([".xlsx", ".xlsm"], (read_workbook, ("sheet", "decimal", "transpose"))),
+    ".parquet": (read_parquet, ("transpose",)),
     ".npy": (binary.read_array, ("transpose",)),
     ".h5ad": (binary.read_annotated, ()),
 }
@@ -27,7 +29,7 @@ SUFFIXES = tuple(_FORMATS)
 
 
 def _format(path: Path) -> tuple[Any, tuple[str, ...]]:
-    return _FORMATS.get(path.suffix.lower(), _TEXT)
+    return _FORMATS[".parquet"] if path.is_dir() else _FORMATS.get(path.suffix.lower(), _TEXT)
 
 
 @dataclass(frozen=True)
@@ -38,32 +40,34 @@ class Reading:
     transpose: bool = False
     decimal: str | None = None
     sheet: str | None = None
+    missing: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"--decimal is {self.decimal!r}. Give a comma or a point.")
 
     def given(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None and value is not False}
+        return {name: value for name, value in vars(self).items() if value not in (None, False, [])}
 
     def refuse(self, what: object, allowed: Iterable[str] = ()) -> None:
         for name in sorted(self.given().keys() - set(allowed)):
             raise ValueError(f"--{name} does not apply to {what}. Leave it out.")
 
     def shared(self, first: Path, second: Path | None) -> tuple["Reading", "Reading"]:
-        """The options for each of two files. Both get the encoding and the decimal mark, if they can take them."""
+        """The options for each of two files. Both get the encoding, decimal mark and gaps, if they can take them."""
         ours, theirs = _format(first)[1], _format(second)[1] if second else ()
         both = {name: value for name, value in self.given().items() if name in theirs and name != "transpose"}
         own = replace(self, **{name: None for name in both if name not in ours})  # type: ignore[arg-type]
-        return own, Reading(both.get("encoding"), False, both.get("decimal"), None if own.sheet else both.get("sheet"))
+        sheet = None if own.sheet else both.get("sheet")
+        return own, Reading(both.get("encoding"), False, both.get("decimal"), sheet, self.missing)
 
 
 def read_cells(path: Path, reading: Reading) -> Table:
     read, options = _format(path)
-    reading.refuse(path, options)
+    reading.refuse(path, [*options, "missing"])
     table = read(path, **{name: getattr(reading, name) for name in options})
-    table.decimal = reading.decimal
-    return table
+    table.decimal, table.missing = reading.decimal, [own.strip().lower() for own in reading.missing or ()]
+    return without_summaries(table)
 
 
 def read_table(
@@ -75,13 +79,15 @@ def read_table(
     encoding: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
+    missing: str | float | Iterable[str | float] = (),
 ) -> pd.DataFrame:
     """Read a file's measurements, as `gplvm fit` does.
 
     Parameters
     ----------
     path : str or Path
-        An .xlsx, .parquet, .npy or .h5ad file. Any other is text with commas, semicolons or tabs, and may be gzipped.
+        An .xlsx, .xlsm, .parquet, .npy or .h5ad file, or a folder of Parquet files. Any other is text with commas,
+        semicolons or tabs, and may be gzipped.
     label : str, optional
         A column to set aside, even if it holds numbers.
     drop : str or list of str
@@ -89,11 +95,13 @@ def read_table(
     transpose : bool
         Whether the samples are in columns.
     encoding : str, optional
-        That of a text file, such as "cp1252" or "utf-16". By default UTF-8, with or without a byte-order mark.
+        That of a text file, such as "cp1252" or "utf-16". By default, what its bytes suggest.
     decimal : {".", ","}, optional
         The decimal mark. By default, as the file's numbers show.
     sheet : str, optional
         The name of the sheet, if a workbook has several.
+    missing : str, float or list of these
+        Values that mark a gap, such as -999 or "unknown", besides the usual ones.
 
     Returns
     -------
@@ -119,7 +127,8 @@ def read_table(
     >>> plants.to_numpy().tolist()
     [[1.5, 20.0], [nan, 31.25]]
     """
-    table = read_cells(Path(path), Reading(encoding, bool(transpose), decimal, sheet))
+    gaps = [str(own) for own in (missing if pd.api.types.is_list_like(missing) else [missing])]  # type: ignore[union-attr]
+    table = read_cells(Path(path), Reading(encoding, bool(transpose), decimal, sheet, gaps))
     values, aside = measurements(table, label, [drop] if isinstance(drop, str) else list(drop))
     if label is not None and not aside[label].str.match(r"0\d").any():
         aside[label] = to_labels(aside[label])

@@ -9,7 +9,7 @@ LIMITS = {
     "rows": 10_000_000,
     "columns": 100_000,
     "bytes when expanded": 2**31,
-    "characters in a line": 2**25,
+    "bytes in a line": 2**25,
     "bytes of XML": 2**29,
     "times its size when unzipped": 200,
     "bytes of arrays": 2**33,

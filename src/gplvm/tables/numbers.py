@@ -11,16 +11,19 @@ import pyarrow.compute as pc
 MISSING = ["", "na", "n/a", "#n/a", "nan", "<na>", "null", "none"]
 # Among numbers these are gaps too. Among words they may be labels.
 PLACEHOLDERS = ["-", "--", "\u2013", "\u2014", "?", ".", "n.a.", "#na", "-nan", "nil", "missing", "\\n"]
+PLACEHOLDERS += ["..", "...", "\u2026", ":", "---", "n.a", "n.d.", "n.d", "nd", "n/d"]
+GAPS = MISSING + PLACEHOLDERS
+MONTH = "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?"
 
-_SPACES = " \u00a0\u202f\u2009'\u2019"  # all of which group thousands
-_MINUS = "\u2212"
-_DRESSED = rf"[-+{_MINUS}($€£]*[\d.,{_SPACES}]*\d[{_SPACES}]*[%)€]?|[-+]?inf(inity)?"
+SPACES = " \u00a0\u202f\u2009'\u2019"  # all of which group thousands
+MINUS = "\u2212"
+_DRESSED = rf"[-+{MINUS}($€£]*[\d.,{SPACES}]*\d[{SPACES}]*[%)€]?|[-+]?inf(inity)?"
 _DATE = r"\d\d?\.\d\d?\.\d{2,4}|\d{4}\.\d\d?\.\d\d?"
 
 
 def _number(mark: str, group: str) -> str:
-    grouped = rf"[1-9]\d{{0,2}}([{group}{_SPACES}]\d{{3}})+([{mark}]\d*)?"
-    return rf"[-+{_MINUS}]?((\d+[{mark}]?\d*|[{mark}]\d+)([eE][-+]?\d+)?|{grouped})"
+    grouped = rf"[1-9]\d{{0,2}}([{group}{SPACES}]\d{{3}})+([{mark}]\d*)?"
+    return rf"[-+{MINUS}]?((\d+[{mark}]?\d*|[{mark}]\d+)([eE][-+]?\d+)?|{grouped})"
 
 
 NUMBER = {".": _number(".", ","), ",": _number(",", ".")}
@@ -31,8 +34,12 @@ def is_number(cell: str) -> bool:
     return len(cell) < 400 and bool(_EITHER.fullmatch(cell.strip()))
 
 
+def is_filled(cell: str) -> bool:
+    return cell.strip().lower() not in GAPS
+
+
 def is_word(cell: str) -> bool:
-    return not is_number(cell) and cell.strip().lower() not in MISSING + PLACEHOLDERS
+    return is_filled(cell) and not is_number(cell)
 
 
 def is_text(column: pa.ChunkedArray) -> bool:
@@ -66,10 +73,10 @@ def looks_numeric(present: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.and_not(matches(present, "|".join([*NUMBER.values(), _DRESSED])), matches(present, _DATE))
 
 
-def is_mostly_numbers(column: pa.ChunkedArray) -> bool:
+def is_mostly_numbers(column: pa.ChunkedArray, missing: list[str]) -> bool:
     if plain_floats(column) is not None:
         return True
-    present = without(column, MISSING).drop_null()
+    present = without(column, MISSING + missing).drop_null()
     pointed = pc.replace_substring(present, ",", ".")
     return plain_floats(pointed) is not None or pc.mean(looks_numeric(present)).as_py() >= 0.5
 
@@ -78,8 +85,8 @@ def with_points(present: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
     """Numbers with this decimal mark, written plainly. Anything else becomes null."""
     plain = pc.if_else(matches(present, NUMBER[mark]), present, None)
     if not pc.all(matches(plain, rf"[-\d{mark}e]*")).as_py():
-        plain = pc.replace_substring_regex(plain, f"^[+]|[{_SPACES}{',' if mark == '.' else '.'}]", "")
-        plain = pc.replace_substring(plain, _MINUS, "-")
+        plain = pc.replace_substring_regex(plain, f"^[+]|[{SPACES}{',' if mark == '.' else '.'}]", "")
+        plain = pc.replace_substring(plain, MINUS, "-")
     return pc.replace_substring(plain, ",", ".")
 
 
@@ -99,5 +106,6 @@ def is_gap(column: pd.Series) -> pd.Series:
 
 def to_labels(column: pd.Series) -> pd.Series:
     """A column to colour by: numbers if it holds nothing else, and otherwise its text."""
+    column = column.str.strip()
     numbers = pd.to_numeric(column, errors="coerce")
-    return numbers if (numbers.notna() | is_gap(column)).all() else column.mask(column.str.strip() == "")
+    return numbers if (numbers.notna() | is_gap(column)).all() else column.mask(column == "")

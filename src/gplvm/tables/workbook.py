@@ -1,9 +1,10 @@
-"""Excel's .xlsx files."""
+"""Excel's .xlsx and .xlsm files. Macros are never read."""
 
 import datetime
 import re
 import warnings
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import repeat
@@ -16,6 +17,9 @@ from gplvm.tables.table import Table
 
 _KIND = "an .xlsx workbook"
 _FORMULA = re.compile(rb"[<:]f[ >]")
+_MERGED = re.compile(rb"""mergeCell ref=["']([A-Z]{1,3})(\d{1,7}):\1(\d{1,7})["']""")  # down one column
+
+Merges = dict[tuple[int, bytes], int]  # the last row of each, by its first row and its column's letters
 
 
 def read_workbook(path: Path, sheet: str | None, decimal: str | None, transpose: bool) -> Table:
@@ -24,16 +28,18 @@ def read_workbook(path: Path, sheet: str | None, decimal: str | None, transpose:
     with path.open("rb") as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions, which hold no values
         with limits.parsing(path, _KIND):
-            has_formulas = _measure(path)
+            has_formulas, merges = _measure(path)
             values = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
             formulas = openpyxl.load_workbook(file, read_only=True, keep_links=False) if has_formulas else None
 
         def rows(name: str) -> Any:
-            return _rows(path, values[name], formulas and formulas[name], decimal or ".")
+            own = _rows(path, values[name], formulas and formulas[name], decimal or ".")
+            return _unmerged(own, merges[values[name]._worksheet_path])  # noqa: SLF001 (a streamed sheet hides them)
 
         names = [own.title for own in values.worksheets]
         if sheet is None:
-            filled = [name for name in names if any(rows(name))]
+            shown = [name for name in names if values[name].sheet_state == "visible"]
+            filled = [name for name in shown if any(rows(name))] or [name for name in names if any(rows(name))]
             if len(filled) > 1:
                 raise ValueError(f"{path} has several sheets: {listed(filled)}. Choose one with --sheet.")
             if not filled:
@@ -45,9 +51,13 @@ def read_workbook(path: Path, sheet: str | None, decimal: str | None, transpose:
             return layout.from_rows(path, own, None, transpose)
 
 
-def _measure(path: Path) -> bool:
-    """Check the size of the XML, and tell whether it may hold formulas. A part that outgrows its size is damaged."""
+def _measure(path: Path) -> tuple[bool, dict[str, Merges]]:
+    """Check the size of the XML, and tell whether it may hold formulas, and which cells each part merges.
+
+    A part that outgrows its size is damaged.
+    """
     has_formulas = False
+    merges: dict[str, Merges] = defaultdict(dict)
     with zipfile.ZipFile(path) as archive:
         size = sum(part.file_size for part in archive.infolist())
         limits.require_at_most("bytes of XML", size, path)
@@ -56,8 +66,28 @@ def _measure(path: Path) -> bool:
             with archive.open(part) as content:
                 end = b""
                 while block := content.read(2**20):
-                    has_formulas, end = has_formulas or bool(_FORMULA.search(end + block)), block[-2:]
-    return has_formulas
+                    block, end = end + block, block[-50:]
+                    has_formulas = has_formulas or bool(_FORMULA.search(block))
+                    for column, first, last in _MERGED.findall(block):
+                        merges[part.filename][int(first), column] = int(last)
+    return has_formulas, merges
+
+
+def _unmerged(rows: Iterator[list[str]], merges: Merges) -> Iterator[list[str]]:
+    """A label that is merged down several rows is stored in the first, but belongs to them all."""
+    from openpyxl.utils import column_index_from_string
+
+    starts = defaultdict(list)
+    for (first, letters), last in merges.items():
+        starts[first].append((column_index_from_string(letters.decode()) - 1, last))
+    labels: dict[int, tuple[str, int]] = {}
+    for number, row in enumerate(rows, 1):
+        labels = {j: (text, last) for j, (text, last) in labels.items() if number <= last}
+        for j, (text, _) in labels.items() if row else ():
+            row += [""] * (j + 1 - len(row))
+            row[j] = text
+        labels |= {j: (row[j], last) for j, last in starts.get(number, ()) if j < len(row) and row[j]}
+        yield row
 
 
 def _rows(path: Path, values: Any, formulas: Any, mark: str) -> Iterator[list[str]]:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gplvm.cli.mocap.options import MotionFiles, Rate, SkeletonFile
-from gplvm.cli.options import Decimal, Encoding, Sheet, Transpose, protect_inputs
+from gplvm.cli.options import Decimal, Encoding, Missing, Sheet, Transpose, protect_inputs
 
 
 def convert(
@@ -19,13 +19,14 @@ def convert(
     transpose: Transpose = False,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    missing: Missing = None,
 ) -> None:
     """Write a clip as BVH, as its joints' positions, or as a picture. Markers go between C3D and CSV."""
     from gplvm import tables
     from gplvm.cli.mocap import files
 
     protect_inputs(output, source)
-    take = files.read(source, skeleton, fps, tables.Reading(encoding, transpose, decimal, sheet))
+    take = files.read(source, skeleton, fps, tables.Reading(encoding, transpose, decimal, sheet, missing))
     if resample is not None:
         if not hasattr(take, "resample"):
             raise ValueError(f"{source} holds markers, and --resample is for clips. Leave it out.")

@@ -72,7 +72,7 @@ def _write_table(markers: Markers, path: Path) -> None:
     table = pd.DataFrame(markers.positions.reshape(len(markers.positions), -1))
     table.columns = [f"{name}.{axis}" for name in markers.names for axis in "xyz"]
     table.insert(0, "time", table.index / markers.fps)
-    tables.write_csv(table, path)
+    tables.write_table(table, path)
 
 
 def _from_table(cells: tables.Table, fps: float | None) -> Markers:

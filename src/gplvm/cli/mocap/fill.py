@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gplvm.cli.mocap.options import Rate
-from gplvm.cli.options import Decimal, Encoding, Seed, Sheet, Transpose, protect_inputs
+from gplvm.cli.options import Decimal, Encoding, Missing, Seed, Sheet, Transpose, protect_inputs
 
 
 def fill(
@@ -19,6 +19,7 @@ def fill(
     transpose: Transpose = False,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    missing: Missing = None,
 ) -> None:
     """Fill the gaps in markers. Everything else in a C3D file is kept."""
     import numpy as np
@@ -27,7 +28,7 @@ def fill(
     from gplvm.cli.mocap import files
 
     protect_inputs([output], markers)
-    take = files.read(markers, None, fps, tables.Reading(encoding, transpose, decimal, sheet))
+    take = files.read(markers, None, fps, tables.Reading(encoding, transpose, decimal, sheet, missing))
     if not isinstance(take, mocap.Markers):
         raise ValueError(f"{markers} is a clip, which has no gaps. Give a C3D or CSV file of markers.")
     with files.writing([output], mocap.Markers) as write:

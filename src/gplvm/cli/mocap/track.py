@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gplvm.cli.mocap.options import Axis, MotionFiles, Rate, SkeletonFile, StyleFile, load_style
-from gplvm.cli.options import Decimal, Encoding, Sheet, Transpose, column_names, protect_inputs
+from gplvm.cli.options import Decimal, Encoding, Missing, Sheet, Transpose, column_names, protect_inputs
 
 
 def track(
@@ -26,6 +26,7 @@ def track(
     transpose: Transpose = False,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    missing: Missing = None,
 ) -> None:
     """Turn a few markers, some of which may be lost at times, into whole-body motion."""
     import numpy as np
@@ -37,7 +38,9 @@ def track(
     protect_inputs(output, model, markers)
     if not 0 < scale < np.inf:
         raise ValueError(f"--scale is {scale}. Give a positive number, such as 0.1 from millimetres to centimetres.")
-    take = files.as_markers(files.read(markers, skeleton, fps, tables.Reading(encoding, transpose, decimal, sheet)))
+    take = files.as_markers(
+        files.read(markers, skeleton, fps, tables.Reading(encoding, transpose, decimal, sheet, missing))
+    )
     style = load_style(model)
     columns, names = _pairs(joints, take.names, style.skeleton_.joint_names, markers)
     theirs, ours = np.eye(3)[[list(Axis).index(up) if up else style.up_, style.up_]]

@@ -5,6 +5,7 @@ from gplvm.cli.options import (
     Data,
     Decimal,
     Encoding,
+    Missing,
     OutputFolder,
     Sheet,
     Transpose,
@@ -25,6 +26,7 @@ def adapt(
     transpose: Transpose = False,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    missing: Missing = None,
 ) -> None:
     """Add rows that the model has not seen, such as a new product's first runs, and write a new model."""
     from gplvm import tables
@@ -33,7 +35,7 @@ def adapt(
     protect_inputs([output / name for name in files.FILES], model, data)
     with recorded_warnings() as warned:
         fitted = files.task_model(model)
-        cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet))
+        cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet, missing))
         X, y = files.model_inputs(fitted, cells, task), files.numbers(cells, column_names(outputs, cells), "--outputs")
         if fitted.task_column is not None and fitted.task_column not in X:
             raise ValueError(f"{data} has no column {fitted.task_column!r} of tasks. Add it, or name one with --task.")

@@ -53,7 +53,7 @@ def transfer_to_a_product(output: Path) -> None:
         figure = transfer.plot.rollouts(process.adapt(runs[is_new & (runs.run <= 2)]), runs[is_new & (runs.run > 2)])
         figure.suptitle("New runs of a simulated product, predicted from two others and four old products")
         figure.savefig(rollouts_file, dpi=130)
-        tables.write_csv(table, table_file)
+        tables.write_table(table, table_file)
         gplvm.save(model, model_file)
     typer.echo(f"Wrote {', '.join(_FILES)} in {output}")
     typer.echo(f"Try next: gplvm multioutput fit {targets[-2]} -x feed -y titer --task-column product -o out")

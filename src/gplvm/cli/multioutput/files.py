@@ -42,7 +42,7 @@ def task_named(model: LVMOGP | None, text: str) -> Any:
 
 def with_tasks(inputs: pd.DataFrame, cells: tables.Table, column: Any, model: LVMOGP | None) -> pd.DataFrame:
     tables.require_columns(cells, [str(column)], "The task column")
-    texts = cells.text([str(column)])[str(column)]
+    texts = cells.classes([str(column)])[str(column)]
     names = {text: task_named(model, text) if text.strip() else None for text in set(texts)}
     return inputs.join(texts.map(names).rename(column))
 
@@ -89,7 +89,7 @@ def write_model(model: LVMOGP, drafts: list[Path], summary: dict, measured: list
     name, title = measured[0] if model.task_column is not None else "value", Path(summary["data"]).name
     plot.explore(model, output=name, title=title, warnings=summary["warnings"]).save(report_file)
     gplvm.save(model, model_file)
-    tables.write_csv(table.assign(noise_std=model.noise_std_), table_file)
+    tables.write_table(table.assign(noise_std=model.noise_std_), table_file)
     figure, ax = plt.subplots(figsize=(6, 5), layout="constrained")
     plot.tasks(model, ax=ax)
     figure.savefig(map_file, dpi=130)

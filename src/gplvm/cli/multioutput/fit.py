@@ -11,6 +11,7 @@ from gplvm.cli.options import (
     Data,
     Decimal,
     Encoding,
+    Missing,
     OutputFolder,
     Seed,
     Sheet,
@@ -45,6 +46,7 @@ def fit(
     transpose: Transpose = False,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    missing: Missing = None,
 ) -> None:
     """Fit a table of several tasks, and write the model, the map of the tasks and their curves."""
     from gplvm import tables
@@ -52,7 +54,7 @@ def fit(
 
     protect_inputs([output / name for name in files.FILES], data)
     with recorded_warnings() as warned:
-        cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet))
+        cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet, missing))
         x_names, y_names, std_names = (column_names(names, cells) for names in (inputs, outputs, std))
         named = [*x_names, *y_names, *filter(None, [task_column])]
         if len(set(named)) < len(named):

@@ -4,7 +4,7 @@ import typer
 
 from gplvm.atomic import replacing
 from gplvm.cli.multioutput.options import Task, TaskModelFile
-from gplvm.cli.options import Data, Decimal, Encoding, OutputFile, Sheet, Transpose, protect_inputs
+from gplvm.cli.options import Data, Decimal, Encoding, Missing, OutputFile, Sheet, Transpose, protect_inputs
 
 
 def predict(
@@ -16,6 +16,7 @@ def predict(
     transpose: Transpose = False,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    missing: Missing = None,
 ) -> None:
     """Write the rows with their predictions and standard deviations beside them."""
     import pandas as pd
@@ -26,7 +27,7 @@ def predict(
 
     protect_inputs([output], model, data)
     fitted = files.task_model(model)
-    cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet))
+    cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet, missing))
     X, column = files.model_inputs(fitted, cells, task), fitted.task_column
     if column is not None and column not in X:
         raise ValueError(f"{data} has no column {column!r} of tasks. Add it, or name one task with --task.")
@@ -43,5 +44,5 @@ def predict(
         if task is None or name in ("predicted", f"{task}_predicted"):
             results |= {name: own, f"{name}_std": spread}
     with replacing(output) as (draft,):
-        tables.write_csv(rows.beside(copied, pd.DataFrame(results, cells.index)), draft)
+        tables.write_table(rows.beside(copied, pd.DataFrame(results, cells.index)), draft, like=output)
     typer.echo(f"Wrote predictions for {len(cells)} rows to {output}")

@@ -7,7 +7,7 @@ import typer
 
 from gplvm.atomic import replacing
 from gplvm.cli.multioutput.options import TaskModelFile
-from gplvm.cli.options import Decimal, Encoding, OutputFile, Seed, Sheet, Transpose, protect_inputs
+from gplvm.cli.options import Decimal, Encoding, Missing, OutputFile, Seed, Sheet, Transpose, protect_inputs
 
 
 def suggest(
@@ -28,6 +28,7 @@ def suggest(
     transpose: Transpose = False,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    missing: Missing = None,
 ) -> None:
     """Choose the next experiments, from candidates or within bounds."""
     from gplvm import tables, transfer
@@ -39,7 +40,7 @@ def suggest(
     fitted = files.task_model(model)
     inputs, costs = {str(name): name for name in fitted.inputs_}, _settings(cost, "--cost", "TASK=COST")
     box = {inputs.get(name, name): ends for name, ends in _settings(bounds, "--bounds", "INPUT=LOW:HIGH").items()}
-    reading = for_pending = tables.Reading(encoding, transpose, decimal, sheet)
+    reading = for_pending = tables.Reading(encoding, transpose, decimal, sheet, missing)
     if candidates is not None:
         reading, for_pending = reading.shared(candidates, pending)
     elif pending is None:
@@ -77,7 +78,7 @@ def suggest(
         carried = cells.text(name for name in cells if name not in [*inputs, str(fitted.task_column or "task")])
         chosen = rows.beside(chosen.reset_index(drop=True), carried.loc[chosen.index].reset_index(drop=True))
     with replacing(output) as (draft,):
-        tables.write_csv(chosen, draft)
+        tables.write_table(chosen, draft, like=output)
     typer.echo(f"{chosen.to_string(index=False, float_format='{:.4g}'.format)}\nWrote {output}")
 
 

@@ -1,0 +1,178 @@
+"""Cells as people write them: units, limits, gaps, classes, ids and encodings."""
+
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from gplvm import read_table, tables
+
+pytestmark = pytest.mark.filterwarnings("error")
+NAN = np.nan
+SIZES = [10.25, 10.21, 12.61, 7.47, 5.35, 8.54, 10.82, 12.73, 11.81, 8.16, 7.98, 11.08]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def saved(cells, name="x", sep=","):
+    """A file with these cells in its last column."""
+    pd.DataFrame({"size": np.resize(SIZES, len(cells)), name: cells}).to_csv("t.csv", index=False, sep=sep)
+    return Path("t.csv")
+
+
+def typed(path, missing=None, **options):
+    cells = tables.read_cells(Path(path), tables.Reading(missing=missing))
+    return tables.typed(cells, tables.candidate_columns(cells), **options)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["$1,204.50", "-$3", "$-4", "$ 5"], [1204.5, -3, -4, 5]),
+        (["$12", "13", "($58.52)", "$(2)"], [12, 13, -58.52, -2]),
+        (["1.5", "(58.52)", "(1,000.5)", ""], [1.5, -58.52, -1000.5, NAN]),
+        (["3.5%", "-2 %", "0", "NA"], [3.5, -2, 0, NAN]),
+        (["48.81 kg", "45kg", "1e2 kg", "\u22122\u00a0kg"], [48.81, 45, 100, -2]),
+        (["1 year", "2 years", "-", "30 years"], [1, 2, NAN, 30]),
+        (["4 µg/m³", "2.5 µg/m³", "n.d.", "9 µg/m³"], [4, 2.5, NAN, 9]),
+        (["EUR 5", "EUR 7.5", "..", "None"], [5, 7.5, NAN, NAN]),
+        (["ND", "..", "n.d.", "2.5"], [NAN, NAN, NAN, 2.5]),
+    ],
+)
+def test_numbers_in_one_unit(cells, expected):
+    np.testing.assert_array_equal(read_table(saved(cells)).x, expected)
+    column = typed("t.csv").x
+    np.testing.assert_array_equal(column, expected)
+    assert column.dtype == float
+
+
+def test_a_unit_does_not_hide_the_decimal_mark():
+    Path("t.csv").write_text("a;b\n1.204,5 €;<0,05\n3,25 €;7\n2.000 €;3\n", encoding="utf-8")
+    assert typed("t.csv").to_dict("list") == {"a": [1204.5, 3.25, 2000], "b": ["<0.05", 7, 3]}
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["2C", "4C", "8C"], ["4th", "5th", "6th"], ["3 May", "9 May", "4 May"], ["<30", ">30", "<30"], ["+", "-", "-"]],
+)
+def test_names_that_begin_with_a_number_are_classes(cells):
+    assert read_table(saved(cells)).index.tolist() == typed("t.csv").x.tolist() == cells
+
+
+def test_mixed_units_are_never_taken_for_one():
+    with pytest.warns(UserWarning, match="Row 3, column 'x' holds '300 g'.*one unit"):
+        assert list(read_table(saved(["5 kg", "300 g", "7 kg", "2 kg"]))) == ["size"]
+    for cells in (["$5", "€3", "$7"], ["5%", "0.3", "7%"], ["5", "3 kg", "7"], ["5", "(3", "7"]):
+        with pytest.raises(ValueError, match="Row 3, column 'x'"):
+            read_table(saved(cells))
+
+
+def test_limits():
+    path = saved(["<0.05", "< 0.1", "n.d.", "≥100", "<=.5 mg", "2.5 mg", "<0.05"])
+    with pytest.warns(UserWarning, match="Row 2, column 'x' holds '<0.05'. The limit itself.*--model table"):
+        np.testing.assert_array_equal(read_table(path).x, [0.05, 0.1, NAN, 100, 0.5, 2.5, 0.05])
+    assert typed(path).x.fillna("gap").tolist() == ["<0.05", "<0.1", "gap", ">100.0", "<0.5", 2.5, "<0.05"]
+
+
+def test_classes_are_trimmed_and_none_is_one():
+    path = saved([" North ", "North", "None", "", "NA", "n/a", "null", "-", "unknown"])
+    assert typed(path, ["Unknown"]).x.fillna("gap").tolist() == ["North", "North", "None", *["gap"] * 4, "-", "gap"]
+    assert read_table(path, label="x").index[:2].tolist() == ["North", "North"]
+
+
+def test_a_word_among_numbers_makes_text_unless_the_kind_is_known():
+    assert typed(saved(["1", "2", "3+", "1"])).x.tolist() == ["1", "2", "3+", "1"]
+    assert typed(saved(["1", "None"]), classes=["x"]).x.tolist() == ["1", "None"]
+    assert typed(saved(["< 5", ">7"]), numeric=["x"]).x.tolist() == ["<5.0", ">7.0"]
+    with pytest.warns(UserWarning, match="Row 14, column 'x' holds 'oops'"):
+        assert typed(saved([*SIZES, "oops"])).x.iloc[0] == "10.25"
+    with pytest.raises(ValueError, match="Row 14, column 'x' holds 'oops'"):
+        typed("t.csv", numeric=["x"])
+
+
+def test_parquet_keeps_its_categories():
+    grade = pd.Categorical(["low", "high", None], ["low", "mid", "high"], ordered=True)
+    frame = pd.DataFrame({"grade": grade, "dose": pd.Categorical([10, 2, None]), "ok": [True, False, None]})
+    frame.assign(day=pd.date_range("2024-01-01", periods=3)).to_parquet("t.parquet")
+    found = typed("t.parquet").reset_index(drop=True)
+    pd.testing.assert_frame_equal(found, frame.assign(ok=["True", "False", NAN]))
+
+
+@pytest.mark.parametrize(
+    ("gap", "option"), [("-999", "-999"), ("-999.0", "-999"), ("9999", "9999"), ("-99.9", "-99.9")]
+)
+def test_a_sentinel_is_named_with_its_cure(gap, option):
+    path = saved([*SIZES, gap])
+    for read in (read_table, typed):
+        with pytest.warns(UserWarning, match=f"column 'x'.*--missing {option}\\."):
+            read(path)
+    np.testing.assert_array_equal(read_table(path, missing=float(option)).x, [*SIZES, NAN])
+    pd.read_csv(path, dtype="float32").to_parquet("t.parquet")
+    np.testing.assert_allclose(typed("t.parquet", [option]).x, [*SIZES, NAN], rtol=1e-6)
+
+
+def test_a_large_value_among_others_is_no_sentinel():
+    assert read_table(saved([120, 999, 640, 870])).x.max() == 999
+
+
+def test_missing_leaves_ids_alone_and_takes_words():
+    Path("t.csv").write_text("n,a,b\n98,lost,2.5\n99,lost,99\n100,lost,1\n101,4,3\n")
+    table = read_table("t.csv", missing=[99, "LOST"])
+    assert table.index.tolist() == ["98", "99", "100", "101"]
+    np.testing.assert_array_equal(table, [[NAN, 2.5], [NAN, NAN], [NAN, 1], [4, 3]])
+
+
+SERIALS = [100234 + 37 * i**2 for i in np.random.default_rng(0).permutation(12)]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        *((name, SERIALS) for name in ["ID number", "Subject", "Patient No.", "sample", "recordNumber", "zip_code"]),
+        ("participant", [3, 3, 8, 8]),
+        ("visit", [20240115, 20231231, 20240115]),
+        ("start_date", [45123, 45200, 45123]),
+        ("when", ["2024-01-15 10:30:00", "", "2024-02-01"]),
+        ("when", ["15/01/2024", "1/2/24", "3 May 2024"]),
+    ],
+)
+def test_ids_and_dates_are_set_aside(name, cells):
+    assert list(read_table(saved(cells, name))) == list(typed("t.csv")) == ["size"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("price", SERIALS),
+        ("Atomic number", [8, 1, 26]),
+        ("sample", SIZES),
+        ("order", [1, 2] * 6),
+        ("year", [2007, 2009]),
+    ],
+)
+def test_measurements_that_resemble_ids_are_kept(name, cells):
+    assert list(read_table(saved(cells, name))) == ["size", name]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("name", ["length (µm)", "Größe", "año", "£", "±"])
+def test_an_encoding_needs_no_flag(name, encoding):
+    Path("t.csv").write_text(f"a,{name}\n5,2\n3,4\n", encoding=encoding)
+    assert list(read_table("t.csv")) == ["a", name]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_only_accent_may_come_late(encoding):
+    text = "a,site\n" + f"1.5,{'x' * 2000}\n" * 700 + "2.5,Zürich\n"
+    Path("t.csv.gz").write_bytes(gzip.compress(text.encode(encoding), 1))
+    assert read_table("t.csv.gz").index[-1] == "Zürich"
+
+
+def test_encoding_overrides_the_guess():
+    Path("t.csv").write_text("a,масса\n5,2\n3,4\n", encoding="cp1251")
+    assert list(read_table("t.csv", encoding="cp1251")) == ["a", "масса"]
