@@ -85,6 +85,14 @@ def test_classes_are_trimmed_and_none_is_one():
     assert read_table(path, label="x").index[:2].tolist() == ["North", "North"]
 
 
+def test_spellings_of_one_class_are_joined():
+    with pytest.warns(UserWarning, match="'MALE' as 'male', 'Male.' as 'male'"):
+        assert typed(saved(["MALE", "male", "Male.", "male"])).x.tolist() == ["male"] * 4
+    assert typed(saved(["Re\u0302ve", "R\u00eave"])).x.tolist() == ["R\u00eave"] * 2
+    for codes in (["AA", "Aa", "aa", "AaBb", "AABB"], ["1Story", "2Story", "1.5Fin", "SFoyer"]):
+        assert typed(saved(codes)).x.tolist() == codes
+
+
 def test_a_word_among_numbers_makes_text_unless_the_kind_is_known():
     assert typed(saved(["1", "2", "3+", "1"])).x.tolist() == ["1", "2", "3+", "1"]
     assert typed(saved(["1", "None"]), classes=["x"]).x.tolist() == ["1", "None"]

@@ -96,6 +96,10 @@ def test_merged_headers_in_a_workbook_with_macros_and_a_hidden_sheet():
     names = ["Control 1", "Control 2", "Treated 1", "Treated 2"]
     pd.testing.assert_frame_equal(read_table("t.xlsm"), CLEAN.set_axis(names, axis=1))
     assert read_table("t.xlsm", sheet="lists").dose.tolist() == [5, 2]
+    book.create_sheet("Read me", 0).append(["Measured in May"])
+    book.save("t.xlsx")
+    with pytest.warns(UserWarning, match="notes, and were skipped: Read me"):
+        assert list(read_table("t.xlsx")) == names
 
 
 TOTAL, LINES = row("Total", VALUES.sum(0)), BODY.splitlines(keepends=True)
@@ -136,6 +140,11 @@ def test_a_total_below_numbered_rows_or_bare_numbers():
 @pytest.mark.parametrize("last", [row("SD", VALUES[0]), row("Max", VALUES[0]), row("", VALUES[0]), "s12,,,,\n"])
 def test_an_observation_that_resembles_a_summary_is_kept(last):
     assert len(read(HEADER + BODY + last)) == 13
+
+
+def test_a_class_named_average_is_kept():
+    rows = "Good,1,2\nPoor,3,4\nAverage,2,3\nGood,5,1\nPoor,4,1\nAverage,1,5\nGood,2,2\n"
+    assert len(read("rating,a,b\n" + rows)) == 7
 
 
 def test_a_folder_of_parquet_parts():

@@ -9,6 +9,7 @@ import pytest
 from support import sheet
 
 import gplvm
+from gplvm.tables import write_table
 
 DATA = """id,note,a,b,c
 007,=1+1,1.5,$12.50,3%
@@ -64,6 +65,13 @@ def test_numbers_are_numbers_and_text_is_text(run):
     Path("data.csv").write_text("a,b,c,n\n1.5,2,3,7\n,5,6,4\n")
     assert run("impute m data.csv -o out.parquet")[0] == 0
     assert pd.read_parquet("out.parquet").dtypes.tolist() == [float, int, int, int]
+
+
+def test_a_sheet_takes_every_type_of_column(tmp_path):
+    frame = pd.DataFrame({"n": pd.array([1, None], "Int64"), "kind": pd.Categorical([None, "=a"]), "ok": [True, False]})
+    write_table(frame, tmp_path / "draft", like=Path("out.xlsx"))
+    with (tmp_path / "draft").open("rb") as file:
+        assert list(openpyxl.load_workbook(file).active.values)[1:] == [(1, None, True), (None, "=a", False)]
 
 
 @pytest.mark.parametrize(

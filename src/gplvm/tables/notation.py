@@ -46,7 +46,7 @@ def quantities(present: pa.ChunkedArray) -> Quantities:
     found = pc.extract_regex(present, f"^{_PARTS}$")
     part = {name: pc.struct_field(found, name).fill_null("") for name in _QUANTITY.groupindex}
     sign, closing = _joined(part["outer"], part["inner"]), _joined(part["early"], part["late"])
-    valid = _where(part["digits"], "|".join(numbers.NUMBER.values())) & ~_where(part["after"], _NO_UNIT)
+    valid = _where(part["digits"], numbers.EITHER) & ~_where(part["after"], _NO_UNIT)
     valid &= _where(_joined(sign, closing), rf"[-+{numbers.MINUS}]?|\(\)")
     sides = _where(part["side"], "[>≥]=?").astype(int) - _where(part["side"], "[<≤]=?")
 
@@ -72,7 +72,7 @@ def is_all_quantities(column: pa.ChunkedArray, missing: list[str]) -> bool:
         if not pc.all(looks_like_quantity(present), min_count=0).as_py():
             return False
     digits, sides, _ = quantities(pa.chunked_array([present]))
-    return bool((sides == 0).any() and _where(digits, "|".join(numbers.NUMBER.values())).all())
+    return bool((sides == 0).any() and _where(digits, numbers.EITHER).all())
 
 
 def _joined(first: pa.ChunkedArray, second: pa.ChunkedArray) -> pa.ChunkedArray:

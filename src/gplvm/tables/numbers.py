@@ -27,7 +27,8 @@ def _number(mark: str, group: str) -> str:
 
 
 NUMBER = {".": _number(".", ","), ",": _number(",", ".")}
-_EITHER = re.compile("|".join(NUMBER.values()))
+EITHER = "|".join(NUMBER.values())
+_EITHER = re.compile(EITHER)
 
 
 def is_number(cell: str) -> bool:
@@ -63,14 +64,15 @@ def without(column: pa.ChunkedArray, gaps: list[str]) -> pa.ChunkedArray:
 def plain_floats(column: pa.ChunkedArray) -> np.ndarray | None:
     """The column as floats, if it holds only nulls and numbers with decimal points."""
     with suppress(pa.ArrowInvalid):
-        column.slice(0, 20).cast(pa.float64(), safe=False)  # a long cast is slow to fail
+        if len(column) > 500:
+            column.slice(0, 20).cast(pa.float64(), safe=False)  # a long cast is slow to fail
         return column.cast(pa.float64(), safe=False).to_numpy()
     return None
 
 
 def looks_numeric(present: pa.ChunkedArray) -> pa.ChunkedArray:
     """Which cells are meant as numbers, even if a unit or a sign stops them from being read."""
-    return pc.and_not(matches(present, "|".join([*NUMBER.values(), _DRESSED])), matches(present, _DATE))
+    return pc.and_not(matches(present, f"{EITHER}|{_DRESSED}"), matches(present, _DATE))
 
 
 def is_mostly_numbers(column: pa.ChunkedArray, missing: list[str]) -> bool:

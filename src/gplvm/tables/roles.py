@@ -53,15 +53,17 @@ def _is_measurement(table: Table, name: str) -> bool:
 def warn_if_meant_as_numbers(table: Table, name: str) -> None:
     """Of a column that is taken as text, although it has many numbers and only a word or two, or mixed units."""
     present = numbers.without(table.columns[name], numbers.GAPS + table.missing)
-    quantities = notation.looks_like_quantity(present)
-    n_numbers, n_words = (len(present.filter(own).unique()) for own in (quantities, pc.invert(quantities)))
+    different = present.unique().drop_null()
+    n_numbers = len(different.filter(notation.looks_like_quantity(different)))
+    n_words = len(different) - n_numbers
     if not n_numbers > 2 >= n_words:
         return
-    read = numbers.matches(notation.quantities(present).digits, "|".join(numbers.NUMBER.values()))
-    if n_words and pc.any(read).as_py():
-        cell = table.cell(name, pc.index(quantities, False).as_py())
+    read = numbers.matches(notation.quantities(present).digits, numbers.EITHER)
+    n_read = len(present.filter(read).unique())
+    if n_words and n_read > 2:
+        cell = table.cell(name, pc.index(notation.looks_like_quantity(present), False).as_py())
         cure = "To use its numbers, empty those cells, or name them with --missing"
-    elif 2 * n_numbers > len(present) and pc.any(read).as_py() and not pc.all(read).as_py():
+    elif not n_words and 0 < n_read < n_numbers and 2 * n_numbers > len(present):
         cell = table.cell(name, pc.index(read, False).as_py())
         cure = "To use its numbers, give them all in one unit"
     else:

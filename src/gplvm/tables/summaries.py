@@ -78,14 +78,14 @@ def _borne_out(table: Table, named: dict[int, str]) -> set[int]:
     for order in (range(len(table)), range(len(table))[::-1]):
         edge = list(takewhile(lambda i: i in named or is_blank[i], order))
         for depth, i in enumerate(edge):
-            if i in named and labels.count(named[i]) == 1 and _share(named[i], values[i], values[is_body], True) >= 0.5:
+            if i in named and labels.count(named[i]) == 1 and _share(named[i], values[i], values[is_body], True) > 0.5:
                 found.update(edge[: depth + 1])
-    bounds = [-1, *named, len(table)]
+    bounds, failed = [-1, *named, len(table)], set()
     for before, i, after in zip(bounds, bounds[1:], bounds[2:], strict=False):
         groups = [values[before + 1 : i], values[i + 1 : after]] if _statistic(named[i]) in (_TOTAL, _MEAN) else []
-        if len(columns) > 1 and any(_share(named[i], values[i], group, False) == 1 for group in groups):
-            found.add(i)
-    return found
+        if len(columns) < 2 or not any(_share(named[i], values[i], group, False) == 1 for group in groups):
+            failed.add(named[i])  # so it is a class, like Average among ratings, whose other rows agree by chance
+    return found | {i for i in named if named[i] not in failed}
 
 
 def _share(label: str, row: np.ndarray, others: np.ndarray, lenient: bool) -> float:
@@ -107,7 +107,7 @@ def _unnamed(table: Table) -> set[int]:
     """A first or last row that has only the sums of the others. If it alone has no label, their means also count."""
     first = next(iter(table.columns.values()))
     found = set()
-    for i, beside in [(0, 1), (len(table) - 1, len(table) - 2)] if len(table) > 3 else []:
+    for i, beside in [(0, 1), (len(table) - 1, len(table) - 2)] if len(table) > 5 else []:
         is_bare = first[i].as_py() in ("", None) and first[beside].as_py() not in ("", None)
         if numbers.is_word(str(first[i].as_py())):
             continue

@@ -162,6 +162,8 @@ class Table:
 
     def _is_stated_gap(self, values: np.ndarray) -> np.ndarray:
         """--missing -999 also names -999.0, and -99.9 what single precision makes of it."""
+        if not self.missing:
+            return np.zeros(len(values), bool)
         stated = pd.to_numeric(pd.Series([own.replace(",", ".") for own in self.missing], dtype=object), "coerce")
         return np.isin(values, np.r_[stated.to_numpy(float), stated.to_numpy(np.float32)])
 
@@ -194,7 +196,7 @@ class Table:
         if self._mark:
             return self._mark
         marked = pc.match_substring_regex(present, "," if self._has_points else "[.,]")
-        position = pc.index(pc.and_(marked, numbers.matches(present, "|".join(numbers.NUMBER.values()))), True).as_py()
+        position = pc.index(pc.and_(marked, numbers.matches(present, numbers.EITHER)), True).as_py()
         if position < 0 or self.path.suffix.lower() == ".parquet" or self.path.is_dir():
             return "."  # whatever has a comma is then a stray
         doubt = f"{self.cell(name, position)}, and nothing in {self.path} shows which mark is the decimal one"

@@ -9,6 +9,7 @@ import pandas as pd
 from gplvm.tables import numbers
 from gplvm.tables.roles import warn_if_meant_as_numbers
 from gplvm.tables.sentinels import warn_of_sentinels
+from gplvm.tables.spellings import unified
 from gplvm.tables.table import Parsed, Table
 
 _FEW = 10  # different numbers, which with a word or two may be classes such as 1, 2 and 3+
@@ -65,7 +66,7 @@ def _with_limits(parsed: Parsed) -> np.ndarray:
 
 def _as_text(table: Table, name: str) -> np.ndarray:
     gaps = [gap for gap in numbers.MISSING if gap != "none"] + table.missing  # "None" answers many questions
-    present = numbers.without(table.columns[name], gaps)
+    present = unified(numbers.without(table.columns[name], gaps), name)
     return np.where(present.is_valid().to_numpy(), present.to_numpy(), np.nan)
 
 

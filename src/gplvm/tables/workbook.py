@@ -5,14 +5,15 @@ import re
 import warnings
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
-from itertools import repeat
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
 from gplvm.tables import layout, limits
 from gplvm.tables.names import listed
+from gplvm.tables.numbers import is_number
 from gplvm.tables.table import Table
 
 _KIND = "an .xlsx workbook"
@@ -38,17 +39,29 @@ def read_workbook(path: Path, sheet: str | None, decimal: str | None, transpose:
 
         names = [own.title for own in values.worksheets]
         if sheet is None:
-            shown = [name for name in names if values[name].sheet_state == "visible"]
-            filled = [name for name in shown if any(rows(name))] or [name for name in names if any(rows(name))]
-            if len(filled) > 1:
-                raise ValueError(f"{path} has several sheets: {listed(filled)}. Choose one with --sheet.")
-            if not filled:
-                raise ValueError(f"{path} has no data. Put a table in one of its sheets.")
-            sheet = filled[0]
+            shown = [name for name in names if values[name].sheet_state == "visible" and any(rows(name))]
+            sheet = _only_table(path, shown or [name for name in names if any(rows(name))], rows)
         if sheet not in names:
             raise ValueError(f"--sheet names {sheet!r}, which is not in {path}. Choose from: {listed(names)}.")
         with closing(rows(sheet)) as own:
             return layout.from_rows(path, own, None, transpose)
+
+
+def _only_table(path: Path, filled: list[str], rows: Callable[[str], Iterator[list[str]]]) -> str:
+    """Beside a table, a sheet with just one column of words is taken for notes about it."""
+    if not filled:
+        raise ValueError(f"{path} has no data. Put a table in one of its sheets.")
+    if len(filled) == 1:
+        return filled[0]
+
+    def is_prose(row: list[str]) -> bool:
+        return sum(map(bool, row)) < 2 and not any(map(is_number, row))
+
+    notes = [name for name in filled if all(map(is_prose, islice(rows(name), 200)))]
+    if len(filled) != len(notes) + 1:
+        raise ValueError(f"{path} has several sheets: {listed(filled)}. Choose one with --sheet.")
+    warnings.warn(f"These sheets of {path} are notes, and were skipped: {listed(notes)}", stacklevel=3)
+    return next(name for name in filled if name not in notes)
 
 
 def _measure(path: Path) -> tuple[bool, dict[str, Merges]]:

@@ -84,8 +84,10 @@ def _write_workbook(table: pd.DataFrame, path: Path) -> None:
     sheet = book.create_sheet()
 
     def cell(value: Any) -> Any:
+        if pd.isna(value):
+            return None
         if not isinstance(value, str) and value not in (np.inf, -np.inf):
-            return None if pd.isna(value) else value
+            return value
         text = WriteOnlyCell(sheet, re.sub(ILLEGAL_CHARACTERS_RE, lambda found: f"_x{ord(found[0]):04X}_", str(value)))
         text.data_type = "s"  # even if it begins with =
         return text
