@@ -24,7 +24,11 @@ _SEPARATORS = ",;\t"
 _HINT = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)  # Excel's first line
 _BLOCK = 2**20
 # A table has too few letters to tell one code page from another, so the only one on offer is the commonest.
-_ENCODINGS = "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"
+_ENCODINGS = "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"
+_NAME_IT = (
+    "Name its encoding, as in --encoding cp1252 or --encoding utf-16. "
+    "If it is no text file, save it as CSV, .xlsx, .parquet, .npy or .h5ad."
+)
 _END = "\0"  # follows the last line, to show whether a quote is still open there
 
 
@@ -36,11 +40,15 @@ def read_text(path: Path, encoding: str | None, decimal: str | None, transpose: 
         raw.seek(0)
         raw = gzip.GzipFile(fileobj=raw) if is_gzip else raw
         try:
-            sample = _measure(raw, path)
+            _measure(raw, path)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise ValueError(f"{path} is damaged or cut short. Compress or copy it again.") from error
+        size = raw.tell() + 1  # all of it, since the only accent may be in the last row
         raw.seek(0)
-        name = encoding or chardet.detect(sample, max_bytes=_BLOCK, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+        name = encoding or chardet.detect(raw.read(), max_bytes=size, include_encodings=_ENCODINGS)["encoding"]
+        if name is None:
+            raise ValueError(f"{path} does not look like text. {_NAME_IT}")
+        raw.seek(0)
         try:
             file = io.TextIOWrapper(raw, name, newline="")
         except LookupError:
@@ -48,11 +56,8 @@ def read_text(path: Path, encoding: str | None, decimal: str | None, transpose: 
         try:
             table = _table(file, path, decimal, transpose)
         except UnicodeError as error:
-            raise ValueError(
-                f"{path} is not {name} text. Name its encoding, as in --encoding cp1252 or --encoding utf-16. "
-                "If it is no text file, save it as CSV, .xlsx, .parquet, .npy or .h5ad."
-            ) from error
-    table.guessed_encoding = None if encoding or name.lower().startswith("utf") else name
+            raise ValueError(f"{path} is not {name} text. {_NAME_IT}") from error
+    table.guessed_encoding = None if encoding or name.lower().startswith(("ascii", "utf")) else name
     return table
 
 
@@ -68,12 +73,11 @@ def _table(file: io.TextIOWrapper, path: Path, decimal: str | None, transpose: b
     return layout.from_rows(path, islice(rows, bool(hint), None), separator, transpose)
 
 
-def _measure(file: Any, path: Path) -> bytes:
-    """Pass over the bytes, and stop as soon as they are past a limit. Gives the first block that is not plain ASCII."""
+def _measure(file: Any, path: Path) -> None:
+    """Pass over the bytes without keeping them, and stop as soon as they are past a limit."""
     counts: Counter[str] = Counter()
-    line, sample = 0, b""
+    line = 0
     while block := file.read(_BLOCK):
-        sample = sample or (b"" if block.isascii() and 0 not in block else block)
         counts.update({mark: block.count(ord(mark)) for mark in _SEPARATORS + " \r\n" if ord(mark) in block})
         ends = [end for end in (block.find(b"\n"), block.find(b"\r")) if end >= 0]
         limits.require_at_most("bytes in a line", line + min(ends, default=len(block)), path)
@@ -82,7 +86,6 @@ def _measure(file: Any, path: Path) -> bytes:
         limits.require_at_most("rows", rows, path)
         limits.require_at_most("cells", rows + (max(counts[mark] for mark in _SEPARATORS) or counts[" "]), path)
         limits.require_at_most("bytes when expanded", file.tell(), path)
-    return sample
 
 
 def _separator(head: list[str], decimal: str | None) -> str:
