@@ -36,6 +36,8 @@ def typed(path, missing=None, **options):
         (["$1,204.50", "-$3", "$-4", "$ 5"], [1204.5, -3, -4, 5]),
         (["$12", "13", "($58.52)", "$(2)"], [12, 13, -58.52, -2]),
         (["1.5", "(58.52)", "(1,000.5)", ""], [1.5, -58.52, -1000.5, NAN]),
+        (["2.50-", "1,204.50-", "3-", "4"], [-2.5, -1204.5, -3, 4]),
+        (["\uff15\uff0e\uff12", "\uff0d\uff13", "\uff17", "4"], [5.2, -3, 7, 4]),
         (["3.5%", "-2 %", "0", "NA"], [3.5, -2, 0, NAN]),
         (["48.81 kg", "45kg", "1e2 kg", "\u22122\u00a0kg"], [48.81, 45, 100, -2]),
         (["1 year", "2 years", "-", "30 years"], [1, 2, NAN, 30]),
@@ -70,6 +72,22 @@ def test_mixed_units_are_never_taken_for_one():
     for cells in (["$5", "€3", "$7"], ["5%", "0.3", "7%"], ["5", "3 kg", "7"], ["5", "(3", "7"]):
         with pytest.raises(ValueError, match="Row 3, column 'x'"):
             read_table(saved(cells))
+
+
+@pytest.mark.parametrize(
+    "cells", [["1", "2-", "3"], ["1.5", "12.-", "3"], ["1.5", "-2.5-", "3"], ["1.5", "(2.5-", "3"]]
+)
+def test_a_dash_that_may_be_no_minus_is_an_error(cells):
+    with pytest.raises(ValueError, match="Row 3, column 'x'"):
+        read_table(saved(cells))
+
+
+def test_text_in_a_workbook_may_show_its_decimal_point():
+    pd.DataFrame({"x": ["$1,204.50", "$2,000", 3.125]}).to_excel("t.xlsx", index=False)
+    assert read_table("t.xlsx").x.tolist() == [1204.5, 2000, 3.125]
+    pd.DataFrame({"x": ["2,000", 3.5]}).to_excel("t.xlsx", index=False)
+    with pytest.raises(ValueError, match="Give --decimal"):
+        read_table("t.xlsx")
 
 
 def test_limits():
@@ -165,6 +183,14 @@ def test_ids_and_dates_are_set_aside(name, cells):
 )
 def test_measurements_that_resemble_ids_are_kept(name, cells):
     assert list(read_table(saved(cells, name))) == ["size", name]
+
+
+def test_dates_that_lost_their_format_are_named():
+    path = saved([45304 + 9 * i for i in range(12)], "visit")
+    for read in (read_table, typed):
+        with pytest.warns(UserWarning, match="column 'visit' holds '45304'.*dates.*--drop"):
+            assert list(read(path)) == ["size", "visit"]
+    assert list(read_table(path, drop="visit")) == ["size"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])

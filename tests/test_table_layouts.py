@@ -52,6 +52,7 @@ def row(label, values):
         ("name,a,b,c,d\n,mm,g,%,[1/s]", ["a (mm)", "b (g)", "c (%)", "d [1/s]"]),
         ("name,a,b,c,d\nunit,mm,mm,mm,mm", ["a (mm)", "b (mm)", "c (mm)", "d (mm)"]),
         ("name,a,b,c,d\n,,kg,-,", ["a", "b (kg)", "c", "d"]),
+        ("name,a,b,c,d\n,-,-,-,-", list("abcd")),
         (",Leaf,,Root,\nname,a,b,c,d", list("abcd")),
         ("Trial\nname,0h,6h,12h,24h", ["0h", "6h", "12h", "24h"]),
     ],

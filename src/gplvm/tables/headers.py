@@ -16,6 +16,7 @@ from gplvm.tables.numbers import is_filled, is_number, is_word
 Row = list[str]
 _PROBED = 200  # columns by which a row is judged
 _DEEPEST = 4  # rows in a header
+_NO_UNIT = {"-", "\u2013", "\u2014"}
 _YEAR = re.compile(r"\s*(18|19|20|21)\d\d([.,]0)?\s*")
 
 
@@ -91,6 +92,8 @@ class Top:
         unlabelled = bool(self.labels) and all(
             own in ("", above) for own, above in zip(_at(row, self.labels), _at(names, self.labels), strict=True)
         )
+        if unlabelled and len(self.numeric) > 1 and set(_at(row, self.numeric)) <= _NO_UNIT:
+            return True
         if not cells:
             return i > first + 1 and self._names_the_index(row) and not self._is_complete(self.rows[first])
         if self._is_years(row):

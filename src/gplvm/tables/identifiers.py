@@ -1,6 +1,7 @@
 """Columns that name or date the rows, and measure nothing even if they hold numbers."""
 
 import re
+import warnings
 from collections.abc import Collection
 from itertools import dropwhile
 
@@ -13,6 +14,7 @@ from gplvm.tables.names import IDENTIFIER, INDEX
 from gplvm.tables.table import Table
 
 _ENOUGH = 10  # rows: fewer measurements could look like serial numbers by chance
+_DAYS = 40179, 49309  # 2010 to 2034, as spreadsheets count them
 
 # These names mark an id only over whole numbers, and the last kind only if those all differ.
 _PERSON = "subject|subj|participant|patient|respondent"
@@ -44,6 +46,19 @@ def candidate_columns(table: Table, excluded: Collection[str | None] = ()) -> li
     if rest and _numbers_rows(table.columns[rest[0]]):
         rest = rest[1:]
     return [name for name in rest if not (_is_id(name, table.columns[name]) or _is_date(name, table.columns[name]))]
+
+
+def warn_if_days(table: Table, name: str, values: np.ndarray) -> None:
+    """A date that has lost its format is a count of days, which only its range tells from a measurement."""
+    if not _DAYS[0] <= np.fmin.reduce(values) < np.fmax.reduce(values) <= _DAYS[1]:
+        return
+    known = np.flatnonzero(np.isfinite(values))
+    if len(known) >= _ENOUGH and not (values[known] % 1).any():
+        warnings.warn(
+            f"{table.cell(name, int(known[0]))}, and the whole column looks like a spreadsheet's dates, but is used "
+            "as a measurement. If they are dates, format them as dates, or leave the column out with --drop.",
+            stacklevel=3,
+        )
 
 
 def _is_reread_row_name(table: Table, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""Numbers with something around them: a unit, a currency, an accountant's brackets, or the < of a detection limit."""
+"""Numbers with something around them: a unit, a currency, an accountant's minus, or the < of a detection limit."""
 
 import re
 from typing import NamedTuple
@@ -17,7 +17,7 @@ _LETTERS = f"A-Za-z\u00b5\u03bc\u03a9\u2126Åłč°º℃%‰{_COINS}"
 _PARTS = (
     rf"(?P<side>[<>]=?|[≤≥]|){_SPACE}(?P<outer>[-+\u2212(]?)(?P<before>(?:{_CURRENCY}){_SPACE}|)(?P<inner>[-\u2212(]?)"
     rf"(?P<digits>[\d.,][\d.,{numbers.SPACES}]*?(?:[eE][-+]?\d+)?)(?P<early>\)?)"
-    rf"(?P<after>{_SPACE}[{_LETTERS}][{_LETTERS}/²³·]{{0,11}}[23.]?|)(?P<late>\)?)"
+    rf"(?P<after>{_SPACE}[{_LETTERS}][{_LETTERS}/²³·]{{0,11}}[23.]?|)(?P<late>[-)]?)"
 ).replace(r"\u2212", numbers.MINUS)
 _QUANTITY = re.compile(_PARTS)
 # These follow numbers in names and dates, as in 2C, 10x, 1st and 3 May.
@@ -38,16 +38,23 @@ def is_quantity(cell: str) -> bool:
 
 
 def looks_like_quantity(present: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.match_substring_regex(present, f"^{_PARTS}$")
+    return pc.match_substring_regex(_narrowed(present), f"^{_PARTS}$")
 
 
 def quantities(present: pa.ChunkedArray) -> Quantities:
     """Take apart trimmed cells. Only the commonest unit is removed, so that 5 kg and 300 g never pass for 5 and 300."""
-    found = pc.extract_regex(present, f"^{_PARTS}$")
+    found = pc.extract_regex(_narrowed(present), f"^{_PARTS}$")
     part = {name: pc.struct_field(found, name).fill_null("") for name in _QUANTITY.groupindex}
     sign, closing = _joined(part["outer"], part["inner"]), _joined(part["early"], part["late"])
     valid = _where(part["digits"], numbers.EITHER) & ~_where(part["after"], _NO_UNIT)
-    valid &= _where(_joined(sign, closing), rf"[-+{numbers.MINUS}]?|\(\)")
+    # Ledgers write 2.50- for -2.5. But 12,- is a round price, and among whole numbers 2- may be a grade.
+    trailing = _where(_joined(_joined(sign, part["digits"]), closing), r"[\d.,](.*\d)?-")
+    trailing &= _where(part["digits"], r".*[.,]\d+").any()
+    valid &= (
+        trailing
+        | (_where(sign, rf"[-+{numbers.MINUS}]?") & _where(closing, ""))
+        | _where(_joined(sign, closing), r"\(\)")
+    )
     sides = _where(part["side"], "[>≥]=?").astype(int) - _where(part["side"], "[<≤]=?")
 
     spelt = pc.replace_substring_regex(_joined(part["before"], part["after"]), f"[{numbers.SPACES}]", "")
@@ -61,7 +68,7 @@ def quantities(present: pa.ChunkedArray) -> Quantities:
         valid &= common | ~telling
         example = int((common & telling).argmax())
         unit = part["before"][example].as_py(), part["after"][example].as_py()
-    digits = _joined(pc.if_else(numbers.matches(sign, r"\+?"), "", "-"), part["digits"])
+    digits = _joined(pc.if_else(numbers.matches(_joined(sign, closing), r"\+?"), "", "-"), part["digits"])
     return Quantities(pc.if_else(valid, digits, pc.if_else(present.is_valid(), "?", None)), sides * valid, unit)
 
 
@@ -73,6 +80,12 @@ def is_all_quantities(column: pa.ChunkedArray, missing: list[str]) -> bool:
             return False
     digits, sides, _ = quantities(pa.chunked_array([present]))
     return bool((sides == 0).any() and _where(digits, numbers.EITHER).all())
+
+
+def _narrowed(present: pa.ChunkedArray) -> pa.ChunkedArray:
+    """East Asian keyboards type numbers in full-width characters."""
+    is_wide = pc.match_substring_regex(present, "[\uff10-\uff19]")
+    return pc.if_else(is_wide, pc.utf8_normalize(present, "NFKC"), present) if pc.any(is_wide).as_py() else present
 
 
 def _joined(first: pa.ChunkedArray, second: pa.ChunkedArray) -> pa.ChunkedArray:

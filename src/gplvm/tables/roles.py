@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from gplvm.tables import notation, numbers
-from gplvm.tables.identifiers import candidate_columns
+from gplvm.tables.identifiers import candidate_columns, warn_if_days
 from gplvm.tables.names import require_columns
 from gplvm.tables.table import Table
 
@@ -30,6 +30,8 @@ def measurements(
     taken = {*used, *dropped} - {label}
     values, aside = table.numbers(used, _DROP_IT), table.text(name for name in table if name not in taken)
     aside[labelled] = table.classes(labelled)
+    for name, column in zip(used, values.to_numpy().T, strict=True):
+        warn_if_days(table, name, column)
     if values.iloc[0].isna().all():
         cell = table.cell(used[0], 0)
         warnings.warn(f"{cell}, and that observation has no numbers. If it gives units, delete it.", stacklevel=2)

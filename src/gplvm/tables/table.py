@@ -195,6 +195,11 @@ class Table:
             return "."
         if self._mark:
             return self._mark
+        with_commas = present.filter(pc.match_substring(present, ","))
+        if (
+            not self.separator and numbers.first_proof(with_commas, ".") >= 0
+        ):  # as in 1,234.5, which no typed cell gives
+            return "."
         marked = pc.match_substring_regex(present, "," if self._has_points else "[.,]")
         position = pc.index(pc.and_(marked, numbers.matches(present, numbers.EITHER)), True).as_py()
         if position < 0 or self.path.suffix.lower() == ".parquet" or self.path.is_dir():

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gplvm.tables import numbers
+from gplvm.tables.identifiers import warn_if_days
 from gplvm.tables.roles import warn_if_meant_as_numbers
 from gplvm.tables.sentinels import warn_of_sentinels
 from gplvm.tables.spellings import unified
@@ -33,6 +34,9 @@ def typed(
         else:
             columns[name] = _as_text(table, name)
     warn_of_sentinels(measured)
+    for name in measured:
+        if name not in numeric:
+            warn_if_days(table, name, measured[name])
     return pd.DataFrame(columns, table.index)
 
 
