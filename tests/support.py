@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from scipy.stats import kstest
 
 from gplvm import GPLVM, PCA, PPCA, BayesianGPLVM
 
@@ -40,6 +41,18 @@ def rmse(a, b):
 def neighbour_errors(points, labels):
     distances = cdist(points, points) + np.diag(np.full(len(points), np.inf))
     return int((np.asarray(labels)[distances.argmin(1)] != np.asarray(labels)).sum())
+
+
+def reproduced(model, values, points):
+    """The share of the variation that the first k coordinates give back, for each k."""
+    decoded = (model.inverse_transform(points * kept) for kept in np.tri(points.shape[1]))
+    return [1 - ((values - own) ** 2).sum() / ((values - model.mean_) ** 2).sum() for own in decoded]
+
+
+def assert_uniform(p_values, n_fitted):
+    """Two samples meet in a p-value: the rows that it ranks, and those that it ranks them among."""
+    limit = 1.63 * np.sqrt(1 / len(p_values) + 1 / n_fitted)  # of Kolmogorov and Smirnov's test, at 1%
+    assert kstest(p_values, "uniform").statistic < limit
 
 
 def rbf_bound(Y, mean, var, inducing, lengthscales, signal, noise):

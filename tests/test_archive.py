@@ -187,8 +187,8 @@ def test_a_style_of_format_2_still_opens():
     assert style.skeleton_.channels == SKELETON.channels
 
 
-def test_older_kinds_of_model_are_still_written_in_format_1(saved):
-    assert json.loads(np.load(saved)["header"].tobytes())["version"] == 1
+def test_a_map_that_can_judge_rows_needs_format_3(saved):
+    assert json.loads(np.load(saved)["header"].tobytes())["version"] == 3
 
 
 def test_multi_output_models_of_format_2_still_open():

@@ -11,10 +11,10 @@ from cells import course
 from scipy import sparse
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
-from support import hide
+from support import assert_uniform, hide
 from tallies import held_out, klein, sparse_counts
 
-from gplvm import GPLVM, BayesianGPLVM, load, plot, save
+from gplvm import GPLVM, BayesianGPLVM, assess, load, plot, save
 from gplvm.singlecell import get, pl, tl
 
 TABLE, PLACES, SIZES = sparse_counts(500, 20, level=1.5)
@@ -53,6 +53,15 @@ def test_the_map_shows_the_places_and_not_the_sizes(model):
     assert np.median(model.dispersion_) == pytest.approx(0.3, abs=0.1)
     mean, std = model.transform(TRAIN, return_std=True)
     assert np.quantile(abs(mean - model.embedding_) / std, 0.95) < 0.5
+
+
+def test_counts_are_assessed(model):
+    rows = NEW.copy()
+    rows[0, 3] += 50 * rows[0].sum()
+    found = assess(model, rows)
+    assert (found.rows.foreign[0], found.rows.worst_column[0]) == (True, 3)
+    assert_uniform(found.rows.p_value[1:], len(TRAIN))
+    assert 0.85 < found.columns.coverage.mean() < 0.95
 
 
 def test_samples_are_counts_like_the_data(model):

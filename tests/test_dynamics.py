@@ -8,7 +8,7 @@ import pytest
 from sklearn.base import clone
 from support import rbf_bound, rmse, sheet
 
-from gplvm import PCA, BayesianGPLVM, DynamicalGPLVM, load, save
+from gplvm import PCA, BayesianGPLVM, DynamicalGPLVM, assess, load, save
 from gplvm.core.newton import solve_chain
 from gplvm.core.priors.state_space import smooth, time_steps, transitions
 
@@ -38,6 +38,15 @@ def make(**options):
 @pytest.fixture(scope="module")
 def model():
     return make().fit(ROWS, times=TIMES, sequences=LABELS)
+
+
+def test_a_glitch_in_a_series_is_foreign_and_has_wide_bars(model):
+    rows, times = series(2, 1.0)
+    rows[30, 2] = -999
+    judged, std = assess(model, rows).rows, model.transform(rows, True, times=times)[1]
+    assert (judged.score.idxmin(), judged.foreign[30], judged.worst_column[30]) == (30, True, 2)
+    assert judged.foreign.sum() <= 4
+    assert (std[30] >= np.median(std, 0)).all()
 
 
 def dense_prior(sequences, times, decay, frequency):

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gplvm.assessment import assess
     from gplvm.explorer import explore
     from gplvm.models.bayesian import BayesianGPLVM
     from gplvm.models.dynamical import DynamicalGPLVM
@@ -14,7 +15,19 @@ if TYPE_CHECKING:
     from gplvm.persistence.archive import load, save
     from gplvm.tables import read_table
 
-__all__ = ["GPLVM", "LVMOGP", "PCA", "PPCA", "BayesianGPLVM", "DynamicalGPLVM", "explore", "load", "read_table", "save"]
+__all__ = [
+    "GPLVM",
+    "LVMOGP",
+    "PCA",
+    "PPCA",
+    "BayesianGPLVM",
+    "DynamicalGPLVM",
+    "assess",
+    "explore",
+    "load",
+    "read_table",
+    "save",
+]
 
 # Names are imported on first use, so that `gplvm --help` does not wait for JAX.
 _HOMES = {
@@ -24,6 +37,7 @@ _HOMES = {
     "LVMOGP": "models.multioutput",
     "PCA": "models.pca",
     "PPCA": "models.ppca",
+    "assess": "assessment",
     "explore": "explorer",
     "load": "persistence.archive",
     "read_table": "tables",

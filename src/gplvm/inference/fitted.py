@@ -1,8 +1,9 @@
 """The fitted map: the one value that a fit makes, and that estimators, applications, pages and files all hold."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -10,7 +11,19 @@ import numpy as np
 from gplvm.core.posterior import Posterior
 from gplvm.data.source import Source
 from gplvm.data.units import Batch, PerRow, Units
+from gplvm.inference.misfit import Extent, misfit
 from gplvm.inference.placement import Placement, predict
+from gplvm.inference.reference import Reference
+
+_BEYOND_DOUBT = 1e-3  # the p-value below which a row's error bars widen towards the extent of the whole map
+
+
+class Distances(NamedTuple):
+    """Of rows from the map."""
+
+    squared: np.ndarray  # in standard deviations, so about one for each entry
+    n_entries: np.ndarray  # in the columns that vary
+    worst: np.ndarray  # the column, of all the user's, whose entry is most surprising
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +36,12 @@ class FittedMap(ABC):
     units: Units
     posterior: Posterior
     origin: np.ndarray  # (Q,), the user's latent point at the engine's zero
+    reference: Reference | None = field(default=None, kw_only=True)  # which earlier model files lack
+
+    @property
+    @abstractmethod
+    def extent(self) -> Extent:
+        """Where a row could lie, if nothing is known of it."""
 
     @abstractmethod
     def place(self, rows: Batch) -> Placement:
@@ -50,7 +69,9 @@ class FittedMap(ABC):
         batches = self.units.batches(source, per_row)
         if not with_std:
             return np.vstack([self.embed_mean(rows) for rows in batches]) + self.origin
-        mean, var = map(np.vstack, zip(*map(self.embed, batches), strict=True))
+        placed = ((rows, *self.embed(rows)) for rows in batches)
+        parts = ((mean, self.widened(var, rows, mean)) for rows, mean, var in placed)
+        mean, var = map(np.vstack, zip(*parts, strict=True))
         return mean + self.origin, np.sqrt(var)
 
     def decode(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -60,7 +81,7 @@ class FittedMap(ABC):
 
     def impute(self, source: Source, per_row: PerRow) -> tuple[Any, Any]:
         gappy = (rows.take(np.isnan(rows.given).any(1)) for rows in self.units.batches(source, per_row))
-        return self.units.completed(source, ((rows, *self.place(rows)[2:4]) for rows in gappy if len(rows.given)))
+        return self.units.completed(source, ((rows, *self._filled(rows)) for rows in gappy if len(rows.given)))
 
     def log_densities(self, source: Source, per_row: PerRow) -> np.ndarray:
         batches, columns = self.units.batches(source, per_row), self.units.columns
@@ -68,6 +89,37 @@ class FittedMap(ABC):
 
     def sample(self, n: int, rng: np.random.RandomState) -> np.ndarray:
         return self.units.columns.mean_to_user(self.posterior.f.likelihood.draw(*self.predict(self.draw(n, rng)), rng))
+
+    def distances(self, rows: Batch, points: np.ndarray) -> Distances:
+        """A constant column has no noise of its own, so a change in it is measured against the widest column."""
+        columns = self.units.columns
+        squared, of_varying = misfit(self.posterior.f, self.extent, rows, points)
+        surprises = np.nan_to_num(rows.given - rows.shift - columns.mean) / columns.factor.max()
+        squared += (surprises[:, ~columns.varying] ** 2).sum(1)
+        surprises[:, columns.varying] = of_varying
+        return Distances(squared, (~np.isnan(rows.values)).sum(1), np.abs(surprises).argmax(1))
+
+    def judge(self, distances: Distances) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's score and p-value."""
+        reference = self.reference or Reference.assumed(len(self.posterior.group))
+        scores = reference.score(distances.squared, distances.n_entries, len(self.posterior.group))
+        return scores, np.where(distances.n_entries, reference.p_values(scores), 1)
+
+    def widened(self, var: np.ndarray, rows: Batch, points: np.ndarray) -> np.ndarray:
+        """A row far from the map has a sharp nearest point, which says nothing about where it belongs."""
+        return np.maximum(var, self._doubt(rows, points) * self.extent.var)
+
+    def _doubt(self, rows: Batch, points: np.ndarray) -> np.ndarray:
+        return np.maximum(1 - self.judge(self.distances(rows, points))[1] / _BEYOND_DOUBT, 0)[:, None]
+
+    def _filled(self, rows: Batch) -> tuple[np.ndarray, np.ndarray]:
+        placed = self.place(rows)
+        return placed.filled, np.maximum(placed.filled_var, self._doubt(rows, placed.latent) * self._column_variances)
+
+    @cached_property
+    def _column_variances(self) -> np.ndarray:
+        mean, var = self.predict(self.draw(200, np.random.RandomState(0)))
+        return mean.var(0) + var.mean(0)
 
     def __post_init__(self) -> None:
         self.__setstate__(self.__getstate__())

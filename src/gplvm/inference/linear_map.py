@@ -12,6 +12,7 @@ from gplvm.core.posterior import Posterior, Predictor
 from gplvm.core.priors.independent import Independent
 from gplvm.data.units import Batch, Units
 from gplvm.inference.fitted import FittedMap
+from gplvm.inference.misfit import Extent
 from gplvm.inference.placement import Placement
 
 
@@ -61,6 +62,10 @@ class LinearMap(FittedMap):
     def components(self) -> np.ndarray:
         """The change in each varying column, over its scale, for a unit step along each dimension."""
         return self.factors.loadings * self.units.columns.unit / self.stretch[:, None]
+
+    @property
+    def extent(self) -> Extent:
+        return Extent(self.origin, np.asarray(self.stretch) ** 2)
 
     def place(self, rows: Batch) -> Placement:
         stretch, (_, loadings, noise) = self.stretch, self.factors

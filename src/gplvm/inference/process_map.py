@@ -11,6 +11,7 @@ from gplvm.data.units import Batch
 from gplvm.inference.density import Density, draw
 from gplvm.inference.encoder import Encoder, refuse_prior
 from gplvm.inference.fitted import FittedMap
+from gplvm.inference.misfit import Extent
 from gplvm.inference.placement import Placement, Placer
 
 
@@ -25,6 +26,10 @@ class ProcessMap(FittedMap):
     bayesian: bool
     exact: bool  # its centres are the training rows' latent points
     streamed: bool  # the fit placed rows a block at a time
+
+    @property
+    def extent(self) -> Extent:
+        return Extent(self.prior_mean, self.prior_var)
 
     def place(self, rows: Batch) -> Placement:
         row, empty = self._engine_rows(rows), np.isnan(rows.values).all(1)

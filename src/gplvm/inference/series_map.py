@@ -43,9 +43,9 @@ class SeriesMap(ProcessMap):
     def transform_sequences(
         self, source: Source, times: ArrayLike | None, sequences: ArrayLike | None, covariates: Any
     ) -> tuple[np.ndarray, np.ndarray]:
-        values, clock = self.units.whole(source, covariates).values, self._clock(times, sequences, len(source))
-        mean, covariance = self._paths(values, clock)
-        return mean, np.sqrt(np.einsum("nqq->nq", covariance))
+        rows, clock = self.units.whole(source, covariates), self._clock(times, sequences, len(source))
+        mean, covariance = self._paths(rows.values, clock)
+        return mean, np.sqrt(self.widened(np.einsum("nqq->nq", covariance), rows, mean))
 
     def impute_sequences(
         self, source: Source, times: ArrayLike | None, sequences: ArrayLike | None, covariates: Any

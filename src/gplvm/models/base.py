@@ -14,6 +14,7 @@ from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 from gplvm.data import checks
 from gplvm.data.source import Source
 from gplvm.data.units import PerRow
+from gplvm.inference.calibration import calibrated
 from gplvm.inference.fitted import FittedMap
 
 
@@ -174,6 +175,9 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
     def _source(self, Y: ArrayLike) -> Source:
         check_is_fitted(self)
         return Source(self, Y, fitting=False, counts=bool(self.map_.units.counts))
+
+    def _calibrate(self, source: Source, per_row: PerRow) -> None:
+        self.map_ = calibrated(self.map_, self.embedding_, source, per_row)
 
     def _keep_map(self, fitted: FittedMap, mean: np.ndarray, var: np.ndarray, *, noise_per_column: bool) -> None:
         columns, noise = fitted.units.columns, np.asarray(fitted.posterior.f.noise)

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gplvm.core.kernels import FAMILIES
 from gplvm.data import timing
+from gplvm.data.units import PerRow
 from gplvm.fitting.fit import fit_series
 from gplvm.fitting.settings import Settings
 from gplvm.inference.series_map import SeriesMap
@@ -106,6 +107,7 @@ class DynamicalGPLVM(BayesianGPLVM):
         """
         settings, source = self._settings(), self._training_source(Y)
         self._keep(fit_series(source, covariates, settings, self._resumable(checkpoint), times, sequences))
+        self._calibrate(source, PerRow(covariates=covariates))
         (decay, frequency), step = self.map_.timeline.rates, self.map_.time_unit.step
         self.timescales_, self.periods_ = step / decay, 2 * np.pi * step / frequency
         self.sequences_ = timing.numbered(sequences, len(source))[1]

@@ -66,6 +66,7 @@ class GaussianProcessModel(LatentModel):
         settings, per_row = self._settings(), PerRow(prior_mean, prior_std, covariates, size_factors)
         source = self._training_source(Y, counts=LIKELIHOODS[settings.likelihood].of_counts)
         self._keep(fit_map(source, per_row, settings, self._resumable(checkpoint)))
+        self._calibrate(source, per_row)
         return self
 
     def _arguments(self) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gplvm.data import checks
+from gplvm.data.units import PerRow
 from gplvm.fitting.linear import LinearFit, fit_linear
 from gplvm.inference.linear_map import LinearMap
 from gplvm.models.base import LatentModel
@@ -74,6 +75,7 @@ class PPCA(LatentModel):
         source, options = self._training_source(Y), {"standardize": bool(self.standardize), "projects": self._projects}
         with Monitor(show=self.progress) as monitor:
             self._keep(fit_linear(source, covariates, self.n_components, self.max_iter, monitor, **options))
+        self._calibrate(source, PerRow(covariates=covariates))
         return self
 
     def _keep(self, fit: LinearFit) -> None:

@@ -96,6 +96,7 @@ _RATES = _shapes(models_=None, drivers_=None, products_="text P", relative_noise
 _RATES |= _shapes(_floors="any S", _spacing=">0", _seed=None, _least_noise="S")
 OPTIONAL = _shapes(feature_names_in_="text C", dispersion_="C", inducing_points_="M Q", _origin="#Q")
 OPTIONAL |= _shapes(data_fit_="", complexity_="", method_=None, _likelihood=None, _counts=None, _encoder=None)
+OPTIONAL |= _shapes(_scores="reference", _typical=">0", _digest="int")
 
 
 class Estimator(NamedTuple):

@@ -1,5 +1,6 @@
 """Between an estimator's fitted attributes and the entries that a file has for them."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from gplvm.data.units import Units
 from gplvm.inference.fitted import read_only
 from gplvm.inference.linear_map import LinearMap
 from gplvm.inference.process_map import ProcessMap
+from gplvm.inference.reference import Reference
 from gplvm.inference.series_map import SeriesMap
 from gplvm.multitask.fitted import Inputs, TaskMap
 
@@ -60,6 +62,8 @@ def attributes(name: str, model: Any, entries: dict[str, Any]) -> dict[str, Any]
     else:
         public.setdefault("method_", "full")  # the only one in version 1
         fitted = _process_map(name, units, entries | public)
+    if "_scores" in entries:
+        fitted = replace(fitted, reference=Reference(entries["_scores"], entries["_typical"], entries["_digest"]))
     f = fitted.posterior.f
     if (len(f.noise), len(f.kernel.stationary)) != (units.columns.varying.sum(), len(f.lengthscales)):
         raise ValueError("its parts disagree on the number of columns or dimensions")
@@ -73,6 +77,8 @@ def _entries(fitted: Any) -> dict[str, Any]:
         entries = {"_known": fitted.posterior, "_own_units": fitted.own_units, "_flat": fitted.flat}
         return entries | {"_input_mean": fitted.inputs.mean, "_input_std": fitted.inputs.std}
     entries = {"_columns": fitted.units.columns, "_covariates": fitted.units.covariates}
+    if reference := fitted.reference:
+        entries |= {"_scores": reference.scores, "_typical": reference.typical, "_digest": reference.digest}
     if isinstance(fitted, LinearMap):
         return entries | {"_factors": fitted.factors}
     f, basis, shrinkage, group = fitted.posterior

@@ -1,0 +1,36 @@
+"""Which rows do not belong on a map, and why."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gplvm.data.checks import warn
+from gplvm.data.units import Batch
+from gplvm.inference.fitted import Distances, FittedMap
+from gplvm.inference.reference import FLAG
+
+
+def judged(
+    fitted: FittedMap, batches: Iterable[Batch], points: np.ndarray, names: pd.Index, index: Any
+) -> pd.DataFrame:
+    """The table of rows, which lie at these latent points."""
+    if fitted.reference is None:
+        warn(
+            "This model was saved by an earlier version, and does not know how well ordinary rows fit it. "
+            "Its p-values are rough. Fit it again to calibrate them."
+        )
+    parts, first = [], 0
+    for rows in batches:
+        parts.append(fitted.distances(rows, points[first : (first := first + len(rows.given))]))
+    distances = Distances(*map(np.concatenate, zip(*parts, strict=True)))
+    worst = names.to_numpy(object)[distances.worst]
+    worst[distances.n_entries == 0] = None
+    scores, p_values = fitted.judge(distances)
+    return rows_table(scores, p_values, worst, index)
+
+
+def rows_table(scores: np.ndarray, p_values: np.ndarray, worst: np.ndarray, index: Any) -> pd.DataFrame:
+    columns = {"score": scores, "p_value": p_values, "foreign": p_values <= FLAG, "worst_column": worst}
+    return pd.DataFrame(columns, index)
