@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from support import sheet
 
-from gplvm import PPCA, plot
+from gplvm import PPCA, assess, plot
 
 Y, LATENT = sheet()
 
@@ -13,7 +13,7 @@ Y, LATENT = sheet()
 def test_the_overview_shows_the_fit(fitted):
     panels = {ax.get_label(): ax for ax in plot.overview(fitted, LATENT[:, 0]).axes}
     np.testing.assert_array_equal(panels["map"].collections[-1].get_offsets(), fitted.embedding_)
-    assert [bar.get_height() for bar in panels["relevance"].patches] == list(fitted.relevance_)
+    assert [bar.get_height() for bar in plot.relevance(fitted).patches] == list(fitted.relevance_)
     np.testing.assert_array_equal(plot.convergence(fitted).lines[0].get_xydata(), fitted.history_)
 
 
@@ -42,6 +42,38 @@ def test_labels_are_drawn_as_text_and_share_one_legend():
     assert figure.axes[0].get_legend() is None
     names = [text.get_text() for text in figure.axes[1].get_legend().get_texts()]
     assert names == ["\\$\\frac{\\$", "_under", "b", "other or missing"]
+
+
+def test_legends_are_in_natural_order_unless_the_user_chose_one():
+    def legend(labels):
+        return [text.get_text() for text in plot.latent(PPCA().fit(Y), labels).get_legend().get_texts()]
+
+    names = ["day 2", "day 10", "16", "4"]
+    assert legend(names * 20) == ["4", "16", "day 2", "day 10"]
+    assert legend(pd.Categorical(names * 20, names)) == names
+
+
+def test_long_error_bars_are_drawn_for_fewer_rows():
+    def n_bars(noise):
+        return len(
+            plot.latent(PPCA().fit(sheet(1000)[1] @ Y[:2] * [[1, -1] * 4] + noise)).collections[0].get_segments()
+        )
+
+    noise = np.random.default_rng(0).normal(size=(1000, 8))
+    assert n_bars(3 * noise) < 100 < n_bars(0.001 * noise)
+
+
+def test_the_overview_takes_its_figures_from_the_assessment():
+    model = PPCA(4).fit(Y)
+    found = assess(model, Y)
+    panels = {ax.get_label(): ax for ax in plot.overview(model, assessment=found).axes}
+    tops = [bar.get_y() + bar.get_height() for bar in panels["dimensions"].patches[4:]]
+    np.testing.assert_allclose(tops, found.dimensions.explained)
+    np.testing.assert_allclose([bar.get_width() for bar in panels["skill"].patches], np.sort(found.columns.skill))
+    expected = [bar.get_y() + bar.get_height() for bar in plot.dimensions(model).patches[4:]]
+    np.testing.assert_allclose(expected, tops, atol=0.03)
+    with pytest.raises(TypeError, match=r"takes the result of gplvm\.assess"):
+        plot.skill(model)
 
 
 def test_many_classes_do_not_flood_the_legend():

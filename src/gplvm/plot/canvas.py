@@ -1,5 +1,7 @@
 """What the plots share: axes to draw on, and colours for labels."""
 
+import re
+from collections.abc import Iterable
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -16,6 +18,8 @@ ACCENT, MUTED = "#1f77b4", "#b8b8b8"
 _PALETTE = np.array([*colormaps["tab20"](range(0, 20, 2)), *colormaps["tab20"](range(1, 20, 2))])
 _BLANK = (0.6, 0.6, 0.6, 1.0)
 _LONGEST_LABEL = 30
+BARS: dict[str, Any] = {"colors": "#5b6675", "linewidth": 0.6, "alpha": 0.35}
+_FEW_BARS, _MOST_BARS, _BAR_INK = 40, 300, 8  # the last is the length of them all, in widths of the plot
 
 
 def axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
@@ -25,6 +29,22 @@ def axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
 def plain(text: Any) -> str:
     """A user's text, which matplotlib must not read as mathematics."""
     return str(text).replace("$", r"\$")
+
+
+def with_bars(lengths: np.ndarray) -> np.ndarray:
+    """The rows whose error bars to draw, given their lengths as shares of the plot. The longer, the fewer."""
+    count = np.clip(_BAR_INK / (np.nanmean(lengths) + 1e-12), 10, _MOST_BARS) if len(lengths) > _FEW_BARS else _FEW_BARS
+    return np.sort(np.random.default_rng(0).permutation(len(lengths))[: int(count)])
+
+
+def in_natural_order(names: Iterable) -> list:
+    """2 comes before 16, and "day 2" before "day 10"."""
+
+    def key(name: Any) -> list:
+        parts = re.split(r"((?:^-)?\d+(?:\.\d+)?)", str(name).casefold())
+        return [float(part) if number % 2 else part for number, part in enumerate(parts)]
+
+    return sorted(names, key=key)
 
 
 class Colouring:
@@ -43,6 +63,9 @@ class Colouring:
             return
         commonest = set(series.value_counts().index[: len(_PALETTE)])
         classes = [name for name in series.astype("category").cat.categories if name in commonest]
+        # pandas sorts text by its letters, so only another order can be one that the user chose.
+        if all(isinstance(name, str) for name in classes) and classes == sorted(classes) and not _is_ordered(series):
+            classes = in_natural_order(classes)
         codes = pd.Index(classes).get_indexer(series)
         self.colours = np.vstack([_PALETTE, _BLANK])[codes]
         self._entries = list(zip(classes, _PALETTE, strict=False)) + [("other or missing", _BLANK)] * (-1 in codes)
@@ -56,3 +79,7 @@ class Colouring:
         names = [f"{name:g}" if isinstance(name, float) else str(name) for name, _ in self._entries]
         names = [plain(name if len(name) <= _LONGEST_LABEL else name[:_LONGEST_LABEL] + "…") for name in names]
         ax.legend(handles, names, title=self._title, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+
+def _is_ordered(series: pd.Series) -> bool:
+    return bool(getattr(series.dtype, "ordered", False))

@@ -9,18 +9,24 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from gplvm.assessment import Assessment
+from gplvm.assessment.dimensions import leading_pair
+from gplvm.plot.assessed import dimensions, skill
 from gplvm.plot.canvas import ACCENT, MUTED, axes
 from gplvm.plot.maps import latent
 
 
 def relevance(model: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw each dimension's share of the relevance as a bar. Those that were dropped are grey."""
+    """Draw each dimension's share of the relevance as a bar. Those that were dropped are grey.
+
+    That is how sharply the data changes along it. For how much it matters, see `dimensions`.
+    """
     check_is_fitted(model)
     ax, shares = axes(ax, (5, 3)), model.relevance_
     numbers = np.arange(1, len(shares) + 1)
     bars = ax.bar(numbers, shares, color=np.where(numbers <= model.embedding_.shape[1], ACCENT, MUTED))
     if len(shares) <= 12:
-        ax.set_xticks(numbers)
+        ax.set_xticks(numbers, [f"h{number}" for number in numbers])
         texts = [f"{share:.0%}" if share >= 0.01 else "<1%" for share in shares]
         ax.bar_label(
             bars, texts[: model.embedding_.shape[1]] + ["off"] * len(texts[model.embedding_.shape[1] :]), size=8
@@ -45,13 +51,19 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def overview(model: Any, labels: ArrayLike | None = None) -> Figure:
-    """Draw the map beside the relevance of its dimensions and the convergence of its fit."""
+def overview(model: Any, labels: ArrayLike | None = None, *, assessment: Assessment | None = None) -> Figure:
+    """Draw the map in the two dimensions that matter most, beside how much each reproduces.
+
+    Below that is the convergence of the fit, or given an `assessment` of the training rows, its columns' skill.
+    """
     check_is_fitted(model)
-    layout: Any = [["map", "relevance"], ["map", "convergence"]] if len(model.history_) > 1 else [["map", "relevance"]]
+    below = "skill" if assessment else "convergence" if len(model.history_) > 1 else "dimensions"
+    layout: Any = [["map", "dimensions"], ["map", below]]
     figure, panels = plt.subplot_mosaic(layout, figsize=(11.5, 5.8), width_ratios=(1.6, 1), layout="constrained")
-    latent(model, labels, ax=panels["map"])
-    relevance(model, ax=panels["relevance"])
-    if "convergence" in panels:
+    latent(model, labels, dims=leading_pair(model.map_, model.embedding_), ax=panels["map"])
+    dimensions(assessment or model, ax=panels["dimensions"])
+    if assessment:
+        skill(assessment, ax=panels["skill"])
+    elif "convergence" in panels:
         convergence(model, ax=panels["convergence"])
     return figure

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 from sklearn.utils.validation import check_is_fitted
 
-from gplvm.plot.canvas import ACCENT, Colouring, axes, plain
+from gplvm.plot.canvas import ACCENT, BARS, Colouring, axes, plain, with_bars
 
 _GRID = 70
-_FOG = LinearSegmentedColormap.from_list("fog", ["white", "#a9adb3"])
+_FOG = LinearSegmentedColormap.from_list("fog", ["white", "#c9ced6"])
 
 
 def latent(
@@ -29,7 +29,8 @@ def latent(
     """Draw the training rows on the map, with their error bars, over the model's uncertainty.
 
     The background is darker where the model knows less about the data that it would generate. Crosses
-    span one standard deviation. A model with one dimension is drawn against each row's standard deviation.
+    span one standard deviation each way, and are drawn for as many rows as they would not bury. A model with one
+    dimension is drawn against each row's standard deviation.
 
     Parameters
     ----------
@@ -56,10 +57,7 @@ def latent(
     else:
         x, y = mean[:, dims].T
         shade(ax, model, list(dims))
-        if n_rows <= 5000:
-            (dx, dy), faint = std[:, dims].T, 0.3 * min(1, np.sqrt(300 / n_rows))
-            ax.hlines(y, x - dx, x + dx, colours, linewidth=0.6, alpha=faint)
-            ax.vlines(x, y - dy, y + dy, colours, linewidth=0.6, alpha=faint)
+        _crosses(ax, mean[:, dims], std[:, dims])
         ax.set(xlabel=f"h{dims[0] + 1}", ylabel=f"h{dims[1] + 1}")
     ax.scatter(x, y, s=np.clip(10_000 / n_rows, 1, 28), color=colours, linewidths=0, zorder=3)
     if legend and colouring is not None:
@@ -76,6 +74,13 @@ def compare(models: Mapping[str, Any], labels: ArrayLike | None = None) -> Figur
     for ax, (title, model) in zip(panels, models.items(), strict=True):
         latent(model, labels, legend=ax is panels[-1], ax=ax).set_title(plain(title))
     return figure
+
+
+def _crosses(ax: Axes, mean: np.ndarray, std: np.ndarray) -> None:
+    barred = with_bars((2 * std / np.diff([ax.get_xlim(), ax.get_ylim()]).T).sum(1))
+    (x, y), (dx, dy) = mean[barred].T, std[barred].T
+    ax.hlines(y, x - dx, x + dx, **BARS)
+    ax.vlines(x, y - dy, y + dy, **BARS)
 
 
 def check_dims(dims: tuple[int, int], n_dims: int) -> None:

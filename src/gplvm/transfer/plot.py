@@ -47,7 +47,7 @@ def tasks(model: LVMOGP, *, ax: Axes | None = None) -> Axes:
         if name in outermost or colour == _NEW:
             ax.annotate(plain(name), place, (4, 4), textcoords="offset points", rotation=40, fontsize=8, color=colour)
     ax.scatter(mean[:, 0], mean[:, 1], s=16, c=colours, zorder=3)
-    ax.set(xlabel="h1", ylabel="" if is_flat else "h2", title="Tasks that lie close respond alike")
+    ax.set(xlabel="h1", ylabel="" if is_flat else "h2", title="The tasks, with one standard deviation")
     return ax
 
 

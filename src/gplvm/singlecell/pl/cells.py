@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from gplvm.plot import latent
-from gplvm.plot.canvas import ACCENT, Colouring, axes, plain
+from gplvm.plot.canvas import ACCENT, BARS, Colouring, axes, in_natural_order, plain, with_bars
 from gplvm.singlecell import capture, expression
 from gplvm.singlecell.corrected import count_sizes, logged
 from gplvm.singlecell.expression import lookup
@@ -50,16 +50,17 @@ def embedding(
     ax, flat = latent(model, labels, dims=dims, ax=ax), model.embedding_.shape[1] == 1
 
     for axis, dim in zip([ax.xaxis, ax.yaxis], [0] if flat else dims, strict=False):
-        if fitted.periodic[dim]:
-            axis.set_label_text("angle (radians)")
-        elif dim == 0 and fitted.clock:
-            axis.set_label_text(plain(time_title(fitted)))
+        axis.set_label_text(plain(axis_name(fitted, dim)))
+        if dim == 0 and fitted.clock:
             ends = fitted.clock.scale(np.sort(axis.get_view_interval()))
             ticks = time_ticks(adata, fitted, axis.get_view_interval())
             axis.set_ticks(fitted.clock.scale.inverse()(ticks), [f"{tick:.4g}" for tick in ticks])
             axis.set_inverted(ends[0] > ends[1])
+    if flat and fitted.clock:
+        ax.collections[-1].set_offsets(np.column_stack([model.embedding_, std := _time_std(fitted, model)]))
+        ax.set_ylim(0, 1.15 * std.max())
     if flat:
-        ax.set_ylabel("standard deviation of the latent point")
+        ax.set_ylabel(plain(f"standard deviation of {axis_name(fitted)}"))
     if path and not flat and _stages(times):
         classes = labels if labels is not None and labels.dtype.kind != "f" else pd.Series(0, adata.obs_names)
         _draw_path(ax, model.embedding_[:, dims], model.lengthscales_[list(dims)], times, pd.factorize(classes)[0])
@@ -92,10 +93,11 @@ def pseudotime(
     else:
         x = times
         ax.axline((np.nanmean(times),) * 2, slope=1, color=_INK, linewidth=1)
-    ax.vlines(x, mean - std, mean + std, colours, linewidth=0.6, alpha=0.4)
+    barred = with_bars(2 * std / (np.ptp(mean) or 1))
+    ax.vlines(x[barred], (mean - std)[barred], (mean + std)[barred], **BARS)
     ax.scatter(x, mean, s=np.clip(6000 / len(mean), 1, 24), color=colours, linewidths=0, zorder=3)
     along = "cells, in order" if np.isnan(times).all() else f"capture time ({plain(fitted.params['time_key'])})"
-    ax.set(xlabel=along, ylabel="pseudotime")
+    ax.set(xlabel=along, ylabel=plain(axis_name(fitted)))
     ax.spines[["top", "right"]].set_visible(False)
     if colouring is not None and color is not None:
         colouring.add_key(ax)
@@ -120,6 +122,11 @@ def time_ticks(adata: AnnData, fitted: CellMap, latent: ArrayLike) -> np.ndarray
     return ticks[(ticks >= low) & (ticks <= high)]
 
 
+def _time_std(fitted: CellMap, model: Any) -> np.ndarray:
+    assert fitted.clock
+    return fitted.clock.read(model.embedding_[:, 0], model.embedding_std_[:, 0])[1]
+
+
 def _times(adata: AnnData, fitted: CellMap) -> np.ndarray:
     name = fitted.params.get("time_key")
     return capture.capture_times(adata.obs[name], fitted.labels) if name in adata.obs else np.full(adata.n_obs, np.nan)
@@ -131,7 +138,12 @@ def _stages(times: np.ndarray) -> list[float]:
     return levels.tolist() if len(levels) <= _MOST_STAGES else []
 
 
-def time_title(fitted: CellMap) -> str:
+def axis_name(fitted: CellMap, dim: int = 0) -> str:
+    """With its unit, as every plot and the page give it."""
+    if fitted.periodic[dim]:
+        return "angle (radians)" if dim == 0 else f"h{dim + 1} (radians)"
+    if dim or not fitted.clock:
+        return f"h{dim + 1}"
     return f"pseudotime ({fitted.params['time_key']})" if fitted.prior else "pseudotime"
 
 
@@ -149,8 +161,9 @@ def labels_of(adata: AnnData, fitted: CellMap, color: str | None) -> pd.Series |
         return labels
     # Classes are listed by their capture time, so that "day 10" comes after "day 2".
     labels = labels.astype("category").cat.remove_unused_categories()
+    labels = labels.cat.reorder_categories(in_natural_order(labels.cat.categories))
     order = pd.Series(times).groupby(labels.array, observed=True).median().sort_values(kind="stable").index
-    return labels.cat.reorder_categories(list(order))
+    return labels.cat.reorder_categories(list(order), ordered=True)
 
 
 def _draw_path(ax: Axes, points: np.ndarray, lengthscales: np.ndarray, times: np.ndarray, classes: np.ndarray) -> None:

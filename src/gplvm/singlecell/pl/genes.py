@@ -14,6 +14,7 @@ from gplvm.plot.canvas import MUTED, Colouring, plain
 from gplvm.singlecell import expression, get
 from gplvm.singlecell.corrected import corrected, count_sizes, logged
 from gplvm.singlecell.expression import lookup
+from gplvm.singlecell.pl.cells import axis_name
 from gplvm.singlecell.results import TRENDS, map_behind
 from gplvm.singlecell.trends import stored
 
@@ -65,7 +66,7 @@ def trends(adata: AnnData, genes: int | str | Sequence[str] = 8, *, key: str = T
         ax.spines[["top", "right"]].set_visible(False)
         if number == n_columns and "lineage_key" in params:
             legend.add_key(ax)
-    figure.supxlabel(_time_name(entry), size="medium")
+    figure.supxlabel(_time_name(adata, entry), size="medium")
     figure.supylabel("expression", size="medium")
     return figure
 
@@ -87,7 +88,10 @@ def heatmap(adata: AnnData, genes: int | str | Sequence[str] = 40, *, key: str =
     figure, (panels,) = plt.subplots(1, n_lineages, figsize=size, sharey=True, layout="constrained", squeeze=False)
     for lineage, ax in enumerate(panels):
         mesh = ax.pcolormesh(entry["time"][lineage], np.arange(len(genes)), mean[order, lineage], vmin=0, vmax=1)
-        ax.set(xlabel=_time_name(entry), title=plain(entry["lineages"][lineage]) * ("lineage_key" in entry["params"]))
+        ax.set(
+            xlabel=_time_name(adata, entry),
+            title=plain(entry["lineages"][lineage]) * ("lineage_key" in entry["params"]),
+        )
     named = order if len(genes) <= _MOST_NAMES else order[:0]
     panels[0].set_yticks(range(len(named)), [plain(genes[row]) for row in named], size=8)
     panels[0].invert_yaxis()
@@ -104,5 +108,6 @@ def _chosen(entry: Mapping[str, Any], genes: Any) -> list[str]:
     return names
 
 
-def _time_name(entry: Mapping[str, Any]) -> str:
-    return plain(entry["params"]["time_key"].removeprefix("gplvm_"))
+def _time_name(adata: AnnData, entry: Mapping[str, Any]) -> str:
+    fitted = map_behind(adata, column := entry["params"]["time_key"])
+    return plain(axis_name(fitted) if fitted else column.removeprefix("gplvm_"))
