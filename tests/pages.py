@@ -4,10 +4,12 @@ import shutil
 from contextlib import contextmanager
 
 import numpy as np
+import pandas as pd
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-_FLAGS = ["--disable-background-networking", "--disable-component-update", "--enable-unsafe-swiftshader"]
+# The page must do without WebGL, which many managed and remote browsers lack.
+_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-3d-apis", "--disable-gpu"]
 
 
 @contextmanager
@@ -20,18 +22,24 @@ class Visit:
     """An open report. `problems` gathers console errors, dialogs, and requests for anything but the file."""
 
     def __init__(self, browser, path, width=1300, height=900, **options):
-        self.problems, address = [], path.resolve().as_uri()
+        self.problems, self._allowed = [], ("blob:", "data:")
         self.page = page = browser.new_page(viewport={"width": width, "height": height}, **options)
+        page.set_default_timeout(20_000)
         page.on("console", lambda message: message.type == "error" and self.problems.append(message.text))
         page.on("pageerror", lambda error: self.problems.append(error.stack))
         page.on("dialog", lambda dialog: (self.problems.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda r: r.url.startswith((address, "blob:", "data:")) or self.problems.append(r.url))
-        page.goto(address)
+        page.on("request", lambda r: r.url.startswith(self._allowed) or self.problems.append(r.url))
+        self.leave_for(path)
         self.frame = page.frames[-1]
-        try:
-            self.frame.wait_for_function("() => window.explorer?.probe.decoded")
-        finally:
-            assert not self.problems
+        self.wait()
+
+    def leave_for(self, path):
+        self._allowed += (path.resolve().as_uri(),)
+        self.page.goto(self._allowed[-1])
+
+    def wait(self):
+        assert not self.problems
+        self.frame.wait_for_function("() => window.explorer?.probe.decoded")
 
     def read(self, expression):
         """The value of an expression in `map`, `probe` and `view`, once the page has settled."""
@@ -41,22 +49,51 @@ class Visit:
             return {expression};
         }}""")
 
+    def texts(self, selector):
+        self.read("null")
+        return self.frame.locator(selector).all_text_contents()
+
+    def table(self, selector):
+        """The text in the body of a table."""
+        rows = f"document.querySelectorAll({selector + ' tbody tr'!r})"
+        return self.read(f"[...{rows}].map((row) => [...row.cells].map((cell) => cell.textContent))")
+
     def decoded(self):
         """The probe's latent point, and the means and standard deviations that the page has there."""
         parts = self.read("[probe.point, [...probe.decoded.mean], [...probe.decoded.std]]")
         return [np.array(part, float) for part in parts]
 
-    def pixels(self, place):
+    def groups(self):
+        """The rows of each colour."""
+        return [rows for rows in self.read("map.groups.map((group) => group.rows)") if rows]
+
+    def selected(self):
+        return np.flatnonzero(self.read("[...(map.selected ?? [])]")).tolist()
+
+    def pixels(self, *places):
+        self.frame.locator("#map").scroll_into_view_if_needed()
         box = self.frame.locator("#map").bounding_box()
-        return np.add(self.read(f"map.toPixels({np.asarray(place).tolist()})"), [box["x"], box["y"]])
+        return np.add(self.read(f"{np.array(places).tolist()}.map(map.frame.toPixels)"), [box["x"], box["y"]])
+
+    def colours_at(self, *places):
+        """What the map has been painted with there, as red, green, blue and opacity."""
+        pixels = f"{np.array(places).tolist()}.map(map.frame.toPixels)"
+        return np.array(self.read(f"{pixels}.map(([x, y]) => [...map.frame.context.getImageData(x, y, 1, 1).data])"))
+
+    def picture(self, number):
+        """The red, green, blue and opacity of each pixel of one of the view's images."""
+        canvas = f"view.holder.querySelectorAll('canvas')[{number}]"
+        width, height = self.read(f"[{canvas}.width, {canvas}.height]")
+        pixels = self.read(f"[...{canvas}.getContext('2d').getImageData(0, 0, {width}, {height}).data]")
+        return np.reshape(pixels, (height, width, 4))
 
     def within(self, across, up):
         """The place that lies these shares of the way across and up the map."""
         low, high = np.array(self.read("map.ranges")).T
         return low + np.array([across, up]) * (high - low)
 
-    def drag(self, *places, steps=4):
-        first, *rest = map(self.pixels, places)
+    def drag(self, *places, steps=2):
+        first, *rest = self.pixels(*places)
         self.page.mouse.move(*first)
         self.page.mouse.down()
         for pixels in rest:
@@ -71,3 +108,11 @@ class Visit:
         self.frame.fill("#search", text)
         self.frame.press("#search", "Enter")
         return self.decoded()
+
+    def downloaded(self, button):
+        with self.page.expect_download() as download:
+            self.frame.click(button)
+        return download.value.path()
+
+    def exported(self):
+        return pd.read_csv(self.downloaded("#export"), keep_default_na=False, float_precision="round_trip")

@@ -37,6 +37,18 @@ def test_a_csv_gives_the_librarys_result(run, timed, tmp_path):
     assert [imread(path).std() > 0.05 for path in (tmp_path / "out").glob("*.png")] == [True] * 4
 
 
+def test_cells_without_names_are_numbered_alike_in_every_output(run, visit, tmp_path):
+    """`row` is the line of the file, as in a spreadsheet, and `row_number` leaves out the header."""
+    cells = pd.read_csv("cells.csv", index_col=0)
+    cells.to_csv("cells.csv", index=False)
+    assert run("pseudotime cells.csv -o out --time day --label day")[0] == 0
+    page, table = visit(tmp_path / "out/report.html"), pd.read_csv("out/pseudotime.csv", index_col="row")
+    page.find("12h")
+    rows = page.exported()
+    np.testing.assert_allclose(rows.g0, cells.g0.iloc[rows.row_number - 1])
+    assert rows.row.tolist() == (rows.row_number + 1).tolist() == table.index[table.day == "12h"].tolist()
+
+
 def test_counts_in_an_h5ad_with_a_second_table(run):
     adata, rng = course(), np.random.default_rng(0)
     plate = rng.integers(2, size=160)
@@ -93,7 +105,7 @@ def test_bad_input_is_named_and_earlier_output_stays(run, tmp_path, arguments, m
     assert contents(tmp_path / "out") == {"result.h5ad": b"earlier"}
 
 
-def test_the_guo_demo(run, data_folder, tmp_path, monkeypatch):
+def test_the_guo_demo(run, data_folder, tmp_path, monkeypatch, request):
     monkeypatch.setenv("GPLVM_CACHE", str(tmp_path))
     shutil.copy(data_folder / "guo" / "guo_qpcr.csv", tmp_path)
     genes, stages = gplvm.datasets.guo()
@@ -104,3 +116,7 @@ def test_the_guo_demo(run, data_folder, tmp_path, monkeypatch):
     assert status == 0
     assert "Try next: gplvm pseudotime" in printed
     assert imread("gplvm-demo/guo.png").std() > 0.05
+    page = request.getfixturevalue("visit")(tmp_path / "gplvm-demo/report.html")
+    page.find("16")
+    rows = page.exported()
+    assert (rows.row_number - 1).tolist() == np.flatnonzero(stages == "16").tolist()

@@ -12,7 +12,7 @@ from scipy.sparse import csr_matrix
 from support import MODELS, hide, sheet
 
 import gplvm
-from gplvm.explorer import decoder, scene
+from gplvm.explorer import decoder, points
 
 pytestmark = pytest.mark.xdist_group("pages")
 NAMES = list("abcdefgh")
@@ -47,12 +47,6 @@ def assert_decodes(page, model):
         assert_allclose(ours[1], std[0], rtol=1e-4, atol=1e-9)
 
 
-def exported(page):
-    with page.page.expect_download() as download:
-        page.frame.click("#export")
-    return pd.read_csv(download.value.path(), keep_default_na=False)
-
-
 @pytest.mark.parametrize("kind", ["pca", "exact", "bayesian"])
 def test_dragging_and_the_background_show_what_inverse_transform_gives(visit, kind):
     page = visit(gplvm.explore(fitted := MODELS[kind]().fit(sheet()[0])))
@@ -62,7 +56,7 @@ def test_dragging_and_the_background_show_what_inverse_transform_gives(visit, ki
     assert np.ptp(np.ravel(fog["z"]) - expected) < 1e-4
     assert_decodes(page, fitted)
     mean, std = fitted.inverse_transform([page.decoded()[0]], return_std=True)
-    shown = np.array([text.split("±") for text in page.frame.locator("td:last-child").all_inner_texts()], float)
+    shown = np.array([line[2].split("±") for line in page.table(".profile")], float)
     assert (np.abs(shown.T - [mean[0], std[0]]) < 0.051 * std).all()
 
 
@@ -90,7 +84,7 @@ def test_counts_are_decoded_and_a_full_page_keeps_the_columns_that_vary_most(vis
     page = visit(gplvm.explore(model, counts.multiply(np.resize([1, 3], (80, 1))), size_factors=np.resize([1, 3], 80)))
     assert_decodes(page, model)
     page.frame.select_option("#colour", label="column 8")
-    assert (np.diff([counts[rows, 7].mean() for rows in page.read("map.drawn.map((group) => group.rows)")]) > 0).all()
+    assert (np.diff([counts[rows, 7].mean() for rows in page.groups()]) > 0).all()
 
     monkeypatch.setattr(decoder, "_MOST_NUMBERS", 500)
     page = visit(gplvm.explore(model))
@@ -98,12 +92,12 @@ def test_counts_are_decoded_and_a_full_page_keeps_the_columns_that_vary_most(vis
     kept = ~np.isnan(std)
     assert (kept.sum(), kept[0]) == (4, False)
     assert_allclose(mean[kept], model.inverse_transform([point])[0, kept])
-    assert page.frame.locator(".profile tr").count() == 4
+    assert len(page.table(".profile")) == 4
     assert "the 4 columns that vary most" in page.frame.inner_text("#summary")
 
 
 def test_a_point_can_be_hovered_clicked_and_found(page, linear, table):
-    page.page.mouse.move(*page.pixels(linear.embedding_[7, :2]))
+    page.page.mouse.move(*page.pixels(linear.embedding_[7, :2])[0])
     assert f"sample: s007\nside: {table.side.iloc[7]}" in page.frame.inner_text("#tip")
     page.drag(linear.embedding_[7, :2])
     assert_allclose(page.decoded()[0], linear.embedding_[7])
@@ -115,29 +109,26 @@ def test_a_point_can_be_hovered_clicked_and_found(page, linear, table):
 
 
 def test_colours_and_dimensions_can_be_chosen(page, linear, table):
-    def groups():
-        return page.read("map.drawn.map((group) => group.rows)")
-
     assert page.frame.locator("#key button").all_inner_texts() == ["left", "right"]
-    assert sorted(table.side.iloc[rows].unique().item() for rows in groups()) == ["left", "right"]
+    assert sorted(table.side.iloc[rows].unique().item() for rows in page.groups()) == ["left", "right"]
     fitted = linear.inverse_transform(linear.embedding_)[:, 2]
     for name, values in [("dose", table.dose), ("c", table.c), ("c (fitted)", fitted)]:
         page.frame.select_option("#colour", label=name)
-        shades = [np.asarray(values)[rows] for rows in groups()]
+        shades = [np.asarray(values)[rows] for rows in page.groups()]
         assert len(shades) > 10
         assert all(darker.max() < lighter.min() for darker, lighter in pairwise(shades))
 
     for menu, name, dims in [("#up", "h3", [0, 2]), ("#across", "h3", [2, 0]), ("#up", "h3", [0, 2])]:
         page.frame.select_option(menu, label=name)
-        drawn = page.read("map.plot.data.slice(map.firstGroup).flatMap((t) => [...t.x].map((x, i) => [x, t.y[i]]))")
-        assert_allclose(drawn, linear.embedding_[np.concatenate(groups())][:, dims])
+        painted = page.colours_at(*linear.embedding_[:, dims])
+        assert (np.ptp(painted[:, :3], axis=1) > 40).mean() > 0.9  # which the grey background is not
 
 
 def test_the_lasso_exports_the_rows_inside_it(page, linear, table):
     page.frame.click("text=Lasso")
     corners = [page.within(*corner) for corner in [(0.2, 0.2), (0.8, 0.25), (0.5, 0.9), (0.2, 0.2)]]
     page.drag(*corners, steps=10)
-    inside, rows = Polygon(corners).contains_points(linear.embedding_[:, :2]), exported(page)
+    inside, rows = Polygon(corners).contains_points(linear.embedding_[:, :2]), page.exported()
     assert page.frame.inner_text("#selected") == f"{inside.sum()} rows selected"
     assert rows["sample"].tolist() == table.index[inside].tolist()
     assert_allclose(rows.iloc[:, :6], np.hstack([linear.embedding_, linear.embedding_std_])[inside], rtol=1e-6)
@@ -147,11 +138,8 @@ def test_the_lasso_exports_the_rows_inside_it(page, linear, table):
 
 def test_the_probe_keeps_its_place_through_zoom_and_pan(page):
     def offset():
-        ring, box = page.frame.locator("#probe").bounding_box(), page.frame.locator("#map").bounding_box()
-        plotly = page.read(
-            "['xaxis', 'yaxis'].map((n, i) => ((a) => a._offset + a.d2p(probe.at[i]))(map.plot._fullLayout[n]))"
-        )
-        return [ring[side] + 14 - box[side] - own for side, own in zip("xy", plotly, strict=True)]
+        ring = page.frame.locator("#probe").bounding_box()
+        return np.add([ring["x"], ring["y"]], 14) - page.pixels(page.read("probe.at"))[0]
 
     home = np.array(page.read("map.ranges"))
     page.frame.click("#zoom-in")
@@ -185,7 +173,7 @@ def test_the_keyboard_does_everything(page, linear, table):
     assert page.decoded()[0].tolist() in linear.embedding_.tolist()
     tab_to("#key button")
     keys.press("Enter")
-    assert exported(page)["sample"].tolist() == table.index[table.side == "left"].tolist()
+    assert page.exported()["sample"].tolist() == table.index[table.side == "left"].tolist()
     before = page.decoded()[0]
     tab_to("#sliders label:last-child input")
     keys.press("ArrowRight")
@@ -202,7 +190,7 @@ def test_alternating_rows_tiny_units_and_awkward_labels(visit):
     clusters = pd.Categorical(np.resize([*map(str, range(23)), None], 600))
     frame = pd.DataFrame(values).assign(dose=np.resize(np.float32([0.1, 0.2]), 600), kind=clusters, tags=[[1]] * 600)
     page = visit(gplvm.explore(gplvm.PPCA(1).fit(values), frame, labels="dose"))
-    assert re.search(r"puts 9[56]\.\d% of the variation", page.frame.inner_text("#summary"))
+    assert re.search(r"reproduces 9[67]% of the variation", page.frame.inner_text("#needed"))
     assert page.read("[...document.querySelectorAll('td')].every((cell) => cell.scrollWidth <= cell.clientWidth)")
     assert page.frame.locator("#key button").all_inner_texts() == ["0.1", "0.2"]
     page.frame.select_option("#colour", label="kind")
@@ -222,7 +210,7 @@ def test_hidden_dimensions_follow_both_of_two_alternating_groups(visit):
 def test_a_narrow_touch_screen(visit, linear, table):
     page = visit(gplvm.explore(linear, table, title="x" * 90), width=340, height=700, has_touch=True)
     assert page.read("document.documentElement.scrollWidth") <= 340
-    page.page.touchscreen.tap(*page.pixels(linear.embedding_[9, :2]))
+    page.page.touchscreen.tap(*page.pixels(linear.embedding_[9, :2])[0])
     assert_allclose(page.decoded()[0], linear.embedding_[9])
 
 
@@ -237,18 +225,18 @@ def test_text_stays_text(visit, table):
     assert sorted(page.frame.locator("#key button").all_text_contents()) == sorted(NASTY)
     for name in names[:5]:
         page.frame.select_option("#up", label=name)
-        assert page.read("map.plot.querySelector('.ytitle').textContent") == name
+        assert page.read("map.frame.axes[1].title") == name
         page.frame.fill("#column", name)
         page.frame.press("#column", "Enter")
-        assert page.frame.locator(".profile th").first.text_content() == name
+        assert name in [line[0] for line in page.table(".profile")]
     page.frame.fill("#search", "<")
     assert page.frame.locator("b, img").count() == 0
-    page.frame.click("#matches button:last-child")
-    assert set(exported(page)["'=1+1"]) == {text for text in NASTY if "<" in text}
+    page.frame.click("#matches >> text=Select all")
+    assert set(page.exported()["'=1+1"]) == {text for text in NASTY if "<" in text}
     for text, written in [("=1+1", "'=1+1"), ("é", NASTY[-1])]:
         page.frame.fill("#search", text)
-        page.frame.click("#matches button:last-child")
-        assert set(exported(page)["'=1+1"]) == {written}
+        page.frame.click("#matches >> text=Select")
+        assert set(page.exported()["'=1+1"]) == {written}
 
 
 @pytest.mark.parametrize("shape", [(4, 6), (2, 4, 3)])
@@ -258,27 +246,24 @@ def test_images_are_painted(visit, shape):
     page = visit(gplvm.explore(model, images, image_shape=shape))
 
     def assert_painted(canvas, values):
-        pixels = page.read(
-            f"[...view.canvases[{canvas}].getContext('2d').getImageData(0, 0, {shape[1]}, {shape[0]}).data]"
-        )
+        pixels = page.picture(canvas)
         levels = (255 * (values - images.min()) / np.ptp(images)).clip(0, 255).reshape(*shape[:2], -1)
-        assert np.abs(np.reshape(pixels, (*shape[:2], 4))[..., :3] - levels).max() < 0.51
+        assert np.abs(pixels[..., :3] - levels).max() < 0.51
 
     assert_decodes(page, model)
     assert_painted(0, model.inverse_transform([page.decoded()[0]]))
     page.find("12")
-    assert_painted(2, images[11])
+    assert_painted(1, images[11])
 
 
 def test_of_very_many_rows_a_sample_is_drawn_and_can_be_lassoed(visit, monkeypatch):
-    monkeypatch.setattr(scene, "_MOST_ROWS", 4000)
+    monkeypatch.setattr(points, "_MOST_ROWS", 4000)
     model = gplvm.PPCA().fit(sheet(5000)[0])
     page = visit(gplvm.explore(model))
     assert "a random 4,000 rows" in page.frame.inner_text("#summary")
-    assert page.frame.locator(".no-webgl").count() == 0
     page.frame.click("text=Lasso")
     page.drag(*(page.within(*corner) for corner in [(0.3, 0.3), (0.7, 0.3), (0.5, 0.7)]))
-    rows = exported(page)
+    rows = page.exported()
     assert 100 < len(rows) < 2000
     assert_allclose(rows[["h1", "h2"]], model.embedding_[rows.row_number - 1])
 

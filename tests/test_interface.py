@@ -7,7 +7,7 @@ from support import ROOT, python
 from typer.main import get_command
 
 import gplvm
-from gplvm import explorer, mocap, transfer
+from gplvm import assessment, explorer, mocap, transfer
 from gplvm.cli import app
 from gplvm.singlecell import get, pl, tl
 
@@ -20,6 +20,7 @@ def signature(function):
 def interface():
     for module in (
         gplvm,
+        assessment,
         explorer,
         gplvm.plot,
         gplvm.datasets,

@@ -1,12 +1,16 @@
 """Results on published data, with default settings. `benchmarks/quality.py` repeats them over seeds."""
 
+import re
+from itertools import combinations
+
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from sklearn.impute import KNNImputer
-from support import hide, neighbour_errors, rmse
+from support import assert_uniform, hide, neighbour_errors, reproduced, rmse
 
-from gplvm import GPLVM, BayesianGPLVM
+from gplvm import GPLVM, BayesianGPLVM, assess, explore
 
 pytestmark = pytest.mark.xdist_group("published")
 
@@ -55,3 +59,26 @@ def test_half_hidden_faces_are_restored(data_folder):
     hidden = rng.permuted(np.tile(np.arange(560) < 280, (965, 1)), axis=1)
     filled = BayesianGPLVM(30, random_state=0).fit(train).impute(np.where(hidden, np.nan, truth))
     assert np.abs(filled - truth)[hidden].mean() <= 7.40
+
+
+def test_new_flows_are_seldom_flagged_and_shuffled_ones_nearly_always(model, readings):
+    rows = assess(model, readings[1]).rows
+    assert rows.foreign.mean() <= 0.03
+    assert_uniform(rows.p_value, len(readings[0]))
+    for axis in (0, 1):
+        jumbled = np.random.default_rng(0).permuted(readings[1], axis=axis)[:200]
+        assert assess(model, jumbled).rows.foreign.mean() >= 0.95
+
+
+def test_the_page_gives_one_answer_to_how_many_dimensions_matter(model, readings, visit):
+    shares = reproduced(model, readings[0], model.embedding_)
+    needed = np.argmax(np.array(shares) >= 0.95 * shares[-1]) + 1
+    page = visit(explore(model, readings[0]))
+    assert set(re.findall(r"(\d+) dimensions", page.frame.inner_text("body"))) == {str(needed)}
+    assert_allclose([float(line[3][:-1]) / 100 for line in page.table("#dimensions")], shares, atol=0.006)
+    assert len(page.texts("#dimensions tbody tr:not(.minor)")) == needed
+
+    def error(pair):
+        return rmse(model.inverse_transform(model.embedding_ * np.isin(range(len(shares)), pair)), readings[0])
+
+    assert tuple(page.read("map.plane.dims")) == min(combinations(range(len(shares)), 2), key=error)

@@ -3,32 +3,15 @@
 import json
 from base64 import b64encode
 from html import escape
-from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 from string import Template
 from typing import Any
 
 import numpy as np
-from plotly.offline import get_plotlyjs
 
 from gplvm.atomic import replacing
-
-# They are joined into one module, in this order.
-_SCRIPTS = (
-    "page",
-    "decoders",
-    "colours",
-    "map",
-    "probe",
-    "rows",
-    "band",
-    "profile",
-    "image",
-    "skeleton",
-    "curves",
-    "main",
-)
+from gplvm.explorer.scripts import bundle, source
 
 
 class Report:
@@ -55,17 +38,12 @@ class Report:
         )
 
     def _html(self) -> str:
-        return Template(_source("page.html")).substitute(
+        return Template(source("page.html")).substitute(
             title=escape(self._scene["title"]),
-            style=_source("page.css"),
+            style=source("page.css"),
             scene=json.dumps(self._scene, default=_packed, allow_nan=False).replace("<", r"\u003c"),
-            plotly=get_plotlyjs(),
-            script="\n".join(_source(f"{name}.js") for name in _SCRIPTS),
+            script=bundle("main.js"),
         )
-
-
-def _source(name: str) -> str:
-    return (files("gplvm.explorer") / "web" / name).read_text("utf-8")
 
 
 def _packed(value: np.ndarray | np.generic) -> Any:

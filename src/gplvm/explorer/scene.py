@@ -1,89 +1,70 @@
-"""What a page shows, as plain values and arrays. The scripts in web/ read exactly this."""
+"""The page of a latent model: its rows, its mapping, and how far to trust them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gplvm.explorer import summary
+from gplvm.assessment import Assessment
+from gplvm.assessment.dimensions import expected_explained, leading_pair
+from gplvm.assessment.result import findings, reproduced
+from gplvm.explorer import axes, summary
 from gplvm.explorer.decoder import decoder_of
+from gplvm.explorer.evidence import Evidence, judged
+from gplvm.explorer.points import points_scene, sample
 
-_MOST_ROWS, _MOST_COORDINATES = 200_000, 1_000_000
-_MOST_MEASUREMENTS = 1_500_000
-_GUIDES = 600  # rows, which the dimensions that are not shown follow during a drag
-_GLIMPSE = 500  # rows, which show how far each column moves over the map
-
-
-def points_scene(mean: np.ndarray, std: np.ndarray, annotations: pd.DataFrame, colour: str | None) -> dict[str, Any]:
-    """The points of any map, with what is known about each. Of very many, a random sample."""
-    n_rows, n_dims = mean.shape
-    rows = _sample(n_rows, min(_MOST_ROWS, max(_MOST_COORDINATES // n_dims, _MOST_ROWS // 2)))
-    return {
-        "total": n_rows,
-        "rows": rows,
-        "guides": _sample(len(rows), _GUIDES),
-        "mean": mean[rows].T,
-        "std": std[rows].T.astype(np.float32),
-        "axes": [{"name": f"h{q + 1}", "column": f"h{q + 1}"} for q in range(n_dims)],
-        "annotations": [_annotation(str(name), column.iloc[rows]) for name, column in annotations.items()],
-        "colour": colour,
-    }
+_GLIMPSE = 1000  # rows, which show how each column moves over the map
 
 
 def model_scene(
     model: Any,
     annotations: pd.DataFrame,
+    words: summary.Words,
+    evidence: Evidence | None,
+    assessment: Assessment | None = None,
     *,
-    noun: str,
-    item: str,
-    warnings: Sequence[str],
-    colour: str | None = None,
-    measured: Callable[[np.ndarray], np.ndarray] | None = None,
+    names: Sequence[str] | None = None,
+    pictured: bool = False,
 ) -> dict[str, Any]:
-    """A latent model's rows, mapping and diagnostics.
-
-    `noun` and `item` are the words for a row and a column, and `measured` reads the data of some rows.
-    """
-    mean = model.embedding_.copy()
-    if hasattr(model, "_posterior"):
-        mean[:, model.map_.posterior.f.kernel.circular] %= 2 * np.pi
-    scene = points_scene(mean, model.embedding_std_, annotations, colour)
-    fitted, spread = model.inverse_transform(mean[_sample(len(mean), _GLIMPSE)], return_std=True)
-    movement = (np.log1p(fitted) if model.map_.units.counts else fitted / model.scale_).std(0)
-    decoder = decoder_of(model.map_, np.argsort(-movement, kind="stable"))
-    names = getattr(model, "feature_names_in_", [f"column {d + 1}" for d in range(fitted.shape[1])])
-    has_room = len(scene["rows"]) * len(names) <= _MOST_MEASUREMENTS
-    # Single precision is enough for departures from the centre.
-    departures = (measured(scene["rows"]) - decoder["centre"]).astype(np.float32) if measured and has_room else None
-    return scene | {
-        "noun": noun,
-        "item": item,
-        "decoder": decoder,
-        "columns": {
-            "names": [str(name) for name in names],
-            "low": np.maximum((fitted - 2 * spread).min(0), 0 if model.map_.units.counts else -np.inf),
-            "high": (fitted + 2 * spread).max(0),
-            "measured": departures,
-        },
-        "relevance": model.relevance_,
-        "lead": summary.lead(model, noun, item),
-        "summary": summary.facts(model, fitted, noun) + summary.omissions(scene, decoder, noun, item),
-        **summary.progress(model, warnings),
+    """`names` stand in for those of the model's columns. If the rows are `pictured`, so are the ends of each axis."""
+    fitted, mean = model.map_, model.embedding_.copy()
+    mean[:, fitted.posterior.f.kernel.circular] %= 2 * np.pi
+    scene, glimpse = points_scene(mean, model.embedding_std_, annotations), mean[sample(len(mean), _GLIMPSE)]
+    expected, spread = fitted.decode(glimpse)
+    movement = (np.log1p(expected) if fitted.units.counts else expected / fitted.units.columns.scale).std(0)
+    decoder = decoder_of(fitted, np.argsort(-movement, kind="stable"))
+    names = names or [*map(str, getattr(model, "feature_names_in_", (f"column {d + 1}" for d in range(len(movement)))))]
+    columns = {
+        "names": names,
+        "ranked": decoder["columns"],
+        "varying": decoder["varying"],
+        "low": np.maximum((expected - 2 * spread).min(0), 0 if fitted.units.counts else -np.inf),
+        "high": (expected + 2 * spread).max(0),
     }
+    for axis, coordinate in zip(scene["axes"], glimpse.T, strict=True):
+        axis |= (
+            {"ends": axes.ends(coordinate, expected)}
+            if pictured
+            else {"meaning": axes.meaning(coordinate, expected, names)}
+        )
+    if evidence:
+        measured, of_rows = evidence.for_page(model, scene["rows"], decoder["columns"])
+        columns, decoder, assessment = columns | measured, decoder | of_rows, assessment or evidence.assessment(model)
+    scene |= {"decoder": decoder, "columns": columns, "lead": summary.lead(model, words), **words._asdict()}
+    scene["first"] = leading_pair(fitted, model.embedding_)
+    scene["notes"] = summary.notes(model, words) + summary.omissions(scene, decoder, words)
+    return with_trust(scene, model, assessment, words)
 
 
-def _sample(n_rows: int, most: int) -> np.ndarray:
-    """Random, since every kth row may be of one kind."""
-    return np.sort(np.random.default_rng(0).permutation(n_rows)[:most])
-
-
-def _annotation(name: str, column: pd.Series) -> dict[str, Any]:
-    """The distinct texts of a column, and the number of each row's."""
-    ordered = isinstance(column.dtype, pd.CategoricalDtype)
-    codes, levels = pd.factorize(column.map(str, "ignore") if column.dtype == object else column, sort=ordered)
-    # NumPy gives a float the shortest text that is exact in its own precision.
-    levels = np.asarray(levels) if ordered or levels.dtype.kind == "f" else levels
-    texts = [str(level).removesuffix(".0" * (levels.dtype.kind == "f")) for level in levels]
-    codes = np.where(codes < 0, len(texts), codes).astype(np.min_scalar_type(len(texts)))
-    return {"name": name, "levels": [*texts, ""], "codes": codes, "ordered": ordered}
+def with_trust(
+    scene: dict[str, Any], model: Any, assessment: Assessment | None, words: summary.Words
+) -> dict[str, Any]:
+    """Without an assessment, the model alone can still say how much its dimensions reproduce."""
+    if assessment is None:
+        shares = expected_explained(model.map_, model.embedding_)
+        return scene | axes.dimensions(shares) | summary.progress(model, [reproduced(shares)])
+    columns = scene["columns"] | {name: own.to_numpy(float) for name, own in assessment.columns.items()}
+    scene = scene | {"columns": columns, "judged": judged(assessment, scene["rows"])}
+    shares = assessment.dimensions["explained"].to_numpy()
+    return scene | axes.dimensions(shares) | summary.progress(model, findings(assessment, *words))

@@ -9,9 +9,14 @@ import pandas as pd
 from scipy.sparse import issparse
 from sklearn.utils.validation import check_is_fitted
 
+from gplvm.assessment import Assessment
 from gplvm.data import counts
+from gplvm.data.units import PerRow
+from gplvm.explorer.evidence import Evidence
 from gplvm.explorer.page import Report
+from gplvm.explorer.points import about
 from gplvm.explorer.scene import model_scene
+from gplvm.explorer.summary import Words
 from gplvm.models.base import LatentModel
 from gplvm.tables import listed
 
@@ -23,10 +28,12 @@ def explore(
     labels: Any = None,
     image_shape: Sequence[int] | None = None,
     size_factors: Any = None,
+    covariates: Any = None,
+    assessment: Assessment | None = None,
     title: str | None = None,
     warnings: Sequence[str] = (),
 ) -> Report:
-    """A page on which to move over the map, and see the data that the model generates there.
+    """A page on which to move over the map, see the data that the model expects there, and judge the fit.
 
     Parameters
     ----------
@@ -38,8 +45,10 @@ def explore(
         What to colour by at first: the name of a column of `data`, or a value for each row.
     image_shape : (height, width) or (height, width, 3), optional
         Show each row as a picture. Its columns are the pixels, line by line from the top.
-    size_factors : array-like, optional
-        For counts, those that `fit` was given. They bring `data` to the scale of the generated rows.
+    size_factors, covariates : optional
+        Those that `fit` was given. Covariates that are columns of `data` are found by their names.
+    assessment : Assessment, optional
+        That of `data`, if you have it from `gplvm.assess` already.
     title : str, optional
     warnings : sequence of str
         Cautions to show at the top of the page.
@@ -59,20 +68,19 @@ def explore(
     check_is_fitted(model)
     view = {"kind": "profile"} if image_shape is None else image_view(image_shape, model.n_features_in_)
     columns, annotations = _parts(model, data, labels)
-    factors = counts.size_factors(size_factors, len(annotations), counts=bool(model.map_.units.counts))
     colour = _with_labels(annotations, labels, [] if data is None else getattr(model, "feature_names_in_", []))
+    if assessment is not None and (len(assessment.rows), len(assessment.columns)) != _shape(model):
+        raise ValueError("assessment is not of the rows that the model was fitted on. Give theirs, or leave it out.")
+    needed = model.map_.units.covariates.columns
+    if covariates is None and needed and set(needed) <= set(annotations):
+        covariates = annotations[needed]
+    per_row = PerRow(covariates=covariates, size_factors=size_factors)
+    counts.size_factors(size_factors, len(annotations), counts=bool(model.map_.units.counts))  # which checks them
+    evidence = None if data is None else Evidence(_as_fitted(model, data, columns), per_row)
 
-    def measured(rows: np.ndarray) -> np.ndarray:
-        if isinstance(data, pd.DataFrame):
-            values = data.iloc[rows][columns].to_numpy(float, na_value=np.nan)
-        else:
-            values = data.tocsr()[rows].toarray() if issparse(data) else np.asarray(data)[rows].astype(float)
-        return values / model.map_.units.counts.sizes(values, factors[rows]) if model.map_.units.counts else values
-
-    noun, item = ("row", "column") if image_shape is None else ("image", "value")
-    reader = None if data is None else measured
-    scene = model_scene(model, annotations, noun=noun, item=item, warnings=warnings, colour=colour, measured=reader)
-    return Report(scene | {"title": title or "Latent map", "view": view})
+    words = Words("row", "column") if image_shape is None else Words("image", "pixel")
+    scene = model_scene(model, annotations, words, evidence, assessment, pictured=image_shape is not None)
+    return Report(scene | about(title or "Latent map", view, warnings) | {"colour": colour})
 
 
 def image_view(shape: Sequence[int], n_columns: int) -> dict[str, Any]:
@@ -85,9 +93,21 @@ def image_view(shape: Sequence[int], n_columns: int) -> dict[str, Any]:
     return {"kind": "image", "shape": [*sizes, 1][:3]}
 
 
+def _as_fitted(model: Any, data: Any, columns: list) -> Any:
+    """The model's columns, with names only if it has them."""
+    names = getattr(model, "feature_names_in_", None)
+    if isinstance(data, pd.DataFrame):
+        return data[columns].set_axis(range(len(columns)) if names is None else names, axis=1)
+    return data if names is None or issparse(data) else pd.DataFrame(np.asarray(data), columns=names)
+
+
+def _shape(model: Any) -> tuple[int, int]:
+    return len(model.embedding_), model.n_features_in_
+
+
 def _parts(model: Any, data: Any, labels: Any) -> tuple[list, pd.DataFrame]:
     """The names of the model's columns in a DataFrame, and whatever else it says about each row."""
-    shape = len(model.embedding_), model.n_features_in_
+    shape = _shape(model)
     names, annotations, given = [], pd.DataFrame(index=range(shape[0])), shape if data is None else np.shape(data)
     if isinstance(data, pd.DataFrame):
         numeric = data.head(0).drop(columns=[labels] * isinstance(labels, str), errors="ignore")

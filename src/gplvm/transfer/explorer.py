@@ -9,20 +9,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from gplvm.explorer import summary
 from gplvm.explorer.page import Report
-from gplvm.explorer.scene import points_scene
+from gplvm.explorer.points import about, points_scene
 from gplvm.models.multioutput import LVMOGP
-from gplvm.multitask.kernel import amplitude
-from gplvm.transfer.slices import Slice, predictions
+from gplvm.transfer.curves import curves_of
 
-_MOST_INPUTS, _MOST_ANCHORS = 8, 500
-_MOST_POINTS, _LEAST_POINTS, _PREDICTIONS = 150, 25, 30_000  # of one curve, and for all of them together
+_MOST_ANCHORS = 500
 
 
 def explore(model: LVMOGP, *, output: str = "output", title: str | None = None, warnings: Sequence[str] = ()) -> Report:
     """A page on which to move over the map of the tasks, and see the curve that a task there would have.
 
-    At a known task that is its prediction. `output` names what was measured, and `title` and `warnings` are as in
-    `gplvm.explore`. For the products of a `ProcessModel`, pass one of its `models_`.
+    At a known task that is its prediction. Every input can be set, and the most similar tasks are listed. `output`
+    names what was measured, and `title` and `warnings` are as in `gplvm.explore`. For the products of a
+    `ProcessModel`, pass one of its `models_`.
     """
     if not isinstance(model, LVMOGP):
         raise TypeError(f"Expected an LVMOGP, not a {type(model).__name__}. Of a ProcessModel, pass one of `models_`.")
@@ -31,42 +30,46 @@ def explore(model: LVMOGP, *, output: str = "output", title: str | None = None, 
     annotations = pd.DataFrame({"task": [str(name) for name in model.tasks_]})
     annotations["measurements"] = np.bincount(rows.task, minlength=len(tasks))
     annotations["learnt"] = pd.Categorical.from_codes((tasks >= known.n_fitted).astype(int), ["in the fit", "later"])
-    colour = "learnt" if len(tasks) > known.n_fitted else None
-    scene = points_scene(model.task_embedding_, model.task_embedding_std_, annotations, colour)
-
-    names = model.inputs_[np.argsort(known.prior.parameters.lengthscales, kind="stable")[:_MOST_INPUTS]]
-    n_points = int(np.clip(_PREDICTIONS // (len(tasks) * len(names)), _LEAST_POINTS, _MOST_POINTS))
-    slices = [Slice.of(model, name, {}, n_points) for name in names]
-    decoder = _decoder(model, np.vstack([line.points for line in slices]))
+    scene = points_scene(model.task_embedding_, model.task_embedding_std_, annotations)
+    curves, is_exact = curves_of(model.map_)
+    decoder: dict[str, Any] = _decoder(model) | {"curves": curves}
+    inputs = model.map_.inputs.to_user(rows.inputs)
     view = {
         "kind": "curves",
         "inputs": [
-            line._asdict() | {"name": str(name), "points": None} for name, line in zip(names, slices, strict=True)
+            {
+                "name": str(name),
+                "range": [own.min(), own.max()],
+                "start": np.quantile(own, 0.5, method="lower"),
+                "lengthscale": size,
+            }
+            for name, own, size in zip(model.inputs_, inputs.T, model.lengthscales_, strict=True)
         ],
+        "first": known.prior.parameters.lengthscales.argmin(),
         "output": output,
-        "measurements": {"task": rows.task, "values": rows.values},
+        "measurements": {"task": rows.task, "values": rows.values, "inputs": inputs},
         "comparable": not model.map_.own_units.any() and bool(np.ptp(np.log10(decoder["unit"])) < 1),
     }
     # How far the prior lets the curves change, per unit of each dimension and over the tasks' spread along it.
-    rates = decoder["signal"] / decoder["lengthscales"] ** 2 + decoder["slopes"]
-    relevance = rates * model.task_embedding_.var(0) + 1e-300
+    relevance = (decoder["signal"] / decoder["lengthscales"] ** 2 + decoder["slopes"]) * model.task_embedding_.var(0)
     counts = [summary.counted(*pair) for pair in [(len(tasks), "task"), (len(rows.task), "distinct measurement")]]
-    scene |= {"title": title or "Map of the tasks", "noun": "task", "named": True, "decoder": decoder, "view": view}
-    scene |= {"lead": f"{counts[0]}, learnt together from {counts[1]}.", "relevance": relevance / relevance.sum()}
-    scene["summary"] = [
-        "Tasks that lie close respond alike. Crosses span one standard deviation.",
-        f"The inputs that matter most, for their spread, come first: {', '.join(map(str, names))}.",
+    scene |= {"noun": "task", "named": True, "decoder": decoder, "columns": {"names": [], "ranked": []}}
+    scene |= {"lead": f"{counts[0]}, learnt together from {counts[1]}.", "first": np.sort(np.argsort(-relevance)[:2])}
+    scene["colour"] = "learnt" if len(tasks) > known.n_fitted else None
+    scene["notes"] = [
+        "The nearest task on the map need not be the most alike. The list beside it ranks them as the model does.",
+        "Crosses span one standard deviation each way.",
         "Between the known tasks, a curve combines theirs, and its band adds what they leave unexplained.",
+        *["There are so many measurements that the curves are close to the model's, but not exact."] * (not is_exact),
     ]
-    return Report(scene | summary.progress(model, warnings))
+    return Report(scene | summary.progress(model, []) | about(title or "Map of the tasks", view, warnings))
 
 
-def _decoder(model: LVMOGP, points: np.ndarray) -> dict[str, Any]:
+def _decoder(model: LVMOGP) -> dict[str, Any]:
     """Given the tasks' curves f, that of a task at h has the mean k(h, tasks) K^-1 f."""
     known, tasks = model.map_.posterior, np.arange(len(model.tasks_))
     p, latent = known.prior.parameters, known.prior.kernel.latent
     anchors = tasks[:: -(-len(tasks) // _MOST_ANCHORS)]
-    mean, variance = predictions(model.map_, points, tasks)
     return {
         "kind": "tasks",
         "anchors": anchors,
@@ -74,9 +77,7 @@ def _decoder(model: LVMOGP, points: np.ndarray) -> dict[str, Any]:
         "lengthscales": p.latent_lengthscales,
         "signal": float(p.signal) * (latent != "linear"),
         "slopes": p.slopes * (latent != "rbf"),
-        "peak": amplitude(p, points) ** 2 + known.prior.kernel.separable * p.offset,
-        "mean": mean,
-        "variance": variance,
+        "offset": float(known.prior.kernel.separable * p.offset),
         "centre": np.bincount(known.owner, known.weight * known.centre),
         "unit": np.bincount(known.owner, known.weight * known.unit),
     }

@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 
-import numpy as np
+import pandas as pd
 from anndata import AnnData
 
+from gplvm.data.units import PerRow
+from gplvm.explorer.evidence import Evidence
 from gplvm.explorer.page import Report
+from gplvm.explorer.points import about
 from gplvm.explorer.scene import model_scene
+from gplvm.explorer.summary import Words
 from gplvm.singlecell import expression
 from gplvm.singlecell.corrected import count_sizes
-from gplvm.singlecell.pl.cells import labels_of, model_of_cells, time_ticks, time_title
+from gplvm.singlecell.pl.cells import axis_name, labels_of, model_of_cells, time_ticks
 from gplvm.singlecell.results import CellMap
 
 
@@ -21,28 +25,45 @@ def explore(
     title: str | None = None,
     warnings: Sequence[str] = (),
 ) -> Report:
-    """A page on which to move over the map of the cells, and see the levels of their genes there.
+    """A page on which to move over the map of the cells, and see their genes there and along pseudotime.
 
     It holds all of `obs`. `color` and `key` are as in `embedding`, and `title` and `warnings` as in `gplvm.explore`.
     """
     fitted = CellMap.read(adata, key)
     model, labels, annotations = model_of_cells(adata, fitted), labels_of(adata, fitted, color), adata.obs.copy()
-    layer, use_rep = fitted.params.get("layer"), fitted.params.get("use_rep")
     if labels is not None and (labels.name in annotations or labels.name not in model.feature_names_in_):
         annotations[labels.name] = labels.array
     annotations = annotations.rename_axis(adata.obs_names.name or "cell").reset_index(allow_duplicates=True)
+    words = Words("cell", "gene" if fitted.params.get("use_rep") in (None, "X") else "component")
+    scene = model_scene(model, annotations, words, _evidence(adata, fitted))
 
-    def measured(rows: np.ndarray) -> np.ndarray:
-        sizes = count_sizes(adata, layer, fitted)
-        values = expression.matching_table(adata, layer, use_rep, model.feature_names_in_)[rows]
-        return values if sizes is None else values / sizes[rows]
-
-    colour, item = None if labels is None else str(labels.name), "gene" if use_rep in (None, "X") else "component"
-    scene = model_scene(model, annotations, noun="cell", item=item, warnings=warnings, colour=colour, measured=measured)
-    if fitted.periodic[0]:
-        scene["axes"][0]["name"] = "angle (radians)"
-    elif fitted.clock:
+    for dim, axis in enumerate(scene["axes"]):
+        axis["name"] = axis_name(fitted, dim)
+    if fitted.clock:
         ticks = time_ticks(adata, fitted, model.embedding_[:, 0])
-        scene["axes"][0] |= {"name": time_title(fitted), "knots": fitted.clock.scale._asdict(), "ticks": ticks.tolist()}
-    view = {"kind": "profile", "unordered": True}
-    return Report(scene | {"title": title or "Map of the cells", "view": view, "named": True})
+        scene["axes"][0] |= {"knots": fitted.clock.scale._asdict(), "ticks": ticks.tolist()}
+    if fitted.column:
+        scene["first"] = 0, scene["first"][0] or scene["first"][1]
+    # Cells without names have the lines of their file or a count from zero, which would pass for their numbers.
+    scene["annotations"][0]["quiet"] = is_unnamed = adata.obs_names.name == "row" or _counts_from_zero(adata.obs_names)
+    view = {"kind": "cells" if fitted.column else "profile", "unordered": True}
+    scene |= {"named": not is_unnamed, "colour": None if labels is None else str(labels.name)}
+    return Report(scene | about(title or "Map of the cells", view, warnings))
+
+
+def _counts_from_zero(names: pd.Index) -> bool:
+    return names.equals(pd.RangeIndex(len(names)).astype(str))
+
+
+def _evidence(adata: AnnData, fitted: CellMap) -> Evidence | None:
+    """The cells as the model took them, unless their counts have been normalised since."""
+    params, model = fitted.params, fitted.model
+    if model.map_.units.counts and "use_rep" not in params and count_sizes(adata, params.get("layer"), fitted) is None:
+        return None
+    table = expression.matching_table(adata, params.get("layer"), params.get("use_rep"), model.feature_names_in_)
+    covariates = None
+    if set(params.get("covariates", [])) <= set(adata.obs):
+        covariates = expression.covariates(adata, params)
+        if fitted.programs:
+            covariates = pd.concat([covariates, adata.obsm[f"{fitted.key}_programs"]], axis=1)
+    return Evidence(table, PerRow(covariates=covariates, size_factors=expression.size_factors(adata, params)))

@@ -1,0 +1,11 @@
+// From a latent point to data, for whichever kind of model the page holds.
+
+import { MapDecoder } from "./map-decoder.js";
+import { scene } from "./scene.js";
+import { TaskDecoder } from "./task-decoder.js";
+
+/** @type {Record<string, new (arrays: any) => any>} */
+const DECODERS = { map: MapDecoder, tasks: TaskDecoder };
+
+/** @type {Decoder & ColumnDecoder} a page of tasks has no columns to ask about */
+export const decoder = new DECODERS[scene.decoder.kind](scene.decoder);
