@@ -2,6 +2,7 @@
 
 import errno
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -16,7 +17,8 @@ from support import contents, hide, python, rmse, sheet
 import gplvm
 
 NAMES = list("abcdefgh")
-FILES = ["embedding.csv", "latent.png", "model.gplvm", "report.html", "summary.json"]
+VERDICTS = ["score", "p_value", "foreign", "worst_column"]
+FILES = ["columns.csv", "embedding.csv", "latent.png", "model.gplvm", "report.html", "summary.json"]
 
 
 @pytest.fixture
@@ -48,7 +50,7 @@ def test_fit_then_transform(run, model, tmp_path):
     fitted, table = gplvm.load("out/model.gplvm"), pd.read_csv("out/embedding.csv", dtype={"id": str})
     assert fitted.standardize
     assert getattr(fitted, "random_state", 1) == 1
-    assert list(table) == ["h1", "h2", "h1_std", "h2_std", "id", "side"]
+    assert list(table) == ["h1", "h2", "h1_std", "h2_std", "id", "side", *VERDICTS]
     assert table.id[7] == "007"
     np.testing.assert_allclose(table.iloc[:, :4], np.hstack([fitted.embedding_, fitted.embedding_std_]))
     summary = json.loads((tmp_path / "out/summary.json").read_text())
@@ -81,6 +83,44 @@ def test_impute_changes_only_the_gaps(run):
     pd.testing.assert_frame_equal(after[before.columns].mask(before.isna()), before)
     filled, std = gplvm.load("out/model.gplvm").impute(before[NAMES].astype(float), return_std=True)
     np.testing.assert_allclose(after[NAMES + [f"{name}_std" for name in NAMES]].astype(float), np.hstack([filled, std]))
+
+
+def test_the_summary_the_files_and_the_page_agree_with_assess(run, visit, tmp_path):
+    frame = pd.read_csv("data.csv", dtype={"id": str})
+    frame.loc[11, "c"] += 3
+    frame.to_csv("data.csv", index=False)
+    printed = run("fit data.csv -o out --model ppca -q 4 --drop dose")[1]
+    found = gplvm.assess(gplvm.load("out/model.gplvm"), gplvm.read_table("data.csv"))
+    summary, rows = json.loads(Path("out/summary.json").read_text()), pd.read_csv("out/embedding.csv")
+    assert repr(found) in printed
+    np.testing.assert_allclose(summary["explained"], found.dimensions.explained)
+    pd.testing.assert_frame_equal(pd.read_csv("out/columns.csv", index_col="column"), found.columns)
+    np.testing.assert_allclose(rows[["score", "p_value"]], found.rows[["score", "p_value"]])
+    assert (summary["n_foreign"], rows.foreign[11], rows.worst_column[11]) == (rows.foreign.sum(), True, "c")
+    page = visit(tmp_path / "out/report.html")
+    assert page.texts("#findings li")[:-1] == repr(found).splitlines()
+    assert page.texts("#needed")[0].startswith(f"{summary['n_needed']} dimensions matter")
+
+
+@pytest.mark.usefixtures("out")
+@pytest.mark.parametrize("command", ["transform", "impute"])
+def test_foreign_rows_are_flagged_with_a_warning(run, command):
+    frame = pd.DataFrame(sheet(6, seed=1)[0], columns=NAMES).assign(score="mine")
+    frame.loc[1, "d"], frame.loc[3, "a"] = -999, np.nan
+    frame.to_csv("new.csv", index=False)
+    printed, written = run(f"{command} out/model.gplvm new.csv -o result.csv")[1], pd.read_csv("result.csv")
+    assert re.search(r"Warning: 1 of the 6 rows is unlike .* Check row 3 \(d\)", printed)
+    assert written.foreign.tolist() == [False, True, False, False, False, False]
+    assert (written.score[1], written.score_2.idxmin(), written.worst_column[1]) == ("mine", 1, "d")
+    frame.drop(1).to_csv("new.csv", index=False)
+    assert "Warning" not in run(f"{command} out/model.gplvm new.csv -o result.csv")[1]
+
+
+@pytest.mark.usefixtures("out")
+def test_a_filled_table_can_be_fitted_without_its_scores(run):
+    run("impute out/model.gplvm data.csv -o once.csv")
+    run("impute out/model.gplvm once.csv -o twice.csv")
+    assert gplvm.read_table("twice.csv").columns.tolist() == [*NAMES, "dose"]
 
 
 def test_covariates_are_read_from_their_columns(run):
@@ -187,7 +227,7 @@ def test_the_page_has_the_files_labels_warnings_and_pictures(run, visit, tmp_pat
     assert "are empty, and were skipped: 4" in page.frame.inner_text("#warnings")
     assert page.frame.locator("#key button").all_inner_texts() == ["left", "right"]
     assert "dose" not in page.frame.text_content("#colour")
-    assert page.read("[view.canvases[0].height, view.canvases[0].width]") == [2, 4]
+    assert page.read("['height', 'width'].map((side) => view.holder.querySelector('canvas')[side])") == [2, 4]
     np.testing.assert_allclose(page.find("007")[0], gplvm.load("out/model.gplvm").embedding_[7])
 
 

@@ -151,8 +151,9 @@ def test_modes_are_kept(run):
     modes = {"model.gplvm": 0o600, "report.html": 0o640, "embedding.csv": 0o444, "latent.png": 0o664}
     for name, mode in modes.items():
         Path("out", name).chmod(mode)
-    Path("out/summary.json").unlink()
-    modes["summary.json"] = stat.S_IMODE(Path("data.csv").stat().st_mode)
+    for name in ("summary.json", "columns.csv"):
+        Path("out", name).unlink()
+        modes[name] = stat.S_IMODE(Path("data.csv").stat().st_mode)
     assert run(FIT)[0] == 0
     assert {path.name: stat.S_IMODE(path.stat().st_mode) for path in Path("out").iterdir()} == modes
 

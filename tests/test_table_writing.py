@@ -31,7 +31,7 @@ def test_impute_keeps_units_and_limits(run):
     status, printed = run("impute m data.csv -o filled.csv --missing -999 --missing lost")
     assert (status, "Filled 4 gaps" in printed) == (0, True)
     before, after = (pd.read_csv(name, dtype=str, na_values="-999") for name in ("data.csv", "filled.csv"))
-    pd.testing.assert_frame_equal(after.mask(before.isna()), before.replace("=1+1", "'=1+1"))
+    pd.testing.assert_frame_equal(after[before.columns].mask(before.isna()), before.replace("=1+1", "'=1+1"))
     with pytest.warns(UserWarning, match="The limit itself"):
         given, filled = gplvm.read_table("data.csv", missing=-999), gplvm.read_table("filled.csv")
     np.testing.assert_allclose(filled, gplvm.load("m").impute(given))
@@ -64,7 +64,7 @@ def test_numbers_are_numbers_and_text_is_text(run):
     assert pd.read_parquet("out.parquet").note[0] == "=1+1"
     Path("data.csv").write_text("a,b,c,n\n1.5,2,3,7\n,5,6,4\n")
     assert run("impute m data.csv -o out.parquet")[0] == 0
-    assert pd.read_parquet("out.parquet").dtypes.tolist() == [float, int, int, int]
+    assert pd.read_parquet("out.parquet").dtypes.tolist()[:7] == [float, int, int, int, float, float, bool]
 
 
 def test_a_sheet_takes_every_type_of_column(tmp_path):

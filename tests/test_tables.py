@@ -124,7 +124,7 @@ def clean():
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_variant_gives_the_clean_embedding(run, clean, variant, monkeypatch):
     monkeypatch.setattr(
-        gplvm.plot, "overview", lambda *_: type("Blank", (), {"savefig": lambda _, to, **__: to.touch()})()
+        gplvm.plot, "overview", lambda *_, **__: type("Blank", (), {"savefig": lambda _, to, **__: to.touch()})()
     )
     put(variant.split()[0], VARIANTS[variant])
     status, printed = run(f"fit {variant} -o out --model ppca")
@@ -256,7 +256,7 @@ def test_names_and_labels_stay_text(run):
     VALUES.assign(**dict.fromkeys(texts, texts * 10)).to_csv("data.csv", sep=";", index=False)
     assert run(r"fit data.csv -o out --model ppca --label $\frac{$")[0] == 0
     table, written = pd.read_csv("out/embedding.csv"), [texts[0], "'=1+1", texts[2]]
-    assert list(table)[4:] == table.iloc[:3, -1].tolist() == written
+    assert list(table)[4:7] == table.iloc[:3, 6].tolist() == written
 
 
 def packed(piece, megabytes):

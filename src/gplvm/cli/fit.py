@@ -30,7 +30,7 @@ from gplvm.cli.options import (
     size_factors,
 )
 
-_FILES = "report.html", "embedding.csv", "model.gplvm", "summary.json", "latent.png"
+_FILES = "report.html", "embedding.csv", "model.gplvm", "summary.json", "latent.png", "columns.csv"
 
 
 class Model(StrEnum):
@@ -67,9 +67,10 @@ def fit(
         str | None, typer.Option(metavar="HxW", help="Show each row as a picture, such as 28x28, or 32x32x3 in colour.")
     ] = None,
 ) -> None:
-    """Fit a model to a table, and write report.html, embedding.csv, model.gplvm, summary.json and latent.png."""
+    """Map a table, and write report.html, embedding.csv, columns.csv, model.gplvm, summary.json and latent.png."""
     from gplvm import tables
-    from gplvm.cli.rows import embedding_table
+    from gplvm.assessment.result import summary as figures
+    from gplvm.cli.rows import beside, embedding_table
 
     targets = [output / name for name in _FILES]
     protect_inputs(targets, data, *([checkpoint] if checkpoint else []))
@@ -88,30 +89,35 @@ def fit(
         shape = _image_shape(image, numbers.shape[1])
 
         # The drafts are opened first, so that a folder that cannot be written is found before the wait.
-        with replacing(*targets) as (report_file, embedding_file, model_file, summary_file, picture_file):
+        with replacing(*targets) as (report_file, embedding_file, model_file, summary_file, picture_file, skill_file):
             fitted = _estimator(model, components, standardize, seed, likelihood, encoder)
             fitted.fit(numbers, **{name: value for name, value in given.items() if value is not None})
+            assessment = gplvm.assess(fitted, numbers, size_factors=given["size_factors"])
             summary: dict[str, Any] = {
                 "model": model.value,
                 "seed": seed,
                 "standardize": standardize,
                 "likelihood": likelihood.value,
             }
-            summary |= {"encoder": encoder, **_summary(fitted)}
+            summary |= {"encoder": encoder, **_summary(fitted), **figures(assessment)}
             summary |= {"columns": list(numbers), "set_aside": list(carried), "dropped": dropped}
             summary |= {"missing_entries": int(numbers.isna().sum().sum()), "warnings": warned}
 
-            tables.write_table(embedding_table(fitted.embedding_, fitted.embedding_std_, carried), embedding_file)
+            placed = embedding_table(fitted.embedding_, fitted.embedding_std_, carried)
+            tables.write_table(beside(placed, assessment.rows), embedding_file)
+            tables.write_table(assessment.columns.reset_index(), skill_file)
             gplvm.save(fitted, model_file)
             summary_file.write_text(json.dumps(summary, indent=2) + "\n")
             labels = None if label is None else tables.to_labels(carried[label])
-            gplvm.plot.overview(fitted, labels).savefig(picture_file, dpi=130)
+            gplvm.plot.overview(fitted, labels, assessment=assessment).savefig(picture_file, dpi=130)
             rows = numbers.join(carried).reset_index(drop=True)
             about: dict[str, Any] = {"labels": label, "image_shape": shape, "title": data.name, "warnings": warned}
-            gplvm.explore(fitted, rows, size_factors=given["size_factors"], **about).save(report_file)
+            gplvm.explore(fitted, rows, size_factors=given["size_factors"], assessment=assessment, **about).save(
+                report_file
+            )
 
     score = f"bound {summary['elbo']:.1f}" if "elbo" in summary else f"log likelihood {summary['log_likelihood']:.1f}"
-    typer.echo(f"Latent dimensions: {summary['n_dimensions']}, {score}, in {summary['seconds']:.1f} s")
+    typer.echo(f"Latent dimensions: {summary['n_dimensions']}, {score}, in {summary['seconds']:.1f} s\n{assessment}")
     typer.echo(f"Wrote {', '.join(_FILES)} in {output}")
 
 

@@ -31,18 +31,20 @@ def impute(
     sheet: Sheet = None,
     missing: Missing = None,
 ) -> None:
-    """Fill the gaps in a table. Columns are matched by name, and the other cells are copied."""
+    """Fill the gaps in a table, and flag unusual rows. Columns are matched by name, and other cells are copied."""
     from gplvm import tables
-    from gplvm.cli.rows import arguments_for, beside, for_model, table_model
+    from gplvm.cli.rows import arguments_for, beside, for_model, table_model, verdicts
 
     protect_inputs([output], model, data)
     fitted = table_model(model)
     cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet, missing))
     numbers = for_model(fitted, cells, sizes)
     with replacing(output) as (draft,):
-        filled, spread = fitted.impute(numbers, return_std=True, **arguments_for(fitted, cells, sizes))
+        arguments = arguments_for(fitted, cells, sizes)
+        filled, spread = fitted.impute(numbers, return_std=True, **arguments)
         guesses = filled.apply(lambda column: cells.written(column.name, column))
         result = beside(cells.text(cells, numbers.columns), guesses.drop(columns=list(cells), errors="ignore"))
         result[numbers.columns] = result[numbers.columns].mask(numbers.isna(), guesses)
-        tables.write_table(beside(result, spread.add_suffix("_std")) if std else result, draft, like=output)
+        result = beside(result, spread.add_suffix("_std")) if std else result
+        tables.write_table(beside(result, verdicts(fitted, cells, numbers, arguments)), draft, like=output)
     typer.echo(f"Filled {numbers.isna().sum().sum()} gaps in {len(numbers)} rows, and wrote {output}")

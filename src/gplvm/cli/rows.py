@@ -1,5 +1,6 @@
 """Between a file's columns and a model's."""
 
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,12 @@ import typer
 
 import gplvm
 from gplvm import tables
+from gplvm.assessment.whole import assessed_rows
 from gplvm.cli.options import report_columns, size_factors
+from gplvm.data.checks import warn
+from gplvm.data.units import PerRow
 
+_MOST_NAMED = 3
 _OTHER_KINDS = {
     "StyleModel": "a style of motion, not a model of a table. Use it with `gplvm mocap`",
     "LVMOGP": "a multi-output model, not a map of a table. Use it with `gplvm multioutput`",
@@ -60,6 +65,22 @@ def arguments_for(model: Any, cells: tables.Table, sizes: str | None) -> dict[st
     return arguments if sizes is None else arguments | {"size_factors": size_factors(cells, sizes)}
 
 
+def verdicts(
+    model: Any, cells: tables.Table, rows: pd.DataFrame, arguments: dict[str, Any], embedding: np.ndarray | None = None
+) -> pd.DataFrame:
+    """Each row's score and flag, with a warning about those that are flagged."""
+    judged = assessed_rows(model, rows, PerRow(**arguments), embedding)
+    if n_foreign := int(judged["foreign"].sum()):
+        worst = np.argsort(judged["score"].to_numpy(), kind="stable")[: min(n_foreign, _MOST_NAMED)]
+        named = ", ".join(f"{cells.place(row)} ({judged['worst_column'].iloc[row]})" for row in worst)
+        warn(
+            f"{n_foreign} of the {len(judged)} rows {'is' if n_foreign == 1 else 'are'} unlike those that the model "
+            f"was fitted to, and flagged in the column foreign; about 1 in 100 would be by chance. Check {named}"
+            f"{' first' * (n_foreign > _MOST_NAMED)}."
+        )
+    return judged
+
+
 def embedding_table(mean: np.ndarray, std: np.ndarray, carried: pd.DataFrame) -> pd.DataFrame:
     """The latent coordinates and their standard deviations, and then the file's own ids and labels."""
     names = [f"h{q + 1}" for q in range(mean.shape[1])]
@@ -68,4 +89,8 @@ def embedding_table(mean: np.ndarray, std: np.ndarray, carried: pd.DataFrame) ->
 
 def beside(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     """Two tables side by side. A name that is already taken gets a suffix."""
-    return first.join(second, rsuffix="_2")
+    taken = {*first, *second}
+    for name in second.columns.intersection(first.columns):
+        free = next(own for n in count(1) if (own := f"{name}{'_2' * n}") not in taken)
+        second, taken = second.rename(columns={name: free}), taken | {free}
+    return first.join(second)

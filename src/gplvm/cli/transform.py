@@ -28,17 +28,17 @@ def transform(
     sheet: Sheet = None,
     missing: Missing = None,
 ) -> None:
-    """Place new rows on a fitted map, with error bars. Columns are matched by name, and the others are copied."""
+    """Place new rows on a fitted map, and flag unusual ones. Columns are matched by name, and others are copied."""
     from gplvm import tables
-    from gplvm.cli.rows import arguments_for, embedding_table, for_model, table_model
+    from gplvm.cli.rows import arguments_for, beside, embedding_table, for_model, table_model, verdicts
 
     protect_inputs([output], model, data)
     fitted = table_model(model).set_output(transform="default")
     cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet, missing))
     numbers = for_model(fitted, cells, sizes)
     with replacing(output) as (draft,):
-        mean, std = fitted.transform(numbers, return_std=True, **arguments_for(fitted, cells, sizes))
-        tables.write_table(
-            embedding_table(mean, std, cells.text(name for name in cells if name not in numbers)), draft, like=output
-        )
+        arguments = arguments_for(fitted, cells, sizes)
+        mean, std = fitted.transform(numbers, return_std=True, **arguments)
+        placed = embedding_table(mean, std, cells.text(name for name in cells if name not in numbers))
+        tables.write_table(beside(placed, verdicts(fitted, cells, numbers, arguments, mean)), draft, like=output)
     typer.echo(f"Placed {len(numbers)} rows, and wrote {output}")

@@ -15,6 +15,7 @@ from gplvm.tables.table import Table
 
 _ENOUGH = 10  # rows: fewer measurements could look like serial numbers by chance
 _DAYS = 40179, 49309  # 2010 to 2034, as spreadsheets count them
+_VERDICTS = ["score", "p_value", "foreign", "worst_column"]
 
 # These names mark an id only over whole numbers, and the last kind only if those all differ.
 _PERSON = "subject|subj|participant|patient|respondent"
@@ -38,8 +39,9 @@ _DATE = (
 
 
 def candidate_columns(table: Table, excluded: Collection[str | None] = ()) -> list[str]:
-    """The columns, of numbers or of text, that are not ids, row numbers or dates."""
-    names = [name for name in table if name not in excluded]
+    """The columns, of numbers or of text, that are not ids, row numbers, dates or a command's verdicts on the rows."""
+    verdicts = _verdicts(list(table))
+    names = [name for name in table if name not in excluded and name not in verdicts]
     rest = [name for name in names if not (name in table.indexes or INDEX.fullmatch(name))]
     if rest[:1] != names[:1]:  # an index stands in front
         rest = list(dropwhile(lambda name: _is_reread_row_name(table, name), rest))
@@ -59,6 +61,13 @@ def warn_if_days(table: Table, name: str, values: np.ndarray) -> None:
             "as a measurement. If they are dates, format them as dates, or leave the column out with --drop.",
             stacklevel=3,
         )
+
+
+def _verdicts(names: list[str]) -> set[str]:
+    """The four columns that `impute` adds side by side, so that its output can be fitted as it is."""
+    bare = [re.sub(r"(_2)+$", "", name) for name in names]
+    starts = (first for first in range(len(names)) if bare[first : first + len(_VERDICTS)] == _VERDICTS)
+    return {name for first in starts for name in names[first : first + len(_VERDICTS)]}
 
 
 def _is_reread_row_name(table: Table, name: str) -> bool:
