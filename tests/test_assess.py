@@ -67,6 +67,13 @@ def test_p_values_are_uniform_on_real_tables(load, model):
     assert_uniform(assess(model, new).rows.p_value, len(train))
 
 
+@pytest.mark.parametrize("shape", [(300, 50), (600, 1000)], ids=["held out", "too large for that"])
+def test_training_rows_have_uniform_p_values_too(shape):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(shape[0], 10)) @ rng.normal(size=(10, shape[1])) + rng.normal(size=shape)
+    assert_uniform(assess(gplvm.PPCA(10).fit(values), values).rows.p_value, len(values))
+
+
 def test_p_values_stay_uniform_with_gaps():
     assert_uniform(assess(gplvm.PPCA().fit(flat(1000, 0)), hide(flat(1000, 1), 0.3)).rows.p_value, 1000)
 

@@ -13,7 +13,7 @@ from gplvm.assessment.result import Assessment
 from gplvm.assessment.rows import judged
 from gplvm.data.source import Source
 from gplvm.data.units import PerRow
-from gplvm.inference.calibration import as_if_new, calibrated, sampled
+from gplvm.inference.calibration import as_if_new, calibrated, referred_to, sampled
 from gplvm.models.base import LatentModel
 
 
@@ -68,7 +68,8 @@ def assessed(model: Any, data: Any, per_row: PerRow, embedding: np.ndarray | Non
     points, names = embedding - fitted.origin, column_names(model)
     unseen = as_if_new(fitted, sample, points[index], len(source)) if was_fitted else sample
     own = Training(unseen, points[index], model.embedding_std_[index] ** 2) if was_fitted else None
-    # A table that is too large to hold out has little pull from any one row.
+    if was_fitted and len(index) < len(source):  # too many to hold out, so they are ranked among their own kind
+        fitted = referred_to(fitted, sample, points[index], digest)
     batches = [unseen] if len(index) == len(source) else fitted.units.batches(source, per_row)
     return Assessment(
         dimensions=dimensions_table(explained(fitted, points[index], sample)),

@@ -16,7 +16,7 @@ from gplvm.inference.reference import Reference
 from gplvm.inference.series_map import SeriesMap
 
 FOLDS = 5
-_LEAST_ROWS, _MOST_ROWS, _MOST_ENTRIES = 500, 4000, 2_000_000
+_LEAST_ROWS, _MOST_ROWS, _MOST_ENTRIES = 500, 4000, 400_000
 
 Map = TypeVar("Map", bound=FittedMap)
 
@@ -24,7 +24,12 @@ Map = TypeVar("Map", bound=FittedMap)
 def calibrated(fitted: Map, embedding: np.ndarray, source: Source, per_row: PerRow) -> Map:
     index, rows, digest = sampled(fitted, fitted.units.batches(source, per_row), len(source))
     points = embedding[index] - fitted.origin
-    squared, n_entries, _ = fitted.distances(as_if_new(fitted, rows, points, len(source)), points)
+    return referred_to(fitted, as_if_new(fitted, rows, points, len(source)), points, digest)
+
+
+def referred_to(fitted: Map, rows: Batch, points: np.ndarray, digest: int) -> Map:
+    """With these rows as the ordinary ones."""
+    squared, n_entries, _ = fitted.distances(rows, points)
     return replace(fitted, reference=Reference.of(squared, n_entries, rows.values.shape[1], digest))
 
 
