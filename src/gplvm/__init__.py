@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gplvm.models.pca import PCA
     from gplvm.models.point import GPLVM
     from gplvm.models.ppca import PPCA
+    from gplvm.models.table import TableGPLVM
     from gplvm.persistence.archive import load, save
     from gplvm.tables import read_table
 
@@ -22,6 +23,7 @@ __all__ = [
     "PPCA",
     "BayesianGPLVM",
     "DynamicalGPLVM",
+    "TableGPLVM",
     "assess",
     "explore",
     "load",
@@ -37,6 +39,7 @@ _HOMES = {
     "LVMOGP": "models.multioutput",
     "PCA": "models.pca",
     "PPCA": "models.ppca",
+    "TableGPLVM": "models.table",
     "assess": "assessment",
     "explore": "explorer",
     "load": "persistence.archive",

@@ -1,4 +1,4 @@
-"""Example data. A table comes as a DataFrame of measurements, and a Series of labels to colour by."""
+"""Example data. A table of numbers comes as a DataFrame of measurements, and a Series of labels to colour by."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ import pandas as pd
 import pooch
 from sklearn.datasets import make_s_curve
 
-__all__ = ["cmu_walks", "guo", "oil_flow", "s_curve"]
+__all__ = ["cmu_walks", "guo", "harvest", "oil_flow", "s_curve"]
 
 _OIL_ADDRESS = (
     "https://raw.githubusercontent.com/lawrennd/datasets_mirror/"
@@ -33,6 +33,35 @@ _WALK_FILES = {
     "35_03.amc": "sha256:5f7fc7ede6fdd70ac312f0449e49cf4c8d0878ad31246b9e455a0420450d1761",
     "35_04.amc": "sha256:c0ea194c1c7cc1807ff6c94212dd702777f8c96fdbc59656c5df7eded3009f1c",
 }
+
+
+def harvest(n_rows: int = 400, *, missing: float = 0.1, random_state: int | None = 0) -> pd.DataFrame:
+    """A generated table of apples, with every kind of column, and this share of its cells `missing`.
+
+    Examples
+    --------
+    >>> list(harvest(5))
+    ['variety', 'orchard', 'organic', 'diameter_mm', 'weight_g', 'sugar', 'acidity', 'blemishes', 'grade', 'price']
+    """
+    rng = np.random.default_rng(random_state)
+    variety, ripeness, noise = rng.integers(3, size=n_rows), rng.uniform(-1, 1, n_rows), rng.normal(size=(8, n_rows))
+    organic = rng.random(n_rows) < np.array([0.15, 0.3, 0.7])[variety]
+    diameter = np.array([84, 72, 60])[variety] * np.exp(0.1 * np.tanh(2 * ripeness) + 0.03 * noise[0])
+    weight, blemishes = 4.4e-4 * diameter**3 * np.exp(0.05 * noise[1]), rng.poisson(np.exp(ripeness + organic - 0.3))
+    grade = np.digitize(1.5 - 2 * ripeness**2 - 0.3 * blemishes + 0.3 * noise[2], [-0.3, 0.7])
+    columns = {
+        "variety": np.array(["Bramley", "Gala", "Cox"])[variety],
+        "orchard": np.where(variety + noise[3] > 1, "hillside", "valley"),
+        "organic": np.where(organic, "yes", "no"),
+        "diameter_mm": diameter.round(1),
+        "weight_g": weight.round(1),
+        "sugar": (np.array([9, 13, 12])[variety] + 2 * ripeness + 0.3 * noise[4]).round(1),
+        "acidity": (np.array([1.1, 0.35, 0.6])[variety] * np.exp(0.08 * noise[5] - 0.5 * ripeness)).round(3),
+        "blemishes": blemishes,
+        "grade": pd.Categorical.from_codes(grade, ["juice", "second", "first"], ordered=True),
+        "price": (weight * np.exp(0.4 * grade + 0.3 * organic + 0.1 * noise[6]) / 600).round(3),
+    }
+    return pd.DataFrame(columns).mask(rng.random((n_rows, len(columns))) < missing)
 
 
 def s_curve(n_rows: int = 400, *, noise: float = 0.05, random_state: int | None = 0) -> tuple[pd.DataFrame, pd.Series]:

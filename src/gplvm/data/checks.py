@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.utils import check_array
 
 from gplvm.core.kernels import FAMILIES
 
@@ -44,6 +45,20 @@ def whole_number(name: str, value: Any, *alternatives: str | None) -> None:
 def one_of(name: str, value: Any, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def probabilities(name: str, values: Any) -> np.ndarray:
+    levels = np.atleast_1d(np.asarray(values, float))
+    if levels.ndim > 1 or not len(levels) or not ((levels > 0) & (levels < 1)).all():
+        raise ValueError(f"{name} must lie between 0 and 1, as (0.05, 0.5, 0.95) do, not {values!r}.")
+    return levels
+
+
+def latent_points(H: ArrayLike, n_dims: int) -> np.ndarray:
+    points = check_array(H, dtype=np.float64, input_name="H")
+    if points.shape[1] != n_dims:
+        raise ValueError(f"H has {points.shape[1]} columns. Give one for each of the {n_dims} latent dimensions.")
+    return points
 
 
 def kernel_names(kernel: Any) -> list[str]:

@@ -9,7 +9,8 @@ from scipy.spatial.distance import cdist
 from gplvm.core.arrays import Array
 from gplvm.data.checks import warn
 
-_DOMINANT = 30  # times the standard deviation of all the other columns together
+_OVERWHELMING = 30  # times the standard deviation of all the other columns together
+_FEW, _DOMINANT = 5, 6  # so many columns that hold most of the variance, each at so many times the median one's spread
 
 
 class Columns(NamedTuple):
@@ -59,19 +60,26 @@ class Columns(NamedTuple):
         return ~np.isnan(engine_values) @ -np.log(self.factor)
 
 
+def dominant(std: np.ndarray) -> np.ndarray:
+    """The few columns, if there are any, whose size would decide a map, the largest first."""
+    order = np.argsort(-std, kind="stable")[: (std > 0).sum()]
+    variances = (std[order] / std.max()) ** 2
+    for count in range(1, (len(order) + 1) // 2 + (len(order) == 2)):
+        least, rest = variances[count - 1], variances[count:]
+        few = count <= _FEW and 3 * count <= len(order) and variances[:count].sum() > rest.sum()
+        if least > _OVERWHELMING**2 * rest.sum() or (few and least > _DOMINANT**2 * np.median(rest)):
+            return order[:count]
+    return order[:0]
+
+
 def warn_if_dominated(columns: Columns, std: np.ndarray, name: Callable[[int], str]) -> None:
-    """Warn when one or a few columns are so large that the others cannot affect the map."""
-    variances = (std[columns.varying] / columns.factor) ** 2
-    order = np.argsort(-variances)
-    rest = np.cumsum(variances[order][::-1])[::-1][1:]
-    for last in np.flatnonzero(variances[order][:-1] > _DOMINANT**2 * rest)[:1]:
-        if last < len(order) / 2:
-            names = ", ".join(name(column) for column in np.flatnonzero(columns.varying)[order[: last + 1]])
-            warn(
-                f"Column{'s' * bool(last)} {names} {'are' if last else 'is'} on a far larger scale than the others, "
-                "and will decide the map. If the columns have different units, standardise them with "
-                "standardize=True (--standardize on the command line)."
-            )
+    if len(large := np.flatnonzero(columns.varying)[dominant(std[columns.varying] / columns.factor)]):
+        names = ", ".join(map(name, large))
+        warn(
+            f"{f'Columns {names} are' if len(large) > 1 else f'Column {names} is'} on a far larger scale than the "
+            "others, and will decide the map. If the columns have different units, use TableGPLVM, or standardise "
+            "them with standardize=True (--model table or --standardize on the command line)."
+        )
 
 
 def warn_if_noise(engine_values: np.ndarray, *, in_order: bool = False) -> None:

@@ -43,6 +43,10 @@ class Fit(NamedTuple):
     solution: Solution
     training: Training
 
+    @property
+    def elbo(self) -> float:
+        return self.solution.log_likelihood - self.solution.cost + self.log_jacobian
+
 
 def fit_map(
     source: Source, per_row: PerRow, settings: Settings, resumable: Resumable, clock: np.ndarray | None = None

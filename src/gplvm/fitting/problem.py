@@ -16,6 +16,7 @@ class Structure(NamedTuple):
     n_inducing: int | None
     noise_per_column: bool
     learns_scales: bool
+    brief: bool = False  # so it is padded generously, to share a compiled program with many other tables
 
     @property
     def borrows_noise(self) -> bool:

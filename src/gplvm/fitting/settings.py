@@ -12,7 +12,7 @@ from gplvm.core.parameters import Observations
 from gplvm.data import checks
 from gplvm.fitting.problem import Structure
 
-_MOST_DIMENSIONS = 10  # that are tried by default
+_MOST_DIMENSIONS, _BRIEF_DIMENSIONS = 10, 5  # that are tried by default
 # The exact model factorises one N x N matrix for each class of columns with the same gaps and noise.
 # Each limit is the N of a single matrix that would take as long.
 _AUTO_EXACT_ROWS, _MOST_EXACT_ROWS = 1500, 5000
@@ -37,6 +37,7 @@ class Settings:
     likelihood: str
     method: str
     encoder: bool
+    brief: bool = False  # a small map, whose fit takes less time than compiling it
 
     def __post_init__(self) -> None:
         circular = any(FAMILIES[name].circular for name in self.kernel_names)
@@ -68,7 +69,8 @@ class Settings:
 
     def n_dimensions(self, shape: tuple[int, ...], at_least: int) -> int:
         """How many latent dimensions to try."""
-        return int(self.n_components or max(at_least, min(_MOST_DIMENSIONS, shape[0] - 1, shape[1])))
+        most = _BRIEF_DIMENSIONS if self.brief else _MOST_DIMENSIONS
+        return int(self.n_components or max(at_least, min(most, shape[0] - 1, shape[1])))
 
     def n_starts_for(self, n_rows: int, *, anchored: bool) -> int:
         """About 3000 rows' worth. A prior makes the starts much alike."""
@@ -77,7 +79,7 @@ class Settings:
     def structure(self, n_rows: int, values: np.ndarray) -> Structure:
         """Which parameters to fit, for a table whose gaps are like those of these values."""
         per_column = self.noise == "per_column"
-        exact = Structure(self.bayesian, None, per_column, self.standardize == "learn")
+        exact = Structure(self.bayesian, None, per_column, self.standardize == "learn", self.brief)
         if self.n_inducing not in ("auto", None):
             return exact._replace(n_inducing=min(int(self.n_inducing), n_rows))
         n_classes = values.shape[1] if per_column else Observations.of(values).patterns.shape[1]

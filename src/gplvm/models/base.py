@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 
 from gplvm.data import checks
@@ -94,10 +94,7 @@ class LatentModel(TransformerMixin, BaseEstimator, ABC):
         ndarray of shape (n_points, n_columns), or two of them
         """
         check_is_fitted(self)
-        points, n_dims = check_array(H, dtype=np.float64, input_name="H"), self.embedding_.shape[1]
-        if points.shape[1] != n_dims:
-            raise ValueError(f"H has {points.shape[1]} columns. Give one for each of the {n_dims} latent dimensions.")
-        result = self.map_.decode(points)
+        result = self.map_.decode(checks.latent_points(H, self.embedding_.shape[1]))
         return result if return_std else result[0]
 
     def impute(

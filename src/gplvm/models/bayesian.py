@@ -116,5 +116,5 @@ class BayesianGPLVM(GaussianProcessModel):
 
     def _keep(self, fit: Fit) -> None:
         super()._keep(fit)
-        self.elbo_ = fit.solution.log_likelihood - fit.solution.cost + fit.log_jacobian
+        self.elbo_ = fit.elbo
         self.n_active_ = fit.solution.n_active

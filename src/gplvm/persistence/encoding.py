@@ -74,6 +74,8 @@ def restore(name: str, description: dict[str, Any], arrays: dict[str, np.ndarray
         {key: decode(each) for key, each in description[part].items()} for part in ("parameters", "fitted")
     )
     present = {key: shape for key, shape in OPTIONAL.items() if fitted.get(key) is not None}
+    if name == "TableGPLVM" and "feature_names_in_" in present:  # its map's columns are coded ones
+        present["feature_names_in_"] = "text name"
     axes.check(fitted, ESTIMATORS[name].fitted | present)
     axes.close()
     model = _class(f"{ESTIMATORS[name].home}:{name}")(**parameters)

@@ -5,7 +5,7 @@ case, throughout one record. Before it, "int" and "bool" give another type than 
 and ">0" requires a positive value. "<G" is an index along G. None is for what is not checked as an array.
 
 The axes are C columns, D of which vary, Q latent dimensions, N rows, M centres, G groups, R contrasts of K covariates
-or inputs, P tasks and V versions of them.
+or inputs, P tasks and V versions of them, and a table's W mixtures and L levels of quantiles.
 """
 
 from typing import NamedTuple
@@ -49,6 +49,27 @@ RECORDS = {
     ),
     "Residuals": Record(
         "inference.smoothing:Residuals", _shapes(var="D", rates="2 D", white="D", effective_noise=">0 D")
+    ),
+    "Field": Record(
+        "tabular.fields:Field", _shapes(name=None, place="int", kind=None, dtype=None, labels="text label", stated=None)
+    ),
+    "Warp": Record("tabular.warps:Warp", _shapes(knots="knot", heights="knot")),
+    "Quantity": Record(
+        "tabular.coding:Quantity",
+        _shapes(warp=None, steps="step", whole=None, bounds="2", quantiles="level", floor=">0"),
+    ),
+    "Classes": Record("tabular.coding:Classes", _shapes(shares=">0 k", slots="<k k")),
+    "Coding": Record("tabular.coding:Coding", _shapes(coders=None)),
+    "Mixture": Record("tabular.mixture:Mixture", _shapes(centres="k d", scale="d d")),
+    "Screen": Record(
+        "tabular.screening:Screen", _shapes(columns="int d", warps=None, mixture=None, limits="d", fences="2 d")
+    ),
+    "Blend": Record("tabular.blending:Blend", _shapes(weights="W", misses="L")),
+    "Vote": Record("tabular.blending:Vote", _shapes(weights="w")),
+    "Table": Record(
+        "tabular.fitted:FittedTable",
+        _shapes(fields=None, screen=None, coding=None, mixtures=None, shares=">0 W", blends=None)
+        | _shapes(digests="int k", emphasis=">0 C", penalty="2"),
     ),
     "Knowledge": Record(
         "multitask.posterior:TaskPosterior",
@@ -94,6 +115,9 @@ _TASKS = _shapes(tasks_="text P", inputs_="text K", task_embedding_="P Q", task_
 _TASKS |= _shapes(lengthscales_="K", _known=None, _own_units="bool fitted", _input_mean="K", _input_std=">0 K")
 _RATES = _shapes(models_=None, drivers_=None, products_="text P", relative_noise_="S", _roles=None, _drivers="int S")
 _RATES |= _shapes(_floors="any S", _spacing=">0", _seed=None, _least_noise="S")
+_TABLE = _SEARCH | _shapes(embedding_="N Q", embedding_std_="N Q", relevance_="tried", kinds_=None, set_aside_=None)
+_TABLE |= _shapes(_columns=None, _covariates=None, _posterior=None, _density=None, _prior_mean="Q", _prior_var=">0 Q")
+_TABLE |= _shapes(_table=None, _suspects=None, _from_array=None, method_=None)
 OPTIONAL = _shapes(feature_names_in_="text C", dispersion_="C", inducing_points_="M Q", _origin="#Q")
 OPTIONAL |= _shapes(data_fit_="", complexity_="", method_=None, _likelihood=None, _counts=None, _encoder=None)
 OPTIONAL |= _shapes(_scores="reference", _typical=">0", _digest="int")
@@ -114,4 +138,5 @@ ESTIMATORS = {
     "PPCA": Estimator("models.ppca", 1, _LINEAR),
     "ProcessModel": Estimator("transfer.process", 2, _RATES),
     "StyleModel": Estimator("mocap.style", 2, _shapes(skeleton_=None, fps_=">0", _body=None, _styles=None)),
+    "TableGPLVM": Estimator("models.table", 3, _TABLE),
 }

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from gplvm.core.likelihoods import LIKELIHOODS
 from gplvm.core.posterior import Posterior, Predictor
@@ -15,6 +16,7 @@ from gplvm.inference.process_map import ProcessMap
 from gplvm.inference.reference import Reference
 from gplvm.inference.series_map import SeriesMap
 from gplvm.multitask.fitted import Inputs, TaskMap
+from gplvm.tabular.fields import plain
 
 _POISSON = 1e-8  # a file gives Poisson counts this dispersion
 # An application's own state: each saved name, and the attribute that holds it.
@@ -39,6 +41,8 @@ class Saved(NamedTuple):
 
 
 def saved(model: Any) -> dict[str, Any]:
+    if type(model).__name__ == "TableGPLVM":
+        return _table_entries(vars(model))
     own, state = _APPLICATIONS.get(type(model).__name__, {}), vars(model)
     entries = {name: value for name, value in state.items() if _is_public(name) and name not in ("map_", *own.values())}
     return entries | {name: state[attribute] for name, attribute in own.items()} | _entries(state.get("map_"))
@@ -56,6 +60,8 @@ def attributes(name: str, model: Any, entries: dict[str, Any]) -> dict[str, Any]
             "map_": read_only(TaskMap(entries["_known"], inputs, tasks, own_units, model.standardize, flat))
         }
     units = Units(entries["_columns"], entries["_covariates"], entries.get("_counts"))
+    if name == "TableGPLVM":
+        return public | _table_attributes(units, entries)
     fitted: LinearMap | ProcessMap
     if name in ("PCA", "PPCA"):
         fitted = LinearMap.of(units, entries["_factors"], projects=name == "PCA")
@@ -93,6 +99,22 @@ def _entries(fitted: Any) -> dict[str, Any]:
         entries |= {"_timeline": fitted.timeline, "_residuals": fitted.residuals}
         entries |= {"_step": fitted.time_unit.step, "_dated": fitted.time_unit.dated}
     return entries
+
+
+def _table_entries(state: dict[str, Any]) -> dict[str, Any]:
+    entries = {name: value for name, value in state.items() if _is_public(name)}
+    table, fitted, cells = (entries.pop(name) for name in ("table_", "map_", "suspect_cells_"))
+    suspects = [list(map(plain, cell)) for cell in cells.itertuples(index=False)]
+    return entries | _entries(fitted) | {"_table": table, "_suspects": suspects, "_from_array": state["_from_array"]}
+
+
+def _table_attributes(units: Units, entries: dict[str, Any]) -> dict[str, Any]:
+    table, suspects = entries["_table"], pd.DataFrame(entries["_suspects"], columns=["row", "column", "value"])
+    widths = {len(table.coding.owners), len(table.emphasis), *(len(mixture.scale) for mixture in table.mixtures)}
+    if len(widths) > 1 or not len(table.fields) == len(table.coding.coders) == len(table.blends):
+        raise ValueError("its parts disagree on the number of columns")
+    fitted = _process_map("TableGPLVM", units, entries | {"inducing_points_": entries["_posterior"]["centres"]})
+    return {"table_": table, "map_": fitted, "suspect_cells_": suspects, "_from_array": entries["_from_array"]}
 
 
 def _process_map(name: str, units: Units, entries: dict[str, Any]) -> ProcessMap:

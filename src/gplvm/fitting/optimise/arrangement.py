@@ -31,16 +31,17 @@ class Arrangement:
         data, seen, exact = Observations.of(problem.values, problem.design), ~np.isnan(problem.values), not size
         n_patterns = data.patterns.shape[1]
         coarse = _with_few_groups(data, seen) if may_relax and size and n_patterns > 1 else data
-        self.tied = (
-            may_relax and coarse.patterns.shape[1] == 1 and n_rows * size**2 > _WORTH_TYING and _can_tie(problem)
-        )
+        brief = problem.structure.brief
+        worth_tying = brief or n_rows * size**2 > _WORTH_TYING
+        self.tied = may_relax and coarse.patterns.shape[1] == 1 and worth_tying and _can_tie(problem)
         if self.tied or (n_patterns >= 2 * _MOST_GROUPS and n_patterns * size**3 > _WORTH_REGROUPING):
             data = coarse
         self._gaps = ~seen & (data.patterns > 0)[:, data.group]
         self.filled = bool(self._gaps.any())
         # The exact likelihood's cost is cubic in its rows, and is paid again for each column that has its own noise.
-        self._n_rows = bucket(n_rows, 32 if exact else 64)
-        self._n_columns = n_columns if exact and problem.structure.noise_per_column else bucket(n_columns, 8)
+        self._n_rows = bucket(n_rows, 32 if exact else 512 if brief else 64)
+        unpadded = exact and problem.structure.noise_per_column
+        self._n_columns = n_columns if unpadded else bucket(n_columns, 32 if brief else 8)
         self._slots = _in_runs(np.asarray(data.values), self._n_rows) if self.tied else np.arange(n_rows)
         self._source = np.full(self._n_rows, n_rows - 1)  # so that padding does not go back in time
         self._source[self._slots] = np.arange(n_rows)

@@ -1,0 +1,159 @@
+"""Between the cells of a DataFrame and floats: a number as itself, and a class or a named level as its position."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype, pandas_dtype
+
+from gplvm.data.checks import LARGEST, warn
+
+_LIMIT = r"^\s*(?:(?P<below><=?|≤)|(?P<above>>=?|≥))?\s*(?P<number>.*?)\s*$"
+
+
+class Cells(NamedTuple):
+    """One column, or a table of them."""
+
+    values: np.ndarray  # NaN in the gaps
+    sides: np.ndarray  # -1 or 1 if the true value lies below or above the one given, and otherwise 0
+
+    def take(self, rows: Any) -> "Cells":
+        return Cells(self.values[rows], self.sides[rows])
+
+    def without(self, hidden: np.ndarray) -> "Cells":
+        return Cells(np.where(hidden, np.nan, self.values), self.sides * ~hidden)
+
+
+class Parsed(NamedTuple):
+    values: np.ndarray
+    sides: np.ndarray
+    stray: np.ndarray  # a mask of the cells that are neither numbers nor gaps
+
+
+class Field(NamedTuple):
+    """A column, as the user has it."""
+
+    name: Any
+    place: int  # among all the table's columns
+    kind: str
+    dtype: str  # as pandas names it, or "ordered" for an ordered categorical
+    labels: np.ndarray  # of its classes or levels; none if its values are numbers
+    stated: bool  # the user gave its kind
+
+    def read(self, column: pd.Series) -> Cells:
+        if len(self.labels):
+            if unknown := self.unknown(column):
+                names = ", ".join(map(repr, unknown[:5])) + ", ..." * (len(unknown) > 5)
+                warn(f"Column {self.name!r} holds {names}, which the fit never saw. Such cells count as gaps.")
+            return Cells(self._positions(column), np.zeros(len(column), np.int8))
+        values, sides, stray = parsed(column)
+        for row in np.flatnonzero(stray | (np.abs(values) > LARGEST))[:1]:
+            raise ValueError(
+                f"Row {column.index[row]}, column {self.name!r} holds {plain(column.iloc[row])!r}. Replace it with a "
+                'finite number, a limit such as "<0.05", or NaN if it is missing.'
+            )
+        return Cells(values, sides)
+
+    def unknown(self, column: pd.Series) -> list:
+        """The values that are not gaps, and have no label."""
+        found = np.array([plain(value) for value in column.dropna().unique()], object)
+        known = {"", *keys_of(self.labels, self.labels)}
+        return [value for value, key in zip(found, keys_of(found, self.labels), strict=True) if key not in known]
+
+    def written(self, values: np.ndarray) -> pd.Series:
+        """A new column, of the type that the fit was given."""
+        cells = pd.Series(self._labelled(values))
+        if self.dtype in ("category", "ordered"):
+            categories = list(self.labels) or None
+            return pd.Series(pd.Categorical(cells, categories, ordered=self.dtype == "ordered"))
+        return cells.astype(self.dtype) if len(self.labels) or self._numeric else cells
+
+    def filled(self, column: pd.Series, values: np.ndarray, where: np.ndarray) -> pd.Series:
+        """The user's column with these values in some of its cells. A class that the fit never saw stays."""
+        if len(self.labels) and (unknown := self.unknown(column)):
+            where = where & ~column.astype(object).map(plain).isin(unknown).to_numpy()
+        if not where.any():
+            return column
+        new, dtype = self._labelled(values[where]), column.dtype
+        if len(self.labels) and isinstance(dtype, pd.CategoricalDtype):
+            own = dict(zip(keys_of(map(plain, dtype.categories), self.labels), dtype.categories, strict=True))
+            new = [own.get(key, label) for key, label in zip(keys_of(new, self.labels), new, strict=True)]
+            column = column.cat.add_categories([label for label in dict.fromkeys(new) if label not in dtype.categories])
+        elif len(self.labels) and is_numeric_dtype(dtype) and dtype.kind != "b" and not self._numeric_labels:
+            column = column.astype(object)  # it held only gaps
+        elif not len(self.labels) and not is_numeric_dtype(dtype):
+            column = pd.Series(parsed(column).values, column.index)
+        column = column.copy()
+        column.iloc[np.flatnonzero(where)] = pd.Series(new).astype(column.dtype).array
+        return column
+
+    def averages(self, column: pd.Series) -> bool:
+        """Whether a gap in this column is best filled by an expected value, which may lie between two real ones."""
+        if len(self.labels) or column.dtype.kind in "iub" or (self._numeric and pandas_dtype(self.dtype).kind != "f"):
+            return False
+        return self.kind == "number" or (self.kind == "ordinal" and not self.stated)
+
+    @property
+    def _numeric(self) -> bool:
+        return self.dtype not in ("category", "ordered") and is_numeric_dtype(pandas_dtype(self.dtype))
+
+    @property
+    def _numeric_labels(self) -> bool:
+        return not any(isinstance(label, str | bool) for label in self.labels)
+
+    def _labelled(self, values: np.ndarray) -> Any:
+        return self.labels[values.astype(int)].tolist() if len(self.labels) else values
+
+    def _positions(self, column: pd.Series) -> np.ndarray:
+        codes, found = pd.factorize(column)
+        positions = {key: place for place, key in enumerate(keys_of(self.labels, self.labels))}
+        keys = keys_of(map(plain, found), self.labels)
+        return np.array([*(positions.get(key, np.nan) for key in keys), np.nan])[codes]
+
+
+def read(fields: Iterable[Field], frame: pd.DataFrame) -> Cells:
+    return Cells(*map(np.column_stack, zip(*(field.read(frame.iloc[:, field.place]) for field in fields), strict=True)))
+
+
+def parsed(column: pd.Series) -> Parsed:
+    """Numbers, and text that spells a number or a limit."""
+    if is_numeric_dtype(column.dtype) and column.dtype.kind != "c":
+        return Parsed(column.to_numpy(float, na_value=np.nan), *np.zeros((2, len(column)), bool))
+    codes, found = pd.factorize(column)
+    parts = pd.Series([*map(str, found), ""], dtype=object).str.extract(_LIMIT)
+    numbers = np.array([_number(text) for text in parts["number"]])
+    sides = parts["above"].notna().to_numpy(np.int8) - parts["below"].notna().to_numpy(np.int8)
+    stray = np.isnan(numbers) & ((parts["number"] != "").to_numpy() | (sides != 0))
+    return Parsed(numbers[codes], sides[codes], stray[codes])
+
+
+def plain(value: Any) -> Any:
+    """As a model file can hold it."""
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, str | bool | int | float) else str(value)
+
+
+def keys_of(values: Iterable[Any], labels: np.ndarray) -> list[str]:
+    """Texts by which to match values to labels. A file may spell 1 as "1.0", True as "TRUE" and "male" as "Male"."""
+    if any(isinstance(label, str) for label in labels):
+        exact = {str(label).strip() for label in labels}
+        words = {_folded(key): key for key in sorted(exact)}
+        return [key if (key := str(value).strip()) in exact else words.get(_folded(key), key) for value in values]
+    texts = (str(value).strip().lower() for value in values)
+    texts = ({"true": "1", "false": "0"}.get(text, text) for text in texts)
+    return [text if np.isnan(_number(text)) else repr(_number(text)) for text in texts]
+
+
+def _folded(text: str) -> str:
+    """Case matters in a short code, such as the genotype Aa."""
+    text = " ".join(normalize("NFKC", text).split())
+    return text.casefold().removesuffix(".") if len(text) > 2 or text.lower() == "no" else text
+
+
+def _number(text: str) -> float:
+    try:
+        return np.nan if "_" in text else float(text)
+    except ValueError:
+        return np.nan
