@@ -98,6 +98,16 @@ def test_a_row_does_not_depend_on_its_company_and_keeps_its_name(fitted):
     assert (together.p_value["y"], together.foreign["y"], together.worst_column.isna()["y"]) == (1, False, True)
 
 
+def test_gross_errors_among_the_training_rows_do_not_excuse_each_other():
+    """They are 3% of the rows, so ranks alone could flag only five of them."""
+    values = flat(500, 0)
+    values[np.arange(15), np.arange(15) % 8] += 8
+    rows = assess(gplvm.PPCA().fit(values), values).rows
+    assert rows.score[:15].max() < rows.score[15:].min()
+    assert rows.foreign[:15].sum() > 10
+    assert rows.foreign[15:].mean() < 0.01
+
+
 def test_covariates_and_labels_are_taken_from_a_frame():
     batch = np.resize(["a", "b"], 300)
     frame = pd.DataFrame(flat(300, 0) + 9 * (batch == "b")[:, None], columns=list("cdefghij"))

@@ -14,15 +14,19 @@ _MOST_NAMES = 3
 
 
 def dimensions(shares: np.ndarray) -> dict[str, Any]:
-    added = [
-        {"gain": gain, "text": f"{gain:.0%}" if gain >= 0.005 else "<1%", "total": percent(share)}
-        for gain, share in zip(gains(shares), shares, strict=True)
-    ]
-    return {"dimensions": {"verdict": in_words(shares), "needed": n_needed(shares), "added": added}}
+    """One that adds nothing by itself, but comes before another that matters, is counted with that."""
+    needed, added = n_needed(shares), []
+    for number, (gain, share) in enumerate(zip(gains(shares), shares, strict=True), 1):
+        text = f"{gain:.0%}" if gain >= 0.005 else "with next" if number < needed else "<1%"
+        added.append({"gain": gain, "text": text, "total": percent(share)})
+    return {"dimensions": {"verdict": in_words(shares), "needed": needed, "added": added}}
 
 
-def meaning(coordinate: np.ndarray, values: np.ndarray, names: Sequence[str]) -> str:
-    """In words, from what the model expects of some rows. Columns of one name count once."""
+def meaning(coordinate: np.ndarray, values: np.ndarray, names: Sequence[str], *, signed: bool = True) -> str:
+    """In words, from what the model expects of some rows. Columns of one name count once.
+
+    Unless they are `signed`, their directions are arbitrary, and they are only said to move.
+    """
     varies = np.ptp(values, axis=0) > 1e-12 * np.abs(values).max(0)
     ranks, along = pd.DataFrame(values[:, varies]).rank(), pd.Series(coordinate).rank(method="first")
     ranks, known = (ranks - ranks.mean()) / ranks.std(ddof=0), np.asarray(names, object)[varies]
@@ -30,12 +34,8 @@ def meaning(coordinate: np.ndarray, values: np.ndarray, names: Sequence[str]) ->
     binned = (ranks.groupby((along - 1) * _BINS // len(along)).mean() ** 2).mean().to_numpy()
     unsteady = np.sqrt(np.maximum(binned - _BINS / len(along), 0)) * (np.abs(steady) < _STEADY)
 
-    parts = []
-    for verb, strength, least in [
-        ("rises", steady, _STEADY),
-        ("falls", -steady, _STEADY),
-        ("swings", unsteady, _UNSTEADY),
-    ]:
+    parts, ways = [], [("rises", steady, _STEADY), ("falls", -steady, _STEADY), ("swings", unsteady, _UNSTEADY)]
+    for verb, strength, least in ways if signed else [("moves", np.abs(steady), _STEADY)]:
         order = np.argsort(-strength, kind="stable")[: (strength >= least).sum()]
         if found := list(dict.fromkeys(known[order])):
             more = f" and {len(found) - _MOST_NAMES:,} more" * (len(found) > _MOST_NAMES)

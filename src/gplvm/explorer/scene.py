@@ -24,17 +24,21 @@ def model_scene(
     evidence: Evidence | None,
     assessment: Assessment | None = None,
     *,
-    names: Sequence[str] | None = None,
+    parts: Sequence[str] | None = None,
     pictured: bool = False,
 ) -> dict[str, Any]:
-    """`names` stand in for those of the model's columns. If the rows are `pictured`, so are the ends of each axis."""
+    """If the rows are `pictured`, so are the ends of each axis.
+
+    `parts` names what each column is a movement of, such as a joint, if the columns have no meaning of their own.
+    """
     fitted, mean = model.map_, model.embedding_.copy()
     mean[:, fitted.posterior.f.kernel.circular] %= 2 * np.pi
     scene, glimpse = points_scene(mean, model.embedding_std_, annotations), mean[sample(len(mean), _GLIMPSE)]
     expected, spread = fitted.decode(glimpse)
     movement = (np.log1p(expected) if fitted.units.counts else expected / fitted.units.columns.scale).std(0)
     decoder = decoder_of(fitted, np.argsort(-movement, kind="stable"))
-    names = names or [*map(str, getattr(model, "feature_names_in_", (f"column {d + 1}" for d in range(len(movement)))))]
+    numbered = (f"{words.item} {d + 1}" for d in range(len(movement)))
+    names = summary.distinct(parts) if parts else [*map(str, getattr(model, "feature_names_in_", numbered))]
     columns = {
         "names": names,
         "ranked": decoder["columns"],
@@ -43,11 +47,10 @@ def model_scene(
         "high": (expected + 2 * spread).max(0),
     }
     for axis, coordinate in zip(scene["axes"], glimpse.T, strict=True):
-        axis |= (
-            {"ends": axes.ends(coordinate, expected)}
-            if pictured
-            else {"meaning": axes.meaning(coordinate, expected, names)}
-        )
+        if pictured:
+            axis["ends"] = axes.ends(coordinate, expected)
+        else:
+            axis["meaning"] = axes.meaning(coordinate, expected, parts or names, signed=not parts)
     if evidence:
         measured, of_rows = evidence.for_page(model, scene["rows"], decoder["columns"])
         columns, decoder, assessment = columns | measured, decoder | of_rows, assessment or evidence.assessment(model)

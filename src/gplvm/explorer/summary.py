@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from gplvm.assessment.result import Finding
 
@@ -24,6 +25,11 @@ class Words(NamedTuple):
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    repeats = pd.Series(names).groupby(pd.Series(names)).cumcount()
+    return [f"{name} ({n + 1})" if n else name for name, n in zip(names, repeats, strict=True)]
 
 
 def lead(model: Any, words: Words) -> str:

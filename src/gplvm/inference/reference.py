@@ -6,7 +6,9 @@ import numpy as np
 from scipy.special import fdtri
 
 FLAG = 0.01  # the p-value at or below which a row is called foreign
-_TAIL = 0.15, 0.03  # two shares of the rows, between which the decay of the tail is measured
+# Two shares of the rows, between which the decay of the tail is measured. Gross errors in fewer rows do not bend it.
+_TAIL = 0.3, 0.1
+_CAUTION = 1.5  # times that tail's length. At 1, it doubles the false flags on tables with skewed columns.
 
 
 class Reference(NamedTuple):
@@ -36,12 +38,12 @@ class Reference(NamedTuple):
         """The share of ordinary rows that fit as badly: a rank, as in conformal prediction.
 
         Ranks alone could flag nothing on a small map, and would excuse gross errors that were among its own rows. So
-        they are capped by a tail that decays half as fast as the reference's does.
+        they are capped by a tail that decays more slowly than the reference's does.
         """
         ranks = (1 + np.searchsorted(self.scores, scores + 1e-9)) / (1 + len(self.scores))
         start, further = np.quantile(self.scores, _TAIL)
         # A few rows, or repeated ones, would show too short a tail.
-        decay = 2 * (start - further + 5 / len(self.scores)) / np.log(_TAIL[0] / _TAIL[1])
+        decay = _CAUTION * (start - further + 5 / len(self.scores)) / np.log(_TAIL[0] / _TAIL[1])
         return np.where(
             scores < start, np.minimum(ranks, np.exp(np.minimum(scores - start, 0) / decay) * _TAIL[0]), ranks
         )

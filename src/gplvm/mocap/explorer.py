@@ -14,7 +14,7 @@ from gplvm.explorer.evidence import Evidence
 from gplvm.explorer.page import Report
 from gplvm.explorer.points import about
 from gplvm.explorer.scene import model_scene
-from gplvm.explorer.summary import Words
+from gplvm.explorer.summary import Words, distinct
 from gplvm.mocap.features import LEVER
 from gplvm.mocap.figures import Viewpoint
 from gplvm.mocap.maps import learnt_poses, main_style
@@ -40,9 +40,9 @@ def explore(
 
     # The fit keeps its rows, to predict between them.
     evidence = Evidence(fitted.units.columns.mean_to_user(fitted.timeline.values), PerRow())
-    words, movements = Words("frame", "joint movement"), _movement_names(style, own)
+    words, movements = Words("frame", "joint movement"), _joints_moved(style, own)
     scene = model_scene(
-        own.model, frames.assign(seconds=seconds.round(3)), words, None, evidence.assessment(own.model), names=movements
+        own.model, frames.assign(seconds=seconds.round(3)), words, None, evidence.assessment(own.model), parts=movements
     )
     scene["annotations"][2]["quiet"] = True  # the name holds it
     steps = pd.Series(seconds).groupby(clip).diff().groupby(clip).median().fillna(1 / style.fps_)
@@ -59,18 +59,13 @@ def _clip_names(clips: Sequence[Any] | None, n_clips: int) -> list[str]:
     if len(clips) != n_clips:
         raise ValueError(f"clips has {len(clips)} names. Give one for each of the {n_clips} training clips.")
     is_file = [isinstance(clip, os.PathLike) or str(clip).lower().endswith((".bvh", ".amc")) for clip in clips]
-    return _distinct([PurePath(clip).stem if own else str(clip) for clip, own in zip(clips, is_file, strict=True)])
+    return distinct([PurePath(clip).stem if own else str(clip) for clip, own in zip(clips, is_file, strict=True)])
 
 
-def _distinct(names: list[str]) -> list[str]:
-    repeats = pd.Series(names).groupby(pd.Series(names)).cumcount()
-    return [f"{name} ({n + 1})" if n else name for name, n in zip(names, repeats, strict=True)]
-
-
-def _movement_names(style: StyleModel, own: Style) -> list[str]:
+def _joints_moved(style: StyleModel, own: Style) -> list[str]:
     """Each column is one way in which a joint moves."""
     joints = np.array(style.skeleton_.joint_names[-len(style.body_.bones) :], object)
-    return _distinct(joints[np.abs(own.directions).argmax(1) // 6].tolist())
+    return joints[np.abs(own.directions).argmax(1) // 6].tolist()
 
 
 def _view(style: StyleModel, own: Style) -> dict[str, Any]:

@@ -85,5 +85,5 @@ byId("fog-key").hidden = decoder.isEven;
 showDimensions(view);
 showUnusual(visit, selectInView);
 recolour();
-probe.visit(map.nearest(map.frame.toPixels(map.centre)) ?? 0);
+probe.visit(map.nearest(map.frame.toPixels(map.centre), Infinity, scene.judged?.foreign) ?? 0);
 Object.assign(window, { explorer: { map, probe, view } });

@@ -14,7 +14,7 @@ export function showUnusual(visit, select) {
   byId("unusual-title").append(`Which ${noun}s are unusual?`);
   byId("unusual-note").append(
     unusual.length
-      ? `These fit the map worse than 99 in 100 ordinary ${noun}s would, and have rings on it. Choose one to see why.`
+      ? `These would fit the map worse than 99 in 100 ordinary ${noun}s, had the fit not seen them. They have rings on the map. Choose one to see why.`
       : `None fits the map worse than 99 in 100 ordinary ${noun}s would.`,
   );
   if (!unusual.length) return;

@@ -70,14 +70,17 @@ export class LatentMap {
     return place.every((value, side) => value === clamp(value, ...extent(this.ranges[side])));
   }
 
-  /** The row that is nearest to a pixel, or null if none is within reach. */
-  nearest(/** @type {number[]} */ pixels, reach = Infinity) {
+  /**
+   * The row that is nearest to a pixel, or null if none is within reach.
+   * @type {(pixels: number[], reach?: number, leftOut?: Uint8Array) => number | null}
+   */
+  nearest(pixels, reach = Infinity, leftOut = undefined) {
     const [[x, y], [xs, ys], [a, b]] = [this.frame.toPlace(pixels), this.plane.values, this.frame.scales];
     let best = -1;
     let least = reach ** 2;
     for (let row = 0; row < nRows; row++) {
       const squared = (a * (xs[row] - x)) ** 2 + (b * (ys[row] - y)) ** 2;
-      if (squared < least) [best, least] = [row, squared];
+      if (squared < least && !leftOut?.[row]) [best, least] = [row, squared];
     }
     return best < 0 ? null : best;
   }
