@@ -11,9 +11,8 @@ from gplvm.inference.calibration import folds_of
 from gplvm.inference.density import fit_density
 from gplvm.inference.fitted import FittedMap
 from gplvm.inference.process_map import ProcessMap
+from gplvm.inference.trials import LEVEL, tallied, trials
 
-LEVEL = 0.9
-_TURNS = 5  # in which a row's cells are hidden, a fifth at a time
 # Rows to place, and the terms in all their Jacobians. Placing half of a table's rows takes far less than fitting it.
 _LEAST_TRIALS, _MOST_TRIALS, _WORK = 300, 2000, 3e6
 
@@ -26,19 +25,11 @@ class Training(NamedTuple):
     var: np.ndarray
 
 
-def trials(n_rows: int, n_columns: int, cost: float) -> tuple[np.ndarray, np.ndarray]:
-    """Rows, of which a small table's come several times, and a mask of the cells to hide in each."""
-    rng, n_turns = np.random.default_rng(0), min(n_columns, _TURNS)
-    n_trials = min(n_rows * n_turns, int(np.clip(max(_WORK / cost, n_rows / 2), _LEAST_TRIALS, _MOST_TRIALS)))
-    turn, row = np.divmod(np.arange(n_trials), n_rows)
-    first = rng.permuted(np.tile(np.arange(n_columns), (min(n_rows, n_trials), 1)), axis=1)
-    return rng.permutation(n_rows)[row], first[row] % n_turns == turn[:, None]
-
-
 def skill_and_coverage(fitted: FittedMap, rows: Batch, own: Training | None) -> np.ndarray:
     """Both, for each of the user's columns."""
     f, varying = fitted.posterior.f, fitted.units.columns.varying
-    index, hidden = trials(len(rows.values), len(f.noise), f.weights.size * len(f.lengthscales))
+    most = max(_WORK / (f.weights.size * len(f.lengthscales)), len(rows.values) / 2)
+    index, hidden = trials(len(rows.values), len(f.noise), np.clip(most, _LEAST_TRIALS, _MOST_TRIALS))
     rows, shown = rows.take(index), (own.unseen if own else rows).take(index)
     truth, shown = shown.values, shown._replace(values=np.where(hidden, np.nan, shown.values))
     mean, var = _filled_by_folds(fitted, shown, own, index) if own else fitted.place(shown)[2:4]
@@ -51,14 +42,7 @@ def skill_and_coverage(fitted: FittedMap, rows: Batch, own: Training | None) -> 
     return result
 
 
-def tallied(errors: np.ndarray, baselines: np.ndarray, held: np.ndarray, counted: np.ndarray) -> np.ndarray:
-    """Each column's skill and coverage, over the cells that are counted. They are NaN if there are none."""
-    error, baseline, n_held = (np.where(counted, part, 0).sum(0) for part in (errors, baselines, held))
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return np.column_stack([np.where(baseline, 1 - error / baseline, np.nan), n_held / counted.sum(0)])
-
-
-def held_share(below: np.ndarray, up_to: np.ndarray) -> np.ndarray:
+def _held_share(below: np.ndarray, up_to: np.ndarray) -> np.ndarray:
     """A whole number spans a range of quantiles. This is the share of that range that lies in the central interval."""
     low, high, width = 0.5 - LEVEL / 2, 0.5 + LEVEL / 2, np.maximum(up_to - below, 1e-12)
     return ((high - below) / width).clip(0, 1) - ((low - below) / width).clip(0, 1)
@@ -68,7 +52,7 @@ def _held_counts(counts: np.ndarray, mean: np.ndarray, var: np.ndarray) -> np.nd
     """Under the negative binomial with these moments."""
     excess = np.maximum(var / mean - 1, 1e-6)
     below, up_to = (betainc(mean / excess, np.maximum(end, 1), 1 / (1 + excess)) for end in (counts, counts + 1))
-    return held_share(below * (counts > 0), up_to)
+    return _held_share(below * (counts > 0), up_to)
 
 
 def _filled_by_folds(fitted: FittedMap, shown: Batch, own: Training, index: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 
 from gplvm.data.units import Batch
 from gplvm.inference.fitted import FittedMap
@@ -33,6 +34,10 @@ def expected_explained(fitted: FittedMap, embedding: np.ndarray) -> np.ndarray:
     decoded = [_decoded(fitted, points, range(k)) for k in range(1, points.shape[1] + 1)]
     errors = [((own - decoded[-1]) ** 2).mean(0).sum() + noise for own in decoded]
     return 1 - np.array(errors) / (decoded[-1].var(0).sum() + noise)
+
+
+def dimensions_table(shares: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame({"explained": shares}, pd.Index([f"h{q + 1}" for q in range(len(shares))], name="dimension"))
 
 
 def n_needed(shares: np.ndarray) -> int:

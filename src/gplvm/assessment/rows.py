@@ -25,12 +25,13 @@ def judged(
     for rows in batches:
         parts.append(fitted.distances(rows, points[first : (first := first + len(rows.given))]))
     distances = Distances(*map(np.concatenate, zip(*parts, strict=True)))
+    return rows_table(distances, *fitted.judge(distances), names, index)
+
+
+def rows_table(
+    distances: Distances, scores: np.ndarray, p_values: np.ndarray, names: pd.Index, index: Any
+) -> pd.DataFrame:
     worst = names.to_numpy(object)[distances.worst]
     worst[distances.n_entries == 0] = None
-    scores, p_values = fitted.judge(distances)
-    return rows_table(scores, p_values, worst, index)
-
-
-def rows_table(scores: np.ndarray, p_values: np.ndarray, worst: np.ndarray, index: Any) -> pd.DataFrame:
     columns = {"score": scores, "p_value": p_values, "foreign": p_values <= FLAG, "worst_column": worst}
     return pd.DataFrame(columns, index)

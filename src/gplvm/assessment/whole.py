@@ -7,14 +7,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from gplvm.assessment import any_table
 from gplvm.assessment.columns import Training, skill_and_coverage
-from gplvm.assessment.dimensions import explained
+from gplvm.assessment.dimensions import dimensions_table, explained
 from gplvm.assessment.result import Assessment
 from gplvm.assessment.rows import judged
 from gplvm.data.source import Source
 from gplvm.data.units import PerRow
 from gplvm.inference.calibration import as_if_new, calibrated, referred_to, sampled
 from gplvm.models.base import LatentModel
+from gplvm.models.table import TableGPLVM
 
 
 def assess(
@@ -53,7 +55,8 @@ def assess(
     1     True            y
     """
     require_map(model, "assess")
-    return assessed(model, own_columns(model, data), PerRow(prior_mean, prior_std, covariates, size_factors))
+    data, per_row = own_columns(model, data), PerRow(prior_mean, prior_std, covariates, size_factors)
+    return any_table.assessed(model, data, per_row) if isinstance(model, TableGPLVM) else assessed(model, data, per_row)
 
 
 def assessed(model: Any, data: Any, per_row: PerRow, embedding: np.ndarray | None = None) -> Assessment:
@@ -80,18 +83,16 @@ def assessed(model: Any, data: Any, per_row: PerRow, embedding: np.ndarray | Non
 
 def assessed_rows(model: Any, data: Any, per_row: PerRow, embedding: np.ndarray | None = None) -> pd.DataFrame:
     """Only the table of rows, each taken as new, so that none depends on its company."""
+    if isinstance(model, TableGPLVM):
+        return any_table.assessed_rows(model, data)
     fitted, source = model.map_, source_of(model, data)
     embedding = fitted.transform(source, per_row, with_std=False) if embedding is None else embedding
     batches = fitted.units.batches(source, per_row)
     return judged(fitted, batches, embedding - fitted.origin, column_names(model), _index(data))
 
 
-def dimensions_table(shares: np.ndarray) -> pd.DataFrame:
-    return pd.DataFrame({"explained": shares}, pd.Index([f"h{q + 1}" for q in range(len(shares))], name="dimension"))
-
-
 def require_map(model: Any, caller: str) -> None:
-    if not isinstance(model, LatentModel):
+    if not isinstance(model, LatentModel | TableGPLVM):
         raise TypeError(f"{caller} takes a model of a table, such as a BayesianGPLVM, not a {type(model).__name__}.")
     check_is_fitted(model)
 

@@ -32,7 +32,7 @@ def meaning(coordinate: np.ndarray, values: np.ndarray, names: Sequence[str], *,
     ranks, known = (ranks - ranks.mean()) / ranks.std(ddof=0), np.asarray(names, object)[varies]
     steady = ranks.mul((along - along.mean()) / along.std(ddof=0), axis=0).mean().to_numpy()
     binned = (ranks.groupby((along - 1) * _BINS // len(along)).mean() ** 2).mean().to_numpy()
-    unsteady = np.sqrt(np.maximum(binned - _BINS / len(along), 0)) * (np.abs(steady) < _STEADY)
+    unsteady = np.sqrt(np.maximum(binned - _BINS / len(along), 0)) * (np.abs(steady) < _STEADY).all()
 
     parts, ways = [], [("rises", steady, _STEADY), ("falls", -steady, _STEADY), ("swings", unsteady, _UNSTEADY)]
     for verb, strength, least in ways if signed else [("moves", np.abs(steady), _STEADY)]:

@@ -10,7 +10,7 @@ from gplvm.assessment.whole import assessed, source_of
 from gplvm.data import counts
 from gplvm.data.units import PerRow
 
-_MOST_MEASUREMENTS = 1_500_000  # half as many fit in double precision
+MOST_MEASUREMENTS = 1_500_000  # half as many fit in double precision
 
 
 class Evidence(NamedTuple):
@@ -35,7 +35,7 @@ class Evidence(NamedTuple):
     def for_page(self, model: Any, rows: np.ndarray, decoded: np.ndarray) -> tuple[dict[str, Any], dict[str, Any]]:
         """What the scene's columns gain, and what its decoder does, which has room for the `decoded` columns."""
         (columns, causes, _), n_entries = model.map_.units, len(rows) * model.n_features_in_
-        if n_entries > _MOST_MEASUREMENTS:
+        if n_entries > MOST_MEASUREMENTS:
             return {}, {}
         values, sizes = self.read(model, rows)
         own: dict[str, Any] = {"sizes": sizes}
@@ -50,7 +50,7 @@ def packed(values: np.ndarray, centre: np.ndarray) -> dict[str, Any]:
     with np.errstate(over="ignore"):
         if np.array_equal(single := values.astype(np.float32), values, equal_nan=True):
             return {"measured": single}
-    if 2 * values.size <= _MOST_MEASUREMENTS:
+    if 2 * values.size <= MOST_MEASUREMENTS:
         return {"measured": values}
     return {"measured": (values - centre).astype(np.float32), "base": centre}
 

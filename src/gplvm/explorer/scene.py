@@ -14,7 +14,7 @@ from gplvm.explorer.decoder import decoder_of
 from gplvm.explorer.evidence import Evidence, judged
 from gplvm.explorer.points import points_scene, sample
 
-_GLIMPSE = 1000  # rows, which show how each column moves over the map
+GLIMPSE = 1000  # rows, which show how each column moves over the map
 
 
 def model_scene(
@@ -26,6 +26,7 @@ def model_scene(
     *,
     parts: Sequence[str] | None = None,
     pictured: bool = False,
+    brief: bool = False,
 ) -> dict[str, Any]:
     """If the rows are `pictured`, so are the ends of each axis.
 
@@ -33,7 +34,7 @@ def model_scene(
     """
     fitted, mean = model.map_, model.embedding_.copy()
     mean[:, fitted.posterior.f.kernel.circular] %= 2 * np.pi
-    scene, glimpse = points_scene(mean, model.embedding_std_, annotations), mean[sample(len(mean), _GLIMPSE)]
+    scene, glimpse = points_scene(mean, model.embedding_std_, annotations), mean[sample(len(mean), GLIMPSE)]
     expected, spread = fitted.decode(glimpse)
     movement = (np.log1p(expected) if fitted.units.counts else expected / fitted.units.columns.scale).std(0)
     decoder = decoder_of(fitted, np.argsort(-movement, kind="stable"))
@@ -54,20 +55,20 @@ def model_scene(
     if evidence:
         measured, of_rows = evidence.for_page(model, scene["rows"], decoder["columns"])
         columns, decoder, assessment = columns | measured, decoder | of_rows, assessment or evidence.assessment(model)
-    scene |= {"decoder": decoder, "columns": columns, "lead": summary.lead(model, words), **words._asdict()}
+    scene |= {"decoder": decoder, "columns": columns, "lead": summary.lead(model, len(names), words), **words._asdict()}
     scene["first"] = leading_pair(fitted, model.embedding_)
     scene["notes"] = summary.notes(model, words) + summary.omissions(scene, decoder, words)
-    return with_trust(scene, model, assessment, words)
+    return with_trust(scene, model, assessment, words, brief=brief)
 
 
 def with_trust(
-    scene: dict[str, Any], model: Any, assessment: Assessment | None, words: summary.Words
+    scene: dict[str, Any], model: Any, assessment: Assessment | None, words: summary.Words, *, brief: bool
 ) -> dict[str, Any]:
     """Without an assessment, the model alone can still say how much its dimensions reproduce."""
     if assessment is None:
         shares = expected_explained(model.map_, model.embedding_)
-        return scene | axes.dimensions(shares) | summary.progress(model, [reproduced(shares)])
+        return scene | axes.dimensions(shares) | summary.progress(model, [reproduced(shares)], brief=brief)
     columns = scene["columns"] | {name: own.to_numpy(float) for name, own in assessment.columns.items()}
     scene = scene | {"columns": columns, "judged": judged(assessment, scene["rows"])}
     shares = assessment.dimensions["explained"].to_numpy()
-    return scene | axes.dimensions(shares) | summary.progress(model, findings(assessment, *words))
+    return scene | axes.dimensions(shares) | summary.progress(model, findings(assessment, *words), brief=brief)

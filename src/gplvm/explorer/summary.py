@@ -13,6 +13,7 @@ _NAMES = {
     "DynamicalGPLVM": "GPLVM with dynamics",
     "PCA": "principal component analysis",
     "PPCA": "probabilistic PCA",
+    "TableGPLVM": "GPLVM",
 }
 
 
@@ -32,10 +33,10 @@ def distinct(names: Sequence[str]) -> list[str]:
     return [f"{name} ({n + 1})" if n else name for name, n in zip(names, repeats, strict=True)]
 
 
-def lead(model: Any, words: Words) -> str:
+def lead(model: Any, n_columns: int, words: Words) -> str:
     name = type(model).__name__
     return (
-        f"{counted(len(model.embedding_), words.noun)} of {counted(model.n_features_in_, words.item)}, "
+        f"{counted(len(model.embedding_), words.noun)} of {counted(n_columns, words.item)}, "
         f"laid out by a {_NAMES.get(name, name)} so that similar ones lie close."
     )
 
@@ -49,25 +50,28 @@ def notes(model: Any, words: Words) -> list[str]:
     return [*found, "Error bars span one standard deviation each way. Those of expected values include the noise."]
 
 
+def sampling(scene: dict[str, Any], words: Words) -> list[str]:
+    text = f"The page holds a random {counted(len(scene['rows']), words.noun)}. Search and lasso see only those."
+    return [text] * (len(scene["rows"]) < scene["total"])
+
+
 def omissions(scene: dict[str, Any], decoder: dict[str, Any], words: Words) -> list[str]:
     """What was left out to keep the page small."""
-    (noun, item), found = words, []
-    if len(scene["rows"]) < scene["total"]:
-        found.append(f"The page holds a random {counted(len(scene['rows']), noun)}. Search and lasso see only those.")
+    found = sampling(scene, words)
     if len(decoder["columns"]) < decoder["varying"].sum():
-        found.append(f"The probe shows the {counted(len(decoder['columns']), item)} that vary most.")
+        found.append(f"The probe shows the {counted(len(decoder['columns']), words.item)} that vary most.")
     return found
 
 
-def progress(model: Any, findings: Sequence[Finding]) -> dict[str, Any]:
-    """The course of the fit, and how it ended, after any other findings."""
+def progress(model: Any, findings: Sequence[Finding], *, brief: bool = False) -> dict[str, Any]:
+    """The course of the fit, and how it ended, after any other findings. A `brief` fit is meant to stop early."""
     seconds, best = model.history_.T
     names = {"elbo_": "evidence lower bound", "log_likelihood_": "log likelihood"}
     objective = next((name for attribute, name in names.items() if hasattr(model, attribute)), "objective")
     ending = Finding("The fit ran until it stopped improving.", sound=True)
     if not model.converged_:
         # The likelihood of point latents creeps upwards long after their map has settled.
-        is_usual = type(model).__name__ == "GPLVM"
+        is_usual = brief or type(model).__name__ == "GPLVM"
         advice = ", as is usual for this model." if is_usual else ". A higher max_iter may improve it."
         ending = Finding(f"The fit ran to its limit of steps{advice}", is_usual)
     return {

@@ -12,12 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 from gplvm.assessment import Assessment
 from gplvm.data import counts
 from gplvm.data.units import PerRow
+from gplvm.explorer.any_table import table_scene
 from gplvm.explorer.evidence import Evidence
 from gplvm.explorer.page import Report
 from gplvm.explorer.points import about
 from gplvm.explorer.scene import model_scene
 from gplvm.explorer.summary import Words
 from gplvm.models.base import LatentModel
+from gplvm.models.table import TableGPLVM
 from gplvm.tables import listed
 
 
@@ -60,17 +62,25 @@ def explore(
     >>> gplvm.explore(gplvm.PPCA().fit(Y), Y, labels=position, title="An S")
     <Report 'An S': write it with .save('report.html')>
     """
-    if not isinstance(model, LatentModel):
+    if not isinstance(model, LatentModel | TableGPLVM):
         raise TypeError(
             f"explore takes a model of a table, not a {type(model).__name__}. For styles, tasks and cells use "
             "mocap.plot.explore, transfer.plot.explore and singlecell.pl.explore."
         )
     check_is_fitted(model)
-    view = {"kind": "profile"} if image_shape is None else image_view(image_shape, model.n_features_in_)
+    view: dict[str, Any] = {"kind": "profile"} if image_shape is None else image_view(image_shape, model.n_features_in_)
+    is_mixed = isinstance(model, TableGPLVM)
+    if is_mixed and any(own is not None for own in (image_shape, size_factors, covariates)):
+        raise ValueError("A TableGPLVM has no images, size factors or covariates. Leave those arguments out.")
     columns, annotations = _parts(model, data, labels)
     colour = _with_labels(annotations, labels, [] if data is None else getattr(model, "feature_names_in_", []))
-    if assessment is not None and (len(assessment.rows), len(assessment.columns)) != _shape(model):
+    n_modelled = len(model.kinds_) if is_mixed else model.n_features_in_
+    if assessment is not None and (len(assessment.rows), len(assessment.columns)) != (len(annotations), n_modelled):
         raise ValueError("assessment is not of the rows that the model was fitted on. Give theirs, or leave it out.")
+    if is_mixed:
+        scene = table_scene(model, annotations, None if data is None else _as_fitted(model, data, columns), assessment)
+        view |= {"unordered": True}
+        return Report(scene | about(title or "Latent map", view, warnings) | {"colour": colour or scene["colour"]})
     needed = model.map_.units.covariates.columns
     if covariates is None and needed and set(needed) <= set(annotations):
         covariates = annotations[needed]
@@ -110,8 +120,9 @@ def _parts(model: Any, data: Any, labels: Any) -> tuple[list, pd.DataFrame]:
     shape = _shape(model)
     names, annotations, given = [], pd.DataFrame(index=range(shape[0])), shape if data is None else np.shape(data)
     if isinstance(data, pd.DataFrame):
-        numeric = data.head(0).drop(columns=[labels] * isinstance(labels, str), errors="ignore")
-        names = list(getattr(model, "feature_names_in_", numeric.select_dtypes(["number", bool]).columns))
+        usable = data.head(0).drop(columns=[labels] * isinstance(labels, str), errors="ignore")
+        usable = usable if isinstance(model, TableGPLVM) else usable.select_dtypes(["number", bool])
+        names = list(getattr(model, "feature_names_in_", usable.columns))
         if absent := [name for name in names if name not in data]:
             raise ValueError(f"data lacks the model's columns {listed(absent)}. Give the table that was fitted.")
         numbered = data.index.names == [None] and data.index.equals(annotations.index)

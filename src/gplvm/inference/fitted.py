@@ -101,9 +101,8 @@ class FittedMap(ABC):
 
     def judge(self, distances: Distances) -> tuple[np.ndarray, np.ndarray]:
         """Each row's score and p-value."""
-        reference = self.reference or Reference.assumed(len(self.posterior.group))
-        scores = reference.score(distances.squared, distances.n_entries, len(self.posterior.group))
-        return scores, np.where(distances.n_entries, reference.p_values(scores), 1)
+        n_columns = len(self.posterior.group)
+        return (self.reference or Reference.assumed(n_columns)).judge(*distances[:2], n_columns)
 
     def widened(self, var: np.ndarray, rows: Batch, points: np.ndarray) -> np.ndarray:
         """A row far from the map has a sharp nearest point, which says nothing about where it belongs."""

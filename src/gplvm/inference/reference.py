@@ -29,6 +29,11 @@ class Reference(NamedTuple):
         """For a map that has none. Real rows differ in their noise, so this is Student's t, with a heavy tail."""
         return cls(-np.log(fdtri(n_columns, 4, np.linspace(1, 0, 501)[1:-1])), 1.0, -1)
 
+    def judge(self, squared: np.ndarray, n_entries: np.ndarray, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's score and p-value. Nothing is odd about an empty one."""
+        scores = self.score(squared, n_entries, n_columns)
+        return scores, np.where(n_entries, self.p_values(scores), 1)
+
     def score(self, squared: np.ndarray, n_entries: np.ndarray, n_columns: int) -> np.ndarray:
         """Few entries stray further by chance, which their cube root evens out (Wilson and Hilferty, 1931)."""
         root = np.cbrt(squared / np.maximum(n_entries, 1) / self.typical)

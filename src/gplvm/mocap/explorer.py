@@ -42,7 +42,13 @@ def explore(
     evidence = Evidence(fitted.units.columns.mean_to_user(fitted.timeline.values), PerRow())
     words, movements = Words("frame", "joint movement"), _joints_moved(style, own)
     scene = model_scene(
-        own.model, frames.assign(seconds=seconds.round(3)), words, None, evidence.assessment(own.model), parts=movements
+        own.model,
+        frames.assign(seconds=seconds.round(3)),
+        words,
+        None,
+        evidence.assessment(own.model),
+        parts=movements,
+        brief=True,
     )
     scene["annotations"][2]["quiet"] = True  # the name holds it
     steps = pd.Series(seconds).groupby(clip).diff().groupby(clip).median().fillna(1 / style.fps_)

@@ -66,10 +66,12 @@ RECORDS = {
     ),
     "Blend": Record("tabular.blending:Blend", _shapes(weights="W", misses="L")),
     "Vote": Record("tabular.blending:Vote", _shapes(weights="w")),
+    "Reference": Record("inference.reference:Reference", _shapes(scores="reference", typical=">0", digest="int")),
+    "Checks": Record("tabular.judging:Checks", _shapes(reference=None, columns="any field 2")),
     "Table": Record(
         "tabular.fitted:FittedTable",
         _shapes(fields=None, screen=None, coding=None, mixtures=None, shares=">0 W", blends=None)
-        | _shapes(digests="int k", emphasis=">0 C", penalty="2"),
+        | _shapes(digests="int k", emphasis=">0 C", penalty="2", checks=None),
     ),
     "Knowledge": Record(
         "multitask.posterior:TaskPosterior",

@@ -100,11 +100,9 @@ def shade(ax: Axes, model: Any, dims: list[int], border: float = 0.08, around: n
     weights = 1 / (distances + 0.01) ** 2
     points = np.einsum("gk,gkq->gq", weights / weights.sum(1, keepdims=True), model.embedding_[near])
     points[:, dims] = grid
-    mean, std = model.inverse_transform(points, return_std=True)
+    (mean, std), (columns, _, counts) = model.map_.decode(points), model.map_.units
     # Counts vary more where they are larger, which is no doubt of the model's.
-    doubt = (
-        np.log1p(np.abs(std**2 - mean) / (mean**2 + 1e-12)) if model.map_.units.counts else (std / model.scale_) ** 2
-    )
+    doubt = np.log1p(np.abs(std**2 - mean) / (mean**2 + 1e-12)) if counts else (std / columns.scale) ** 2
     fog = np.log(doubt.mean(1)).reshape(_GRID, _GRID)
     extent = low[0], high[0], low[1], high[1]
     darkest = max(fog.max(), fog.min() + 0.5)  # so that a nearly even uncertainty is not stretched into a pattern

@@ -1,5 +1,6 @@
 """From a table's cells to its fitted model and its map."""
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from scipy.special import logsumexp, softmax
 from gplvm.data.source import row_blocks
 from gplvm.fitting.fit import Fit
 from gplvm.runtime.threads import one_blas_thread
-from gplvm.tabular import learning, mapping
+from gplvm.tabular import checking, learning, mapping
 from gplvm.tabular.blending import calibrated
 from gplvm.tabular.coding import Coding, Quantity
 from gplvm.tabular.crowd import Crowd
@@ -43,7 +44,7 @@ def fit_table(
     sample = _sampled(cells, rng)
     folds, digests = np.arange(len(sample)) % _FOLDS, digests_of(cells.take(sample))
     fields, screen, gross = _screened(fields, cells, sample, folds)
-    cells = cells.without(gross)
+    digest, cells = checking.digest_of(cells), cells.without(gross)
     coding, rows, linear = _linear_model(fields, cells, sample, folds, rng)
 
     filled, guess_var = _filled(coding, cells, Prepared(linear.mixture))
@@ -72,7 +73,9 @@ def fit_table(
         emphasis=emphasis,
         penalty=Crowd(coding, filled[chosen]).penalty_for(log_densities),
     )
-    return TableFit(table, fit, gross)
+    folded = [replace(table, mixtures=own) for own in zip(*(member.folded for member in members), strict=True)]
+    checks = checking.held_out(folded, folds, cells.take(sample), rows.own, digest)
+    return TableFit(replace(table, checks=checks), fit, gross)
 
 
 def _sampled(cells: Cells, rng: np.random.Generator) -> np.ndarray:

@@ -10,10 +10,11 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from gplvm.data.source import row_blocks
-from gplvm.inference.fitted import read_only
-from gplvm.tabular import drawing
+from gplvm.inference.fitted import Distances, read_only
+from gplvm.inference.trials import LEVEL
+from gplvm.tabular import drawing, judging
 from gplvm.tabular.blending import Blend, Forecast, Vote
-from gplvm.tabular.coding import Coding
+from gplvm.tabular.coding import Coding, Quantity
 from gplvm.tabular.crowd import Crowd
 from gplvm.tabular.fields import Cells, Field
 from gplvm.tabular.limits import settled
@@ -46,6 +47,7 @@ class FittedTable:
     digests: np.ndarray  # of the training rows that the centres stand for, ascending
     emphasis: np.ndarray  # (D,): the map's columns are the coded ones times this
     penalty: np.ndarray  # (2,), as `Crowd.penalty_for` gives it
+    checks: judging.Checks | None = None  # which the fit makes last, by trying this model
 
     def gross(self, cells: Cells) -> np.ndarray:
         if self.screen is None:
@@ -96,10 +98,33 @@ class FittedTable:
         values = np.vstack(
             [blend.quantiles(coder, each.at(slice(None), own[0]), np.r_[levels, 0.5]) for each in forecasts]
         )
-        # Rounding towards the middle keeps the share of values that lie between two quantiles, ends included.
-        middle = coder.valid(values[:, -1:])
-        lower, upper = np.minimum(coder.valid(values, 1), middle), np.maximum(coder.valid(values, -1), middle)
-        return np.select([levels < 0.5, levels > 0.5], [lower[:, :-1], upper[:, :-1]], middle)
+        return _inwards(coder, values, levels)
+
+    def tried(self, cells: Cells, hidden: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """For each hidden cell: the squared errors of its fill and of the average, and if its interval holds it."""
+        results, levels = np.zeros((3, *hidden.shape)), 0.5 + np.array([-LEVEL, LEVEL]) / 2
+        for rows, _, forecast in self._forecasts(cells.without(hidden), own):
+            result, truth, asked = results[:, rows], cells.values[rows], hidden[rows]
+            for j, d, quantity in self.coding.quantities():
+                at, blend = asked[:, j], self.blends[j]
+                assert isinstance(blend, Blend)
+                values, expected = truth[at, j], blend.moments(quantity, forecast.at(at, d))[0]
+                low, high = _inwards(
+                    quantity, blend.quantiles(quantity, forecast.at(at, d), np.r_[levels, 0.5]), levels
+                ).T
+                average = quantity.quantiles[:-1] / 2 + quantity.quantiles[1:] / 2
+                result[:, at, j] = (
+                    (values - expected) ** 2,
+                    (values - average.mean()) ** 2,
+                    values == values.clip(low, high),
+                )
+            for j, columns, classes in self.coding.classes():
+                at, vote = asked[:, j], self.blends[j]
+                assert isinstance(vote, Vote)
+                result[:, at, j] = judging.of_classes(
+                    classes, vote.chances(classes, forecast.at(at, columns)), truth[at, j]
+                )
+        return results
 
     def completions(self, cells: Cells, n: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         own, coded = self.own(cells), self.trusted(cells)
@@ -126,10 +151,15 @@ class FittedTable:
 
     def scores(self, cells: Cells) -> np.ndarray:
         """Log densities, less a penalty for remote rows. A density alone misses those that keep the correlations."""
-        coded, own, (start, slope) = self._coded(cells, None), self.own(cells), self.penalty
+        coded, own = self._coded(cells, None), self.own(cells)
         logs = [mixture.log_densities(coded, own) for mixture in self._prepared]
-        penalty = slope * (self._crowd.remoteness(coded, own) - start).clip(0) * (~np.isnan(coded)).mean(1)
+        penalty = self._penalties(coded, own)
         return logsumexp(logs, 0, self.shares[:, None]) + np.nansum(self.coding.log_volumes(cells.values), 1) - penalty
+
+    def distances(self, cells: Cells, own: np.ndarray) -> Distances:
+        coded = self._coded(cells, None)
+        found = judging.distances(self._prepared, self.shares, coded, own, self._penalties(coded, own))
+        return found._replace(worst=self.coding.owners[found.worst])
 
     def own(self, cells: Cells) -> np.ndarray:
         """The centre that stands for each row, or -1. It is left out, or a training row would only find itself."""
@@ -147,6 +177,10 @@ class FittedTable:
 
     def _coded(self, cells: Cells, rng: np.random.Generator | None) -> np.ndarray:
         return settled(self._prepared[0], self.coding.encode(cells.values), cells.sides[:, self.coding.owners], rng)
+
+    def _penalties(self, coded: np.ndarray, own: np.ndarray) -> np.ndarray:
+        start, slope = self.penalty
+        return slope * (self._crowd.remoteness(coded, own) - start).clip(0) * (~np.isnan(coded)).mean(1)
 
     def _beyond(self, cells: Cells, n: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         return (self.coding.decode(np.nan_to_num(self._coded(cells, rng))) for _ in range(n))
@@ -171,6 +205,16 @@ class FittedTable:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(read_only(state))
+
+
+def _inwards(coder: Quantity, quantiles: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Valid values for quantiles at these levels, after which comes the median.
+
+    Rounding towards the middle keeps the share of values that lie between two quantiles, ends included.
+    """
+    middle = coder.valid(quantiles[:, -1:])
+    lower, upper = np.minimum(coder.valid(quantiles, 1), middle), np.maximum(coder.valid(quantiles, -1), middle)
+    return np.select([levels < 0.5, levels > 0.5], [lower[:, :-1], upper[:, :-1]], middle)
 
 
 def digests_of(cells: Cells) -> np.ndarray:

@@ -35,6 +35,7 @@ class Conditioned(NamedTuple):
     stretch: np.ndarray  # (B, K): and have the scale matrix V times this
     freedom: np.ndarray  # (B,)
     log_density: np.ndarray  # (B,), of the entries that are seen
+    peak: np.ndarray  # (B,): what that would be at a centre, if it were the only one
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         means, weights = self.root @ self.start, self.weights[..., None]
@@ -132,4 +133,5 @@ class Prepared:
         )
         log_density = constant - log_det / 2 + best[:, 0] + np.log(total / (len(self.centres) - (own >= 0)))
         stretch = widths / freedom[:, None]
-        return Conditioned(rows, gaps, root, start, weights / total[:, None], stretch, freedom, log_density)
+        peak = constant - (log_det + freedom * np.log(FREEDOM)) / 2
+        return Conditioned(rows, gaps, root, start, weights / total[:, None], stretch, freedom, log_density, peak)

@@ -62,6 +62,8 @@ interface Columns {
   measured?: Floats;
   base?: Float64Array;
   sizes?: Float64Array;
+  /** 1 where the true value lies below the measured one, and 2 where it lies above. */
+  sides?: Uint8Array;
   kinds?: string[];
   levels?: (string[] | null)[];
   skill?: Float64Array;
@@ -95,6 +97,15 @@ interface Mapping {
   design?: Float32Array;
   effects?: Float64Array;
 }
+
+/** Each column has one coded column from `first` on if it is a quantity, and several if it holds classes. */
+interface Table {
+  mapping: Mapping;
+  coders: (Quantity | Indicators)[];
+}
+
+type Quantity = { first: number; knots: Float64Array; heights: Float64Array; bounds: Float64Array; whole: boolean };
+type Indicators = { first: number; centre: Float64Array; slots: Int32Array; shares: Float64Array };
 
 interface Tasks {
   anchors: Int32Array;

@@ -18,7 +18,8 @@ export function rounded(value, scale = Math.abs(value) / 10) {
 export const withError = (mean, std) => (std > 0 ? `${rounded(mean, std)} ± ${rounded(std, std)}` : rounded(mean, 0));
 
 /** @type {(value: number) => string} */
-export const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(Math.abs(value) < 100 ? 1 : 0)}`;
+export const signed = (value) =>
+  `${value <= -0.05 ? "−" : value >= 0.05 ? "+" : ""}${Math.abs(value).toFixed(Math.abs(value) < 100 ? 1 : 0)}`;
 
 /** @type {(share: number) => string} */
 export const percent = (share) => `${Math.round(100 * share)}%`;

@@ -2,6 +2,7 @@
 
 import { byId, element } from "../base/dom.js";
 import { withError } from "../base/text.js";
+import { allColumns, columns, isClass, measured, written } from "../model/columns.js";
 import { describe } from "../model/rows.js";
 import { means, reading, scene, stds } from "../model/scene.js";
 
@@ -19,7 +20,9 @@ export function showTip(row, [x, y] = [0, 0], dims = []) {
   const tip = byId("tip");
   tip.hidden = row === null;
   if (row === null) return;
-  const lines = [...describe(row).slice(0, MOST_LINES), ...dims.map((dim) => coordinate(dim, row))];
+  const known = allColumns.filter((d) => isClass(d) && !Number.isNaN(measured(row, d)));
+  const classes = known.map((d) => `${columns.names[d]}: ${written(d, measured(row, d))}`);
+  const lines = [...[...describe(row), ...classes].slice(0, MOST_LINES), ...dims.map((dim) => coordinate(dim, row))];
   tip.replaceChildren(...lines.map((line) => element("div", {}, line)));
   /** @type {(at: number, room: number, size: number) => string} */
   const beside = (at, room, size) => `${at < room / 2 ? at + 14 : Math.max(at - 14 - size, 0)}px`;

@@ -25,6 +25,13 @@ export function measured(row, d) {
  */
 export const comparable = (row, d) => measured(row, d) / (columns.sizes?.[row] ?? 1);
 
+/**
+ * The sign before a measurement that is only a limit.
+ * @type {(row: number | null, d: number) => string}
+ */
+export const limit = (row, d) =>
+  row === null ? "" : ["", "<", ">"][columns.sides?.[row * allColumns.length + d] ?? 0];
+
 /** @type {(d: number) => boolean} */
 export const isClass = (d) => columns.kinds?.[d] === "class";
 

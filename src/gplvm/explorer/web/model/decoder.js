@@ -2,10 +2,11 @@
 
 import { MapDecoder } from "./map-decoder.js";
 import { scene } from "./scene.js";
+import { TableDecoder } from "./table-decoder.js";
 import { TaskDecoder } from "./task-decoder.js";
 
 /** @type {Record<string, new (arrays: any) => any>} */
-const DECODERS = { map: MapDecoder, tasks: TaskDecoder };
+const DECODERS = { map: MapDecoder, table: TableDecoder, tasks: TaskDecoder };
 
 /** @type {Decoder & ColumnDecoder} a page of tasks has no columns to ask about */
 export const decoder = new DECODERS[scene.decoder.kind](scene.decoder);

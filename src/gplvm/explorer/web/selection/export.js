@@ -1,7 +1,7 @@
 // Selected rows as a CSV file.
 
 import { download } from "../base/dom.js";
-import { allColumns, columns, measured } from "../model/columns.js";
+import { allColumns, columns, limit, measured } from "../model/columns.js";
 import { textOf } from "../model/rows.js";
 import { means, scene, stds } from "../model/scene.js";
 
@@ -21,7 +21,7 @@ function cell(/** @type {unknown} */ value) {
 function measurement(d) {
   const digits = columns.base ? 7 : 17;
   const text = (/** @type {number} */ value) => columns.levels?.[d]?.[value] ?? +value.toPrecision(digits);
-  return [columns.names[d], (row) => (Number.isNaN(measured(row, d)) ? "" : text(measured(row, d)))];
+  return [columns.names[d], (row) => (Number.isNaN(measured(row, d)) ? "" : limit(row, d) + text(measured(row, d)))];
 }
 
 /** @type {(judged: Judged) => Field[]} */

@@ -32,7 +32,7 @@ export class ProfileView {
     this.line = this.isWide && !unordered && allColumns.length <= MOST_ALONG_A_LINE ? ProfileView.#line() : null;
     const order = this.isWide ? `The ${item}s that change most over the map come first. ` : "";
     const miss = " A miss is measured minus expected, in standard deviations";
-    const ofClass = allColumns.some(isClass) ? ", or for a class the chance that it was given." : ".";
+    const ofClass = allColumns.some(isClass) ? ", or for an unexpected class, the chance that it had." : ".";
     holder.append(
       this.line?.canvas ?? "",
       this.isWide ? this.#finder(known) : "",

@@ -3,7 +3,7 @@
 import { button, element, tableHead, tableRow, track } from "../base/dom.js";
 import { clamp } from "../base/numbers.js";
 import { percent, signed, withError } from "../base/text.js";
-import { columns, isClass, measured, written } from "../model/columns.js";
+import { columns, isClass, limit, measured, written } from "../model/columns.js";
 
 const NOTABLE = 2; // standard deviations
 const GRAVE = 3;
@@ -14,7 +14,7 @@ const GRAVE = 3;
  */
 export function missOf({ mean, std, miss }, row, d) {
   const value = measured(row, d);
-  if (Number.isNaN(value) || !(std[d] > 0)) return NaN;
+  if (Number.isNaN(value) || !(std[d] > 0) || limit(row, d)) return NaN;
   return miss ? miss(d, value) : (value - mean[d]) / std[d];
 }
 
@@ -32,8 +32,13 @@ class Track {
     const [, , expected, seen, off] = this.line.cells;
     const [value, miss] = [measured(row, d), missOf(decoded, row, d)];
     expected.textContent = isClass(d) ? this.#showClass(decoded) : this.#showNumber(decoded, value);
-    seen.textContent = Number.isNaN(value) ? (row === null ? "" : "missing") : written(d, value, decoded.std[d]);
-    off.textContent = Number.isNaN(miss) ? "" : isClass(d) ? percent(decoded.shares?.[d][value] ?? 0) : signed(miss);
+    seen.textContent = Number.isNaN(value)
+      ? row === null
+        ? ""
+        : "missing"
+      : limit(row, d) + written(d, value, decoded.std[d]);
+    const ofClass = miss ? percent(decoded.shares?.[d][value] ?? 0) : "";
+    off.textContent = isClass(d) ? ofClass : Number.isNaN(miss) ? "" : signed(miss);
     this.line.className = Math.abs(miss) >= GRAVE ? "grave" : Math.abs(miss) >= NOTABLE ? "notable" : "";
   }
 
@@ -72,6 +77,10 @@ export class Tracks {
   list(shown, choose) {
     this.#tracks = shown.map((d) => new Track(d, choose));
     this.table.style.setProperty("--tracks", `${shown.length}`);
+    this.table.classList.toggle(
+      "worded",
+      shown.some((d) => columns.levels?.[d]?.some((level) => level.length > 6)),
+    );
     this.table.classList.toggle("unmeasured", !columns.measured);
     this.body.replaceChildren(...this.#tracks.map(({ line }) => line));
   }

@@ -1,0 +1,124 @@
+"""The page of a TableGPLVM, on which a class is a class and a grade is a grade."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gplvm.assessment import Assessment
+from gplvm.assessment.any_table import assessed, cells_of
+from gplvm.assessment.dimensions import leading_pair
+from gplvm.data.units import PerRow
+from gplvm.explorer import axes, summary
+from gplvm.explorer.decoder import decoder_of
+from gplvm.explorer.evidence import MOST_MEASUREMENTS, packed
+from gplvm.explorer.points import points_scene, sample
+from gplvm.explorer.scene import GLIMPSE, with_trust
+from gplvm.models.table import TableGPLVM
+from gplvm.tabular.coding import Classes, Quantity
+from gplvm.tabular.fields import Cells, Field
+from gplvm.tabular.fitted import FittedTable
+from gplvm.tabular.mixture import FREEDOM
+
+_WORDS = summary.Words("row", "column")
+
+
+def table_scene(
+    model: TableGPLVM, annotations: pd.DataFrame, data: Any, assessment: Assessment | None
+) -> dict[str, Any]:
+    """The columns that the model set aside join the annotations."""
+    table, cells = model.table_, None
+    if data is not None:
+        frame, cells = cells_of(model, data)
+        aside = frame.iloc[:, np.delete(np.arange(frame.shape[1]), [field.place for field in table.fields])]
+        annotations = pd.concat([annotations, aside.set_axis(annotations.index)], axis=1)
+        assessment = assessment or assessed(model, data, PerRow())
+    scene = points_scene(model.embedding_, model.embedding_std_, annotations)
+    glimpse = model.embedding_[sample(len(model.embedding_), GLIMPSE)]
+    expected = model.map_.decode(glimpse)[0]
+    typical = table.coding.encode(table.coding.decode(expected / table.emphasis))
+    for axis, coordinate in zip(scene["axes"], glimpse.T, strict=True):
+        axis["meaning"] = axes.meaning(coordinate, typical, _coded_names(table))
+
+    has_room = len(scene["rows"]) * len(table.fields) <= MOST_MEASUREMENTS
+    columns, coders = _columns(table, cells.take(scene["rows"]) if cells and has_room else None)
+    movement = np.bincount(table.coding.owners, expected.var(0))
+    columns |= {"ranked": np.argsort(-movement, kind="stable"), "varying": (movement > 0).astype(np.uint8)}
+    classes = (
+        str(field.name) + " (fitted)" * ("measured" not in columns) for field in table.fields if field.kind == "class"
+    )
+    scene |= {
+        "columns": columns,
+        "decoder": {"kind": "table", "mapping": _mapping(model), "coders": coders},
+        "first": leading_pair(model.map_, model.embedding_),
+        "colour": next(classes, None),
+        "lead": summary.lead(model, len(table.fields), _WORDS),
+        "notes": [
+            *summary.notes(model, _WORDS),
+            "The ring shows what the map alone expects. Skill and unusual rows also use how the columns go together.",
+            *summary.sampling(scene, _WORDS),
+        ],
+        **_WORDS._asdict(),
+    }
+    return with_trust(scene, model, assessment, _WORDS, brief=True)
+
+
+def _mapping(model: TableGPLVM) -> dict[str, Any]:
+    """To the coded columns. The map has one noise for all, so each takes its own from the mixture along the map."""
+    table = model.table_
+    mapping = decoder_of(model.map_, np.arange(len(table.emphasis)))
+    scale = mapping["scale"] / table.emphasis[mapping["columns"]]
+    noise = np.diag(table.mixtures[-2].scale)[mapping["columns"]] * FREEDOM / (FREEDOM - 2)
+    return mapping | {"scale": scale, "centre": mapping["centre"] / table.emphasis, "noise": noise / scale**2}
+
+
+def _columns(table: FittedTable, cells: Cells | None) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """The scene's columns, and how to decode each. A class or a grade goes as the number of its level."""
+    values = np.empty((0, len(table.fields))) if cells is None else cells.values.copy()
+    firsts, coders, levels, ends = np.unique(table.coding.owners, return_index=True)[1], [], [], []
+    for j, (field, coder) in enumerate(zip(table.fields, table.coding.coders, strict=True)):
+        own: dict[str, Any]
+        if isinstance(coder, Classes):
+            own, names = (
+                {"centre": coder.centre, "slots": coder.slots, "shares": coder.shares},
+                [*map(str, field.labels)],
+            )
+        elif len(coder.steps) > 1 and np.isin(values[~np.isnan(values[:, j]), j], coder.steps).all():
+            places, names = np.arange(len(coder.steps), dtype=float), _grades(field, coder)
+            own = {
+                "knots": places,
+                "heights": coder.warp.forward(coder.steps),
+                "bounds": places[[0, -1]],
+                "whole": True,
+            }
+            values[:, j] = np.interp(values[:, j], coder.steps, places)
+        else:
+            own, names = (
+                {**coder.warp._asdict(), "bounds": coder.bounds, "whole": coder.whole},
+                [*map(str, field.labels)],
+            )
+        coders.append(own | {"first": firsts[j]})
+        levels.append(names or None)
+        ends.append((0, len(names) - 1) if names or isinstance(coder, Classes) else coder.quantiles[[0, -1]])
+    low, high = np.array(ends, float).T
+    columns = {"names": [str(field.name) for field in table.fields], "kinds": [field.kind for field in table.fields]}
+    described = columns | {"levels": levels, "low": low, "high": high}
+    if cells is None:
+        return described, coders
+    sides = {"sides": np.array([0, 2, 1], np.uint8)[cells.sides]} if cells.sides.any() else {}
+    return described | packed(values, np.floor(low)) | sides, coders
+
+
+def _grades(field: Field, coder: Quantity) -> list[str]:
+    if len(field.labels):
+        return [str(label) for label in field.labels[coder.steps.astype(int)]]
+    return [repr(step).removesuffix(".0") for step in coder.steps.tolist()]
+
+
+def _coded_names(table: FittedTable) -> list[str]:
+    names = [str(table.fields[j].name) for j in table.coding.owners]
+    for j, block, classes in table.coding.classes():
+        for slot, d in enumerate(range(block.start, block.stop)):
+            labels = table.fields[j].labels[classes.slots == slot]
+            names[d] = f"{names[d]} = {labels[0] if len(labels) == 1 else 'other'}"
+    return names
