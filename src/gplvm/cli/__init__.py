@@ -9,6 +9,7 @@ import typer
 
 from gplvm.cli import mocap, multioutput
 from gplvm.cli.demo import demo
+from gplvm.cli.fill import fill
 from gplvm.cli.fit import fit
 from gplvm.cli.impute import impute
 from gplvm.cli.pseudotime import pseudotime
@@ -20,7 +21,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (fit, transform, impute, pseudotime, demo):
+for command in (fit, fill, transform, impute, pseudotime, demo):
     app.command()(command)
 app.add_typer(mocap.app, name="mocap")
 app.add_typer(multioutput.app, name="multioutput")

@@ -45,6 +45,14 @@ OutputFile = Annotated[
 OutputFolder = Annotated[
     Path, typer.Option("--output", "-o", metavar="DIR", callback=_folder, help="The folder to write into.")
 ]
+Drop = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Columns to leave out.")]
+Kinds = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COL=KIND",
+        help="Correct a column's kind: number, count, ordinal, class, or levels in order (S,M,L). Can be repeated.",
+    ),
+]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same fit.")]
 SizeFactors = Annotated[
     str | None,

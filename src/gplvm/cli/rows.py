@@ -11,6 +11,7 @@ import typer
 import gplvm
 from gplvm import tables
 from gplvm.assessment.whole import assessed_rows
+from gplvm.cli import mixed
 from gplvm.cli.options import report_columns, size_factors
 from gplvm.data.checks import warn
 from gplvm.data.units import PerRow
@@ -31,7 +32,7 @@ def table_model(path: Path) -> Any:
 
 
 def for_model(model: Any, cells: tables.Table, sizes: str | None) -> pd.DataFrame:
-    """The numbers in the model's columns, matched by name. An absent column is all gaps."""
+    """The values in the model's columns, matched by name. An absent column is all gaps."""
     path = cells.path
     if not hasattr(model, "feature_names_in_"):
         names = [name for name in tables.measurement_columns(cells) if name != sizes]
@@ -47,7 +48,10 @@ def for_model(model: Any, cells: tables.Table, sizes: str | None) -> pd.DataFram
         raise ValueError(f"{path} has none of the model's columns. Its header should name: {tables.listed(names)}.")
     if absent:
         typer.echo(f"These columns are absent from {path}, and are treated as gaps: {tables.listed(absent)}", err=True)
-    numbers = cells.numbers(name for name in names if name in cells)
+    of_any_kind = isinstance(model, gplvm.TableGPLVM)
+    numbers = (
+        mixed.to_use(model, cells, names) if of_any_kind else cells.numbers(name for name in names if name in cells)
+    )
     report_columns(
         cells, [*numbers, *(name for name in cells if name == sizes or name in model.map_.units.covariates.columns)]
     )
@@ -58,6 +62,8 @@ def arguments_for(model: Any, cells: tables.Table, sizes: str | None) -> dict[st
     """The covariates that the model was fitted with, and the size factors, if there are any."""
     if sizes is not None and not model.map_.units.counts:
         raise ValueError("--size-factors is for a model of counts, and this is not one. Leave it out.")
+    if isinstance(model, gplvm.TableGPLVM):
+        return {}
     names = model.map_.units.covariates.columns
     tables.require_columns(cells, names, "The model's list of covariates")
     covariates = cells.classes(names)

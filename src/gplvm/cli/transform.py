@@ -39,6 +39,7 @@ def transform(
     with replacing(output) as (draft,):
         arguments = arguments_for(fitted, cells, sizes)
         mean, std = fitted.transform(numbers, return_std=True, **arguments)
-        placed = embedding_table(mean, std, cells.text(name for name in cells if name not in numbers))
+        measured = numbers.select_dtypes(float)
+        placed = embedding_table(mean, std, cells.text(name for name in cells if name not in measured))
         tables.write_table(beside(placed, verdicts(fitted, cells, numbers, arguments, mean)), draft, like=output)
     typer.echo(f"Placed {len(numbers)} rows, and wrote {output}")

@@ -1,0 +1,144 @@
+"""Between a file's columns and those of a TableGPLVM, which may be of any kind."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import typer
+
+from gplvm import tables
+from gplvm.data.columns import dominant
+from gplvm.tabular import frames
+from gplvm.tabular.fields import Field, read
+from gplvm.tabular.fit import MOST_CODED
+from gplvm.tabular.kinds import KINDS
+
+_DIGITS = 4  # that a filled number keeps, counted from the size of its column's spread
+
+
+def kinds_named(texts: list[str] | None, cells: tables.Table, excluded: Collection[str | None]) -> dict[str, Any]:
+    """What --kind says. Levels are separated by commas."""
+    kinds: dict[str, Any] = {}
+    for text in texts or []:
+        name, _, kind = (part.strip() for part in text.rpartition("="))
+        if not name or (kind not in KINDS and "," not in kind):
+            raise ValueError(
+                f"--kind is {text!r}. Give COLUMN=KIND, where KIND is one of {', '.join(KINDS)}, or an ordinal's "
+                "levels in order, as in size=S,M,L."
+            )
+        if name in excluded:
+            raise ValueError(f"--kind names {name!r}, which --drop or --label leaves out. Give it only one of them.")
+        kinds[name] = kind if kind in KINDS else [level.strip() for level in kind.split(",")]
+    tables.require_columns(cells, list(kinds), "--kind")
+    return kinds
+
+
+def chosen(
+    cells: tables.Table, label: str | None, dropped: list[str], texts: list[str] | None, *, every: bool
+) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]] | None:
+    """The columns to fit, the text to carry along, and the kinds; or None if the table is better mapped as numbers.
+
+    Unless `every` column is wanted, text only labels the map, if there are numbers to make it from.
+    """
+    labelled = [] if label is None else [label]
+    tables.require_columns(cells, dropped, "--drop")
+    tables.require_columns(cells, labelled, "--label")
+    kinds = kinds_named(texts, cells, excluded := {*dropped, *labelled})
+    numeric = tables.measurement_columns(cells, excluded)
+    names = tables.candidate_columns(cells, excluded) if every or not numeric else numeric
+    if not every:
+        if not (reason := "--kind is given" if kinds else names and _why_table(cells, numeric)):
+            return None
+        typer.echo(
+            f"Using --model table, since {reason}. "
+            + "Give --model table to fit the text columns too, or --model bayesian to fit the numbers as they are."
+            * bool(numeric)
+        )
+    rows = to_fit(cells, names, kinds, [] if every else numeric)
+    measured = [name for name in numeric if rows[name].dtype == float]
+    carried = cells.text(name for name in cells if name == label or name not in (*dropped, *measured))
+    carried[labelled] = cells.classes(labelled)
+    return rows, carried, kinds
+
+
+def described(model: Any) -> dict[str, Any]:
+    """Say how the columns were taken, and give what a summary holds of them."""
+    report_kinds(model)
+    return {"kinds": model.kinds_, "suspect_cells": model.suspect_cells_.to_dict("records")}
+
+
+def _why_table(cells: tables.Table, numeric: list[str]) -> str | None:
+    """What would be wrong with a map of these columns as they are."""
+    if not numeric:
+        return "no column is numeric"
+    spreads = np.nan_to_num(
+        [pd.Series(cells.parsed(name).values).replace([-np.inf, np.inf], np.nan).std() for name in numeric]
+    )
+    if len(numeric) > MOST_CODED or not len(large := dominant(spreads)):
+        return None
+    return f"the units of {tables.listed([numeric[j] for j in large])} would decide the map"
+
+
+def to_fit(
+    cells: tables.Table, names: Collection[str], kinds: dict[str, Any], numeric: Collection[str] = ()
+) -> pd.DataFrame:
+    """These columns and any that have a kind, in the file's order."""
+    labelled = [name for name, kind in kinds.items() if kind == "class" or isinstance(kind, list)]
+    numeric = {*numeric, *(name for name, kind in kinds.items() if kind in ("number", "count"))} - {*labelled}
+    if not (used := [name for name in cells if name in names or name in kinds]):
+        raise ValueError(f"{cells.path} has no columns left to fit. Give a table with more than ids, dates and labels.")
+    return tables.typed(cells, used, classes=labelled, numeric=numeric)
+
+
+def to_use(model: Any, cells: tables.Table, names: list[str]) -> pd.DataFrame:
+    """Some of a fitted model's columns, each read as the kind that it has there."""
+    labelled = {names[field.place]: bool(len(field.labels)) for field in model.table_.fields}
+    classes, numeric = ([name for name in names if labelled.get(name, True) == own] for own in (True, False))
+    return tables.typed(cells, [name for name in names if name in cells], classes=classes, numeric=numeric)
+
+
+def report_kinds(model: Any) -> None:
+    for kind in KINDS:
+        if names := [name for name, own in model.kinds_.items() if own == kind]:
+            typer.echo(f"Taken as {kind}{'es' if kind == 'class' else 's'}: {tables.listed(names)}")
+
+
+def filled(model: Any, cells: tables.Table, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The file's text with a valid value in each gap, and error bars or for classes probabilities."""
+    fields, given = model.table_.fields, read(model.table_.fields, rows)
+    fills, doubts = model.table_.fills(given), {}
+    for field, doubt in zip(fields, fills.doubt.T, strict=True):
+        name = rows.columns[field.place]
+        doubts |= {f"{name}_probability": 1 - doubt} if field.kind == "class" else {f"{name}_std": doubt}
+    return as_text(fields, cells, rows, frames.filled(fields, rows, given, fills.valid)), pd.DataFrame(
+        doubts, rows.index
+    )
+
+
+def as_text(fields: tuple[Field, ...], cells: tables.Table, rows: pd.DataFrame, complete: pd.DataFrame) -> pd.DataFrame:
+    """The file's own cells, apart from those that differ between `rows` and their `complete` form."""
+    names = [rows.columns[field.place] for field in fields]
+    result = cells.text(cells, [name for name, field in zip(names, fields, strict=True) if not len(field.labels)])
+    for name, field in zip(names, fields, strict=True):
+        new = complete[name][complete[name].astype(object) != rows[name].astype(object)]
+        texts = new.astype(str) if len(field.labels) else cells.written(name, _short(new, complete[name].std()))
+        result[name] = texts.reindex(result.index).astype(object).where(result.index.isin(new.index), result.get(name))
+    return result
+
+
+def n_gaps(model: Any, rows: pd.DataFrame) -> int:
+    own = rows.iloc[:, [field.place for field in model.table_.fields]]
+    numbers = own.iloc[:, [not len(field.labels) for field in model.table_.fields]].select_dtypes(object)
+    return int(own.isna().sum().sum() + numbers.map(lambda cell: isinstance(cell, str)).sum().sum())
+
+
+def _short(values: pd.Series, spread: float) -> pd.Series:
+    def short(value: float) -> float:
+        size = min(abs(value), spread)
+        value = (
+            round(value, _DIGITS - int(np.ceil(np.log10(size))) if 0 < size < 10**_DIGITS else 0) if size > 0 else value
+        )
+        return int(value) if value.is_integer() else value
+
+    return pd.Series([short(float(value)) for value in values], values.index, object)
