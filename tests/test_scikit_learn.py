@@ -7,7 +7,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import MODELS, sheet
 
-from gplvm import GPLVM, LVMOGP, PCA, PPCA, BayesianGPLVM, DynamicalGPLVM
+from gplvm import GPLVM, LVMOGP, PCA, PPCA, BayesianGPLVM, DynamicalGPLVM, TableGPLVM
 
 FLAT, WORDING = "a flat array is one input", "it is refused, in words that name the user's column and the cure"
 NEIGHBOURS = "a row's neighbours in time help to place it"
@@ -56,7 +56,7 @@ def test_estimator_checks(estimator, check):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:No structure")
-@parametrize_with_checks([GPLVM(n_starts=1), BayesianGPLVM(n_inducing=10, n_starts=1)])
+@parametrize_with_checks([GPLVM(n_starts=1), BayesianGPLVM(n_inducing=10, n_starts=1), TableGPLVM()])
 def test_estimator_checks_of_full_fits(estimator, check):
     check(estimator)
 

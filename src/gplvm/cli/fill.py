@@ -78,6 +78,5 @@ def fill(
             result, doubts = mixed.filled(model, cells, rows)
             result = beside(result, doubts) if std else result
         tables.write_table(result, draft, like=output)
-    typer.echo(
-        f"Filled {mixed.n_gaps(model, rows)} gaps in {len(rows)} rows{f', {draws} times' * bool(draws)}, and wrote {output}"
-    )
+    times = f", {draws} times" if draws else ""
+    typer.echo(f"Filled {mixed.n_gaps(model, rows)} gaps in {len(rows)} rows{times}, and wrote {output}")

@@ -39,7 +39,7 @@ class Quantity(NamedTuple):
         ends = ((counts[[0, -1]] > 2) & (shares[[0, -1]] > 0.02) & ~beyond) | (field.kind == "ordinal")
         margins = _MARGIN * (high - low) * np.where(beyond, 4, ~ends)
         bounds = np.array([low - margins[0], high + margins[1]])
-        bounds[0] = max(bounds[0], warp.knots[0] / 2 if low >= 0 else -np.inf)
+        bounds[0] = max(bounds[0], low / 64 if low >= 0 else -np.inf)
         bounds[1] = min(bounds[1], high / 2 if high <= 0 else np.inf)
         whole = not (steps % 1).any() and not beyond.any()
         quantiles = np.quantile(seen, np.linspace(0, 1, min(_QUANTILES, len(seen) + 1)))

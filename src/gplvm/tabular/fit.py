@@ -114,11 +114,10 @@ def _linear_model(
         )
 
     def learnt(coding: Coding, rounds: int, last: Learnt | None) -> tuple[Rows, Learnt]:
-        limits, sides = coding.encode(some.values), some.sides[:, owners]
-        rows = Rows(limits, folds, np.full(len(folds), -1), coding.floors)
+        rows = Rows(coding.encode(some.values), folds, np.full(len(folds), -1), coding.floors)
         result = learning.linear(rows, rounds, last and last.mixture)
-        for _ in range(_FIRST_ROUNDS * sides.any()):
-            rows = rows._replace(coded=settled(Prepared(result.mixture), limits, sides, rng))
+        for _ in range(_FIRST_ROUNDS * some.sides.any()):
+            rows = rows._replace(coded=settled(coding, Prepared(result.mixture), some, rng))
             result = learning.linear(rows, 1, result.mixture)
         return rows, result
 
@@ -151,8 +150,7 @@ def _rewarped(
 def _filled(coding: Coding, cells: Cells, linear: Prepared) -> tuple[np.ndarray, np.ndarray]:
     mean, var = np.empty((2, len(cells.values), len(coding.owners)))
     for rows in row_blocks(*mean.shape):
-        coded = settled(linear, coding.encode(cells.values[rows]), cells.sides[rows][:, coding.owners], None)
-        mean[rows], var[rows] = linear.moments(coded)
+        mean[rows], var[rows] = linear.moments(settled(coding, linear, cells.take(rows), None))
     return mean, var
 
 

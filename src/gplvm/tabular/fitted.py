@@ -176,7 +176,7 @@ class FittedTable:
         return Crowd(self.coding, self.mixtures[-1].centres / NEIGHBOURLINESS)
 
     def _coded(self, cells: Cells, rng: np.random.Generator | None) -> np.ndarray:
-        return settled(self._prepared[0], self.coding.encode(cells.values), cells.sides[:, self.coding.owners], rng)
+        return settled(self.coding, self._prepared[0], cells, rng)
 
     def _penalties(self, coded: np.ndarray, own: np.ndarray) -> np.ndarray:
         start, slope = self.penalty

@@ -1,0 +1,98 @@
+"""gplvm fill, and the other commands on tables of mixed columns."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import rmse
+
+from gplvm.datasets import harvest
+
+pytestmark = pytest.mark.xdist_group("mixed")
+RELEASED_KEYS = "model seed standardize likelihood encoder n_rows n_dimensions n_active elbo noise_variance method "
+RELEASED_KEYS += "converged relevance seconds columns set_aside dropped missing_entries warnings"
+
+
+def text(path):
+    return pd.read_csv(path, dtype=str, keep_default_na=False)
+
+
+def summary():
+    return json.loads(Path("out/summary.json").read_text())
+
+
+@pytest.fixture
+def apples(run):
+    table = harvest().assign(id=[f"{n:04}" for n in range(400)], note="")
+    table.to_csv("apples.csv", index=False)
+    return table
+
+
+def test_fill_writes_valid_values_and_copies_the_rest(run, apples):
+    status, said = run("fill apples.csv -o full.csv --std --kind grade=juice,second,first")
+    given, written, filled = text("apples.csv"), text("full.csv"), pd.read_csv("full.csv")
+    assert status == 0 and f"Filled {harvest().isna().sum().sum()} gaps" in said and "stay empty: note" in said
+    assert "Taken as ordinals: grade" in said
+    assert written[list(given)].where(given != "", "").equals(given)
+    assert filled[list(harvest())].notna().all(axis=None) and not (filled["blemishes"] % 1).any()
+    gaps, truth = apples["weight_g"].isna(), harvest(missing=0)["weight_g"]
+    assert rmse(filled["weight_g"][gaps], truth[gaps]) < 0.3 * truth.std()
+    assert ((filled["weight_g_std"] > 0) == gaps).all()
+    assert ((filled["organic_probability"] < 1) == apples["organic"].isna()).all()
+
+
+def test_fill_draws_and_keeps_units_and_limits(run, apples):
+    low = apples["acidity"] < 0.3
+    apples.assign(
+        price=apples["price"].map("${}".format, "ignore"), acidity=apples["acidity"].astype(object).mask(low, "<0.3")
+    ).to_csv("apples.csv", index=False)
+    assert run("fill apples.csv -o draws.xlsx --draws 3")[0] == 0
+    draws = pd.read_excel("draws.xlsx")
+    assert list(draws["draw"]) == [n for n in (1, 2, 3) for _ in range(400)]
+    assert draws["price"].str.fullmatch(r"\$[\d.]+").all() and draws["acidity"][np.tile(low, 3)].between(0, 0.3).all()
+    assert ((draws["sugar"][:400] != draws["sugar"][400:800].to_numpy()) == apples["sugar"].isna()).all()
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fill apples.csv -o x.csv --kind colour=class", "--kind names 'colour'"),
+        ("fill apples.csv -o x.csv --kind sugar=float", "--kind is 'sugar=float'"),
+        ("fill apples.csv -o x.csv --kind variety=number", "column 'variety' holds"),
+        ("fill apples.csv -o x.csv --std --draws 2", "not both"),
+        ("fill apples.csv -o apples.csv", "overwrite an input"),
+        ("fit apples.csv -o out --model pca --kind sugar=class", "--kind is for --model table"),
+        ("fit apples.csv -o out --model table --standardize", "takes no --standardize"),
+        ("fit apples.csv -o out --label variety --kind variety=class", "which --drop or --label leaves out"),
+    ],
+)
+def test_mistakes_are_named(run, apples, command, message):
+    assert message in run(command)[0]
+    assert not Path("x.csv").exists() and not Path("out").exists()
+
+
+def test_fit_maps_every_column_and_its_model_serves_the_other_commands(run, apples):
+    assert run("fit apples.csv -o out --model table --label orchard --drop note")[0] == 0
+    assert summary()["columns"] == list(summary()["kinds"]) == list(harvest().drop(columns="orchard"))
+    assert {"h1", "h1_std", "variety", "orchard", "id", "foreign"} <= set(text("out/embedding.csv"))
+    harvest(20, random_state=1).drop(columns="variety").iloc[:, ::-1].to_csv("new.csv", index=False)
+    assert run("transform out/model.gplvm new.csv -o placed.csv")[0] == 0
+    assert run("impute out/model.gplvm new.csv -o full.csv")[0] == 0
+    assert pd.read_csv("placed.csv")["h1"].notna().sum() == 20
+    assert (text("full.csv")["variety"] == harvest(20, missing=0, random_state=1)["variety"]).mean() > 0.9
+
+
+def test_fit_turns_to_the_table_model_when_units_would_decide(run, apples):
+    status, said = run("fit apples.csv -o out --drop note")
+    assert status == 0 and "Using --model table, since the units of weight_g" in said
+    assert summary()["model"] == "table" and set(RELEASED_KEYS.split()) <= set(summary())
+    assert summary()["columns"] == list(harvest().select_dtypes("number")) and "variety" in summary()["set_aside"]
+    assert "far larger scale" in run("fit apples.csv -o out --drop note --model ppca")[1]
+
+
+def test_fit_maps_a_table_without_numbers(run):
+    harvest().select_dtypes(exclude="number").to_csv("words.csv", index=False)
+    status, said = run("fit words.csv -o out")
+    assert status == 0 and "no column is numeric" in said and set(summary()["kinds"].values()) == {"class"}
