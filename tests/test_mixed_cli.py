@@ -23,10 +23,10 @@ def summary():
     return json.loads(Path("out/summary.json").read_text())
 
 
-@pytest.fixture
-def apples(run):
+@pytest.fixture(autouse=True)
+def apples(tmp_path):
     table = harvest().assign(id=[f"{n:04}" for n in range(400)], note="")
-    table.to_csv("apples.csv", index=False)
+    table.to_csv(tmp_path / "apples.csv", index=False)
     return table
 
 
@@ -68,12 +68,12 @@ def test_fill_draws_and_keeps_units_and_limits(run, apples):
         ("fit apples.csv -o out --label variety --kind variety=class", "which --drop or --label leaves out"),
     ],
 )
-def test_mistakes_are_named(run, apples, command, message):
+def test_mistakes_are_named(run, command, message):
     assert message in run(command)[0]
     assert not Path("x.csv").exists() and not Path("out").exists()
 
 
-def test_fit_maps_every_column_and_its_model_serves_the_other_commands(run, apples):
+def test_fit_maps_every_column_and_its_model_serves_the_other_commands(run):
     assert run("fit apples.csv -o out --model table --label orchard --drop note")[0] == 0
     assert summary()["columns"] == list(summary()["kinds"]) == list(harvest().drop(columns="orchard"))
     assert {"h1", "h1_std", "variety", "orchard", "id", "foreign"} <= set(text("out/embedding.csv"))
@@ -84,7 +84,7 @@ def test_fit_maps_every_column_and_its_model_serves_the_other_commands(run, appl
     assert (text("full.csv")["variety"] == harvest(20, missing=0, random_state=1)["variety"]).mean() > 0.9
 
 
-def test_fit_turns_to_the_table_model_when_units_would_decide(run, apples):
+def test_fit_turns_to_the_table_model_when_units_would_decide(run):
     status, said = run("fit apples.csv -o out --drop note")
     assert status == 0 and "Using --model table, since the units of weight_g" in said
     assert summary()["model"] == "table" and set(RELEASED_KEYS.split()) <= set(summary())

@@ -27,7 +27,7 @@ MOST_CODED = 2000  # columns, whose cube is the cost of a scale matrix
 _MOST_ROWS = 5000  # from which the mixtures learn
 _MOST_CENTRES, _LEAST_CENTRES, _CENTRE_ENTRIES = 2000, 600, 150_000
 _FOLDS = 5
-_FIRST_ROUNDS, _LINEAR_ROUNDS, _ROUNDS = 5, 6, 4
+_FIRST_ROUNDS, _LINEAR_ROUNDS, _LIMIT_ROUNDS, _ROUNDS = 5, 6, 12, 4
 
 
 class TableFit(NamedTuple):
@@ -116,7 +116,7 @@ def _linear_model(
     def learnt(coding: Coding, rounds: int, last: Learnt | None) -> tuple[Rows, Learnt]:
         rows = Rows(coding.encode(some.values), folds, np.full(len(folds), -1), coding.floors)
         result = learning.linear(rows, rounds, last and last.mixture)
-        for _ in range(_FIRST_ROUNDS * some.sides.any()):
+        for _ in range(_LIMIT_ROUNDS * some.sides.any()):
             rows = rows._replace(coded=settled(coding, Prepared(result.mixture), some, rng))
             result = learning.linear(rows, 1, result.mixture)
         return rows, result
@@ -141,7 +141,7 @@ def _rewarped(
         return ((whole - fitted) / (1 - leverages + own**2).clip(1e-3)[:, None])[seen]
 
     for j, d, quantity in coding.quantities():
-        column, seen = cells.take((slice(None), j)), ~np.isnan(cells.values[sample, j])
+        column, seen = cells.take((slice(None), j)), ~np.isnan(cells.values[sample, j]) & (cells.sides[sample, j] == 0)
         values = np.where(seen, cells.values[sample, j], quantity.decode(filled[:, d]))
         coders[j] = Quantity.of(fields[j], column, Regression(values, seen, partial(misses, d, seen)))
     return Coding(tuple(coders))

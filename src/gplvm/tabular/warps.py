@@ -43,7 +43,7 @@ class Warp(NamedTuple):
             warps += [cls(knots, heights) for curve in _curves(values) if (np.diff(heights := curve(knots)) > 0).all()]
         warps = [warp.standardised(values) for warp in warps]
         spread = np.ones(len(warps))
-        if given and len(warps) > 1:
+        if given and len(warps) > 1 and given.seen.sum() > FEW:
             misses = given.misses(np.column_stack([warp.forward(given.values) for warp in warps]))
             values, spread = given.values[given.seen], np.mean(misses**2, 0) + 1e-8
         scores = [warp.log_slopes(values).sum() for warp in warps] - len(values) * np.log(spread) / 2
