@@ -40,6 +40,7 @@ plugins:
 nav:
   - Quick start: index.md
   - Learn:
+      - Any table, as it is: any-table.md
       - From PCA to the Bayesian GPLVM: tutorial.md
       - Choosing and judging a model: guide.md
       - The explorer: explorer.md

@@ -38,6 +38,12 @@ def test_the_tutorial_draws_the_pictures_that_it_shows(tmp_path):
     assert sorted(path.name for path in tmp_path.glob("*.png")) == sorted(shown)
 
 
+@pytest.mark.xdist_group("mixed")
+def test_the_page_on_ordinary_tables_runs():
+    page = run_page("docs/any-table.md")
+    assert page["filled"].notna().all(axis=None) and page["synthetic"].shape == (1000, 10)
+
+
 def test_the_page_on_tables_runs():
     np.testing.assert_array_equal(run_page("docs/tables.md")["plants"], [[2.5, 0.8], [3.1, np.nan]])
 
