@@ -167,7 +167,7 @@ def test_files_as_they_are_saved(run, out, options):
         ("a,b\n3,2\n1,inf\n5,6\n", "", "Row 3, column 'b' holds 'inf'"),
         ('a,b\n3.5,"2,5"\n1,"4,5"\n', "", "Row 2, column 'b' holds '2,5'"),
         ("a,b\n3,\n1,\n5,\n", "", "Column 'b' is empty"),
-        ("a,b\nx,y\nz,w\n", "", "no numeric columns"),
+        ("a,b\nx,y\nz,w\n", "--model bayesian", "no numeric columns"),
         ("a,b\n1,2\n3\n", "", "Row 3 of bad.csv has 1 cells"),
         ("a,a\n1,2\n3,4\n", "", "more than one column named 'a'"),
         ("0.5,1.5\n1,2\n3,4\n", "", "Add a header row"),

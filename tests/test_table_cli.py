@@ -40,7 +40,7 @@ def in_parts(name):
 def fit(run, monkeypatch):
     """Fit a file, check that its map is that of `expected`, and give what was printed."""
     blank = type("Blank", (), {"savefig": lambda _, to, **__: to.touch()})
-    monkeypatch.setattr(gplvm.plot, "overview", lambda *_: blank())
+    monkeypatch.setattr(gplvm.plot, "overview", lambda *_, **__: blank())
 
     def fit(arguments, content, expected=VALUES):
         name = arguments.split()[0]

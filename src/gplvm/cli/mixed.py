@@ -107,7 +107,8 @@ def report_kinds(model: Any) -> None:
 def filled(model: Any, cells: tables.Table, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The file's text with a valid value in each gap, and error bars or for classes probabilities."""
     fields, given = model.table_.fields, read(model.table_.fields, rows)
-    fills, doubts = model.table_.fills(given), {}
+    fills = model.table_.fills(given)
+    doubts: dict[str, np.ndarray] = {}
     for field, doubt in zip(fields, fills.doubt.T, strict=True):
         name = rows.columns[field.place]
         doubts |= {f"{name}_probability": 1 - doubt} if field.kind == "class" else {f"{name}_std": doubt}
