@@ -23,7 +23,7 @@ class LVMOGP(RegressorMixin, BaseEstimator):
     """Regression for related tasks, such as products or sensors, that learn from each other.
 
     Task p has y = f(x, h_p) + noise, with a Gaussian process f and a learnt embedding h_p (Dai, Álvarez and
-    Lawrence, 2017). Tasks that respond alike lie close together.
+    Lawrence, 2017). `task_correlation_` says which tasks respond alike.
 
     Parameters
     ----------

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
+from matplotlib.transforms import Bbox
 from sklearn.utils.validation import check_is_fitted
 
 from gplvm.data.measurements import as_names
@@ -29,7 +30,7 @@ _NINETY = 1.645
 def tasks(model: LVMOGP, *, ax: Axes | None = None) -> Axes:
     """The map of the tasks in their first two dimensions, with ellipses of one standard deviation.
 
-    The ten outermost are named, as are adapted tasks, which are red.
+    Adapted tasks are red, and are named, as are up to ten of the outermost whose names have room.
     For the products of a `ProcessModel`, pass one of its `models_`.
     """
     if isinstance(model, ProcessModel):
@@ -40,15 +41,31 @@ def tasks(model: LVMOGP, *, ax: Axes | None = None) -> Axes:
     if is_flat:
         mean, std = np.column_stack([mean, np.arange(len(mean))]), np.column_stack([std, np.full(len(std), 0.15)])
         ax.set_yticks([])
-    outermost = set(model.tasks_[np.argsort(-np.linalg.norm(mean[:, :2] - mean[:, :2].mean(0), axis=1))[:_MOST_NAMES]])
     colours = np.where(is_new, _NEW, ACCENT)
-    for name, place, spread, colour in zip(model.tasks_, mean[:, :2], std[:, :2], colours, strict=True):
-        ax.add_patch(Ellipse(place, *2 * spread, color=colour, alpha=min(0.15, 1.5 / len(mean) + 0.01), linewidth=0))
-        if name in outermost or colour == _NEW:
-            ax.annotate(plain(name), place, (4, 4), textcoords="offset points", rotation=40, fontsize=8, color=colour)
-    ax.scatter(mean[:, 0], mean[:, 1], s=16, c=colours, zorder=3)
+    for place, spread, colour, new in zip(mean[:, :2], std[:, :2], colours, is_new, strict=True):
+        opacity = 0.15 if new else np.clip(0.4 / len(mean), 0.004, 0.15)
+        ax.add_patch(Ellipse(place, *2 * spread, color=colour, alpha=opacity, linewidth=0))
+    ax.scatter(mean[:, 0], mean[:, 1], s=24, c=colours, edgecolors="white", linewidths=0.5, zorder=3)
+    _name(ax, model.tasks_, mean[:, :2], is_new)
     ax.set(xlabel="h1", ylabel="" if is_flat else "h2", title="The tasks, with one standard deviation")
     return ax
+
+
+def _name(ax: Axes, names: np.ndarray, places: np.ndarray, is_new: np.ndarray) -> None:
+    """Above each point, or else below it."""
+    ax.autoscale_view()
+    outermost = np.argsort(-np.linalg.norm(places - places.mean(0), axis=1))
+    taken: list[Bbox] = []
+    for task in [*np.flatnonzero(is_new), *outermost[~is_new[outermost]][:_MOST_NAMES]]:
+        style: dict[str, Any] = {"ha": "center", "va": "center", "size": 8, "color": _NEW if is_new[task] else "black"}
+        style |= {"textcoords": "offset points", "arrowprops": {"arrowstyle": "-", "linewidth": 0.5, "shrinkA": 0}}
+        label = ax.annotate(plain(names[task]), places[task], (0, 16), **style)
+        if label.get_window_extent().count_overlaps(taken):
+            label.set_position((0, -16))
+        if label.get_window_extent().count_overlaps(taken) and not is_new[task]:
+            label.remove()
+        else:
+            taken.append(label.get_window_extent())
 
 
 def curves(model: LVMOGP, along: Any = None, *, tasks: Sequence | None = None, at: Mapping | None = None) -> Figure:
