@@ -10,7 +10,7 @@ import numpy as np
 import gplvm
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from pages import Visit, chromium
+from pages import Visit, launched
 from tallies import manifold
 
 N_ROWS, N_COLUMNS, N_MOVES = 100_000, 50, 300
@@ -44,7 +44,7 @@ def drag(page, centre):
 Y = manifold(N_ROWS, N_COLUMNS)
 model = gplvm.BayesianGPLVM(random_state=0, progress=False).fit(Y)
 
-with TemporaryDirectory() as folder, chromium() as browser:
+with TemporaryDirectory() as folder, launched() as browser:
     path, began = Path(folder, "report.html"), time.perf_counter()
     gplvm.explore(model, Y, labels=Y[:, 0]).save(path)
     written = time.perf_counter()
@@ -52,8 +52,8 @@ with TemporaryDirectory() as folder, chromium() as browser:
     visit.page.screenshot()  # which waits for the points to be painted
     print(f"{path.stat().st_size / 1e6:.1f} MB, written in {written - began:.1f} s", end="")
     print(f", and open in {time.perf_counter() - written:.1f} s")
-    assert visit.read("map.values[0].length") == N_ROWS
-    centre = visit.pixels(visit.within(0.5, 0.5))
+    assert visit.read("map.plane.values[0].length") == N_ROWS
+    (centre,) = visit.pixels(visit.within(0.5, 0.5))
     ours, slowest = drag(visit.page, centre)
     assert not visit.problems
     visit.page.close()

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from cells import course
 from experiments import family
-from pages import CHROMIUM, Visit, chromium
+from pages import BROWSER, Visit, launched
 from support import MODELS, sheet
 
 from gplvm import LVMOGP
@@ -64,9 +64,9 @@ def run(tmp_path, monkeypatch, capsys):
 
 @pytest.fixture(scope="module")
 def browser():
-    if CHROMIUM is None:
+    if BROWSER is None:
         pytest.skip("There is no chromium on PATH")
-    with chromium() as browser:
+    with launched() as browser:
         yield browser
 
 

@@ -1,21 +1,32 @@
-"""Driving a report in a real browser."""
+"""Driving a report in a real browser: Chromium, or the Firefox whose path is in GPLVM_FIREFOX."""
 
+import os
 import shutil
+import time
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 from playwright.sync_api import sync_playwright
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+FIREFOX = os.environ.get("GPLVM_FIREFOX")
+BROWSER = FIREFOX or shutil.which("chromium") or shutil.which("chromium-browser")
 # The page must do without WebGL, which many managed and remote browsers lack.
 _FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-3d-apis", "--disable-gpu"]
+_DOWNLOADS = FIREFOX and TemporaryDirectory()
 
 
 @contextmanager
-def chromium():
+def launched():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=_FLAGS)
+        if FIREFOX:
+            yield playwright.firefox.launch(
+                executable_path=FIREFOX, channel="moz-firefox", downloads_path=_DOWNLOADS.name
+            )
+        else:
+            yield playwright.chromium.launch(executable_path=BROWSER, args=_FLAGS)
 
 
 class Visit:
@@ -92,8 +103,21 @@ class Visit:
         low, high = np.array(self.read("map.ranges")).T
         return low + np.array([across, up]) * (high - low)
 
+    def lasso(self, *corners):
+        """Draw round these shares of the map, and give its corners, which some browsers take to whole pixels."""
+        self.frame.click("text=Lasso")
+        pixels, (origin, unit) = (
+            self.pixels(*(self.within(*own) for own in corners)).round(),
+            self.pixels((0, 0), (1, 1)),
+        )
+        self._drag(pixels, 2)
+        return (pixels - origin) / (unit - origin)
+
     def drag(self, *places, steps=2):
-        first, *rest = self.pixels(*places)
+        self._drag(self.pixels(*places), steps)
+
+    def _drag(self, trail, steps):
+        first, *rest = trail
         self.page.mouse.move(*first)
         self.page.mouse.down()
         for pixels in rest:
@@ -109,10 +133,26 @@ class Visit:
         self.frame.press("#search", "Enter")
         return self.decoded()
 
+    def enter(self, box, text):
+        """Type over what a box holds."""
+        box.select_text()
+        box.press_sequentially(text)
+        box.press("Enter")
+
     def downloaded(self, button):
-        with self.page.expect_download() as download:
-            self.frame.click(button)
-        return download.value.path()
+        if not FIREFOX:
+            with self.page.expect_download() as download:
+                self.frame.click(button)
+            return download.value.path()
+        # Playwright does not hear of Firefox's downloads, so they are awaited in their folder.
+        folder, deadline = Path(_DOWNLOADS.name), time.monotonic() + 20
+        for earlier in folder.iterdir():
+            earlier.unlink()
+        self.frame.click(button)
+        while len(files := list(folder.iterdir())) != 1 or not files[0].stat().st_size:
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+        return files[0]
 
     def exported(self):
         return pd.read_csv(self.downloaded("#export"), keep_default_na=False, float_precision="round_trip")

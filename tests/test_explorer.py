@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from matplotlib.path import Path as Polygon
 from numpy.testing import assert_allclose
+from pages import FIREFOX
 from scipy.sparse import csr_matrix
 from support import MODELS, hide, sheet
 
@@ -125,9 +126,7 @@ def test_colours_and_dimensions_can_be_chosen(page, linear, table):
 
 
 def test_the_lasso_exports_the_rows_inside_it(page, linear, table):
-    page.frame.click("text=Lasso")
-    corners = [page.within(*corner) for corner in [(0.2, 0.2), (0.8, 0.25), (0.5, 0.9), (0.2, 0.2)]]
-    page.drag(*corners, steps=10)
+    corners = page.lasso((0.2, 0.2), (0.8, 0.25), (0.5, 0.9), (0.2, 0.2))
     inside, rows = Polygon(corners).contains_points(linear.embedding_[:, :2]), page.exported()
     assert page.frame.inner_text("#selected") == f"{inside.sum()} rows selected"
     assert rows["sample"].tolist() == table.index[inside].tolist()
@@ -138,8 +137,8 @@ def test_the_lasso_exports_the_rows_inside_it(page, linear, table):
 
 def test_the_probe_keeps_its_place_through_zoom_and_pan(page):
     def offset():
-        ring = page.frame.locator("#probe").bounding_box()
-        return np.add([ring["x"], ring["y"]], 14) - page.pixels(page.read("probe.at"))[0]
+        (expected,), ring = page.pixels(page.read("probe.at")), page.frame.locator("#probe").bounding_box()
+        return np.add([ring["x"], ring["y"]], 14) - expected
 
     home = np.array(page.read("map.ranges"))
     page.frame.click("#zoom-in")
@@ -207,6 +206,7 @@ def test_hidden_dimensions_follow_both_of_two_alternating_groups(visit):
         assert page.decoded()[0][1] == pytest.approx(group[1], abs=0.2)
 
 
+@pytest.mark.skipif(bool(FIREFOX), reason="Playwright's taps do not reach Firefox")
 def test_a_narrow_touch_screen(visit, linear, table):
     page = visit(gplvm.explore(linear, table, title="x" * 90), width=340, height=700, has_touch=True)
     assert page.read("document.documentElement.scrollWidth") <= 340
@@ -226,8 +226,7 @@ def test_text_stays_text(visit, table):
     for name in names[:5]:
         page.frame.select_option("#up", label=name)
         assert page.read("map.frame.axes[1].title") == name
-        page.frame.fill("#column", name)
-        page.frame.press("#column", "Enter")
+        page.enter(page.frame.locator("#column"), name)
         assert name in [line[0] for line in page.table(".profile")]
     page.frame.fill("#search", "<")
     assert page.frame.locator("b, img").count() == 0
@@ -261,8 +260,7 @@ def test_of_very_many_rows_a_sample_is_drawn_and_can_be_lassoed(visit, monkeypat
     model = gplvm.PPCA().fit(sheet(5000)[0])
     page = visit(gplvm.explore(model))
     assert "a random 4,000 rows" in page.frame.inner_text("#summary")
-    page.frame.click("text=Lasso")
-    page.drag(*(page.within(*corner) for corner in [(0.3, 0.3), (0.7, 0.3), (0.5, 0.7)]))
+    page.lasso((0.3, 0.3), (0.7, 0.3), (0.5, 0.7))
     rows = page.exported()
     assert 100 < len(rows) < 2000
     assert_allclose(rows[["h1", "h2"]], model.embedding_[rows.row_number - 1])

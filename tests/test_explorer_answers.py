@@ -40,11 +40,9 @@ def number(text):
 
 def lasso(page, model, corners, key=None):
     """Gives the rows that it encloses."""
-    places = [page.within(*corner) for corner in corners]
-    page.frame.click("text=Lasso")
     if key:
         page.page.keyboard.down(key)
-    page.drag(*places)
+    places = page.lasso(*corners)
     if key:
         page.page.keyboard.up(key)
     return set(np.flatnonzero(Polygon(places).contains_points(model.embedding_)))
@@ -156,7 +154,7 @@ def test_the_menus_agree_with_the_map_after_going_back(page, tmp_path):
     page.frame.select_option("#across", label="h2")
     (tmp_path / "other.html").write_text("<link rel=icon href=data:,>")
     page.leave_for(tmp_path / "other.html")
-    page.page.go_back()
+    page.page.evaluate("setTimeout(() => history.back())")
     page.wait()
     colour, *axes = page.read(
         "['colour', 'across', 'up'].map((id) => document.getElementById(id).selectedOptions[0].text)"

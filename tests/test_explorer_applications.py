@@ -35,8 +35,7 @@ def test_cells_show_their_genes_along_pseudotime(visit, timed):
     assert float(page.frame.inner_text("#sliders output")) == pytest.approx(timed.obs.gplvm_pseudotime["c17"], abs=0.1)
 
     hidden = timed.var_names.difference(page.texts(".profile th"))[0]
-    page.frame.fill("#column", hidden.upper())
-    page.frame.press("#column", "Enter")
+    page.enter(page.frame.locator("#column"), hidden.upper())
     name, _, text, *_ = page.table(".profile")[0]
     gene = timed.var_names.get_loc(hidden)
     assert name == hidden
@@ -139,8 +138,7 @@ def test_similar_tasks_are_ranked_and_curves_are_continuous_and_can_be_read_off(
     assert_ranks_tasks_as_the_model_does(page, related)
     assert_no_jump_beside_a_task(page, related)
     page.find("t3")
-    page.frame.get_by_label("x, exactly").fill("0.37")
-    page.frame.get_by_label("x, exactly").press("Enter")
+    page.enter(page.frame.get_by_label("x, exactly"), "0.37")
     (mean,), (std,) = related.predict(pd.DataFrame({"x": [0.37], "task": "t3"}), return_std=True)
     shown = re.fullmatch(r"yield: (\S+) \(90% range (\S+) to (\S+)\)", page.texts("#readout")[0]).groups()
     assert_allclose(np.array(shown, float), mean + 1.645 * std * np.array([0, -1, 1]), atol=0.1 * std)
@@ -188,8 +186,7 @@ def test_tasks_in_their_own_units_along_several_inputs(visit):
     page = visit(transfer.plot.explore(model))
     page.find("y2")
     page.frame.select_option("#along", label="heat")
-    page.frame.get_by_label("pH, exactly").fill("0.3")
-    page.frame.get_by_label("pH, exactly").press("Enter")
+    page.enter(page.frame.get_by_label("pH, exactly"), "0.3")
     (x, (low, high)), (y, _) = page.read("[view.x, view.chart.axes[1].range]"), curve(page.decoded())
     assert_allclose(y, model.predict(pd.DataFrame({"pH": 0.3, "heat": x}))[:, 2], atol=1e-3 * (high - low))
     assert low < y.min() < y.max() < high

@@ -32,7 +32,7 @@ export function listenToSearch(act) {
   });
   finder.onkeydown = (event) => {
     const stops = [input, ...(list.hidden ? [] : list.querySelectorAll("button"))];
-    const here = stops.findIndex((stop) => stop.matches(":focus"));
+    const here = stops.indexOf(/** @type {HTMLButtonElement} */ (document.activeElement));
     if (event.key === "Enter") stops[Math.max(here, 1)]?.dispatchEvent(new MouseEvent("click", event));
     else if (event.key in STEPS) stops[here + STEPS[event.key]]?.focus();
     else if (event.key === "Escape") {
