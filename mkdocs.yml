@@ -1,16 +1,9 @@
+# For Zensical, which reads this format.
 site_name: gplvm
 site_description: Maps with error bars that place new rows, fill gaps and generate data
-strict: true
 use_directory_urls: false  # so that the built pages also open straight from the disk
-exclude_docs: "*.py"
-validation:
-  omitted_files: warn
-  absolute_links: warn
-  unrecognized_links: warn
-  anchors: warn
 
 theme:
-  name: material
   font: false
   features: [content.code.copy, navigation.sections]
 
@@ -42,8 +35,9 @@ nav:
   - Learn:
       - Any table, as it is: any-table.md
       - From PCA to the Bayesian GPLVM: tutorial.md
-      - Choosing and judging a model: guide.md
-      - The explorer: explorer.md
+      - Choosing and using a model: guide.md
+      - Trusting a map: trust.md
+      - Exploring and sharing a map: explorer.md
       - Large tables, counts and encoders: scale.md
       - Starting quickly and serving: serving.md
   - Applications:

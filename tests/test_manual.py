@@ -44,6 +44,15 @@ def test_the_page_on_ordinary_tables_runs():
     assert page["filled"].notna().all(axis=None) and page["synthetic"].shape == (1000, 10)
 
 
+def test_every_page_is_in_the_sites_menu():
+    listed = re.findall(r": (\S+\.md)", (ROOT / "mkdocs.yml").read_text("utf-8"))
+    assert sorted(listed) == sorted(path.name for path in (ROOT / "docs").glob("*.md"))
+
+
+def test_the_page_on_trust_runs():
+    assert run_page("docs/trust.md")["rows"].p_value[1] < 0.001
+
+
 def test_the_page_on_tables_runs():
     np.testing.assert_array_equal(run_page("docs/tables.md")["plants"], [[2.5, 0.8], [3.1, np.nan]])
 

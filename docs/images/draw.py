@@ -1,26 +1,92 @@
-"""Draw the manual's pictures again, by running the code on its pages. It needs chromium on PATH."""
+"""Draw the manual's pictures again, or only those that are named. It needs chromium on PATH.
 
+GPLVM_DATA=... ./run python docs/images/draw.py [tutorial oil penguins digits explorer motion tasks]
+"""
+
+import os
 import shutil
 import sys
 from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-HERE = Path(__file__).resolve().parent
+import numpy as np
+import pandas as pd
+
+import gplvm
+from gplvm import mocap, transfer
+from gplvm.singlecell import files, pl, tl
+
+HERE, DATA = Path(__file__).resolve().parent, Path(os.environ["GPLVM_DATA"]).resolve()
 sys.path.insert(0, str(HERE.parents[1] / "tests"))
-from pages import Visit, chromium  # noqa: E402
+from experiments import dna  # noqa: E402
+from pages import Visit, launched  # noqa: E402
 from support import run_page  # noqa: E402
 
-with TemporaryDirectory() as folder, chdir(folder):
+
+def photograph(report, name, sought, last="#probe-card"):
+    """The page down to its `last` card, with the probe at the row that is `sought`."""
+    report.save("page.html")
+    with launched() as browser:
+        visit = Visit(browser, Path("page.html"), 1240, 860 if last == "#probe-card" else 970)
+        visit.find(sought)
+        visit.frame.fill("#search", "")
+        visit.read("(document.activeElement.blur(), scrollTo(0, 0))")
+        card = visit.frame.locator(last).bounding_box()
+        area = {"x": 0, "y": 0, "width": 1240, "height": card["y"] + card["height"] + 12}
+        visit.page.screenshot(path=f"{name}.png", clip=area, full_page=True)
+
+
+def tutorial():
     run_page("docs/tutorial.md")
+
+
+def oil():
+    table = pd.read_csv(DATA / "oil" / "oil_train.csv")
+    model = gplvm.BayesianGPLVM(random_state=0).fit(table.iloc[:, :12])
+    regimes = table.label.map(dict(enumerate(["homogeneous", "annular", "stratified"]))).rename("flow")
+    gplvm.plot.overview(model, regimes, assessment=gplvm.assess(model, table)).savefig("oil.png")
+    gplvm.plot.compare({"PCA": gplvm.PCA().fit(table.iloc[:, :12]), "Bayesian GPLVM": model}, regimes).savefig(
+        "compare.png"
+    )
+
+
+def penguins():
+    table = pd.read_csv(DATA / "tables" / "penguins.csv")
+    report = gplvm.explore(gplvm.TableGPLVM(random_state=0).fit(table), table, title="Palmer penguins")
+    photograph(report, "penguins", "row 200")
+
+
+def digits():
+    photograph(run_page("docs/explorer.md")["report"], "digits", "image 4")
+
+
+def explorer():
+    table = pd.read_csv(DATA / "guo" / "guo.csv")
+    about = table[["stage"]].assign(doublings=np.log2(table.n_cells))
+    cells = tl.pseudotime(files.from_tables(table.drop(columns=["stage", "n_cells"]), about), "doublings", 2, copy=True)
+
+    report = pl.explore(cells, "stage", title="Early mouse embryos")
+    photograph(report, "explorer", f"cell {(table.stage == '32 TE').idxmax() + 1}", "#dimensions-card")
+
+
+def motion():
+    paths = [DATA / "mocap" / "cmu" / f"35_0{number}.amc" for number in (1, 2, 3)]
+    style = mocap.StyleModel().fit([mocap.read(path).resample(30) for path in paths])
+    photograph(mocap.plot.explore(style, clips=paths, title="Three walks"), "motion", "frame 20")
+
+
+def tasks():
+    X, y, _ = dna(DATA)
+    report = transfer.plot.explore(
+        gplvm.LVMOGP(task_column="task", random_state=0).fit(X, y), output="rate", title="DNA amplification"
+    )
+    photograph(report, "tasks", X.task.mode()[0])
+
+
+with TemporaryDirectory() as folder, chdir(folder):
+    for draw in (tutorial, oil, penguins, digits, explorer, motion, tasks):
+        if draw.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            draw()
     for picture in Path().glob("*.png"):
         shutil.copy(picture, HERE)
-
-    digits = run_page("docs/explorer.md")
-    with chromium() as browser:
-        visit = Visit(browser, Path("digits.html"), 1240, 760)
-        threes = digits["model"].embedding_[digits["digits"][:500] == 3]
-        visit.drag(threes[0])
-        visit.page.mouse.move(0, 0)
-        visit.decoded()
-        visit.page.screenshot(path=HERE / "explorer.png")

@@ -143,19 +143,24 @@ export class LatentMap {
     byId("bars-note").textContent = isSample ? `of ${counted(this.barred.length, scene.noun)}` : "";
   }
 
-  /** A name is left out if it would cover another. */
+  /** A name is left out if it would cover another, or a point. */
   #drawNames() {
     const { context } = this.frame;
-    /** @type {{left: number, y: number, width: number}[]} */
-    const taken = [];
+    /** @type {{left: number, y: number, width: number, height: number}[]} */
+    const taken = allRows.map((row) => {
+      const [x, y] = this.frame.toPixels(this.#placeOf(row));
+      return { left: x - 3, y: y + 8, width: 6, height: 9 };
+    });
     Object.assign(context, { fillStyle: INK, globalAlpha: 1, textAlign: "left" });
     for (const row of allRows) {
       const text = this.frame.fitted(nameOf(row), 140);
       const [[x, y], { width }] = [this.frame.toPixels(this.#placeOf(row)), context.measureText(text)];
       const left = x + width + 6 < this.frame.ends[0][1] ? x + 6 : x - width - 6;
-      if (taken.some((box) => Math.abs(box.y - y) < 13 && left < box.left + box.width && box.left < left + width))
+      if (
+        taken.some((box) => Math.abs(box.y - y) < box.height && left < box.left + box.width && box.left < left + width)
+      )
         continue;
-      taken.push({ left, y, width });
+      taken.push({ left, y, width, height: 13 });
       context.fillText(text, left, y - 8);
     }
   }
