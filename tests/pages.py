@@ -128,6 +128,10 @@ class Visit:
         self.drag(self.read("probe.at"), self.within(across, up))
         return self.decoded()
 
+    def visit(self, row):
+        self.read(f"probe.visit({row})")
+        return self.decoded()
+
     def find(self, text):
         self.frame.fill("#search", text)
         self.frame.press("#search", "Enter")

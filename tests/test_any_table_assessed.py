@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from support import assert_uniform
+from support import assert_uniform, rmse
 
 import gplvm
 from gplvm.datasets import harvest
@@ -96,6 +96,15 @@ def test_the_page_shows_classes_and_grades_as_what_they_are(visit, model, table)
     assert page.texts("#headline")[0].startswith(f"Above all: variety is more often {table.variety[3]}")
     for name in ("tag", "orchard", "grade", "acidity"):
         assert rows[name].tolist() == chosen[name].astype(object).fillna("").map(str).tolist()
+
+
+def test_a_rows_values_are_expected_from_each_other_so_that_misses_show(visit, model, table):
+    page, rows = visit(gplvm.explore(model, table)), table.sugar.dropna().index[:25]
+    shown = np.array([page.visit(row)[1][5] for row in rows])
+    median = model.conditional(table.loc[rows], "sugar", quantiles=[0.5])[0.5]
+    assert rmse(shown, median) < rmse(shown, table.sugar[rows]) < 1.5 * rmse(median, table.sugar[rows])
+    page.frame.click("#unusual >> text=row 8")
+    assert page.texts(".profile .grave th") == ["weight_g"]
 
 
 def test_a_page_without_the_data_colours_by_the_fitted_class(visit, model):

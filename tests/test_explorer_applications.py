@@ -118,7 +118,7 @@ def test_clips_play_and_poses_and_paths_are_saved_as_bvh(visit, style, tmp_path)
 
 def assert_ranks_tasks_as_the_model_does(page, model):
     for row, task in enumerate(model.tasks_):
-        page.read(f"probe.visit({row})")
+        page.visit(row)
         others = pd.Series(model.task_correlation_[row], model.tasks_).drop(task).nlargest(5)
         lines = page.table("#similar")
         assert_allclose(others[[line[0] for line in lines]], others, atol=1e-6)
@@ -127,8 +127,7 @@ def assert_ranks_tasks_as_the_model_does(page, model):
 
 def assert_no_jump_beside_a_task(page, model):
     for row in range(len(model.tasks_)):
-        page.read(f"probe.visit({row})")
-        at = np.array(page.decoded()[1:])
+        at = np.array(page.visit(row)[1:])
         page.read("probe.moveTo(probe.point.map((h) => h + 0.001))")
         assert np.abs(page.decoded()[1:] - at).max() < 0.01 * np.ptp(page.read("view.chart.axes[1].range"))
 

@@ -21,6 +21,8 @@ from gplvm.tabular.fitted import FittedTable
 from gplvm.tabular.mixture import FREEDOM
 
 _WORDS = summary.Words("row", "column")
+_FROM_THE_REST = "At a known row, each value is expected from the row's other values, by a linear model. "
+_MOST_EXPECTED, _WIDE = 200_000, 100  # cells to predict from their rows, and the width from which each costs more
 
 
 def table_scene(
@@ -41,7 +43,13 @@ def table_scene(
         axis["meaning"] = axes.meaning(coordinate, typical, _coded_names(table))
 
     has_room = len(scene["rows"]) * len(table.fields) <= MOST_MEASUREMENTS
-    columns, coders = _columns(table, cells.take(scene["rows"]) if cells and has_room else None)
+    cells = cells.take(scene["rows"]) if cells and has_room else None
+    columns, coders = _columns(table, cells)
+    decoder = {"kind": "table", "mapping": _mapping(model), "coders": coders}
+    # A map with as many dimensions as quantities can copy any row, and would show no misses.
+    if cells and cells.values.size * max(len(table.emphasis) / _WIDE, 1) ** 2 <= _MOST_EXPECTED:
+        mean, var = table.given_the_rest(cells)
+        decoder["rows"] = np.stack([mean, np.sqrt(var)], 2).astype(np.float32)
     movement = np.bincount(table.coding.owners, expected.var(0))
     columns |= {"ranked": np.argsort(-movement, kind="stable"), "varying": (movement > 0).astype(np.uint8)}
     classes = (
@@ -49,15 +57,12 @@ def table_scene(
     )
     scene |= {
         "columns": columns,
-        "decoder": {"kind": "table", "mapping": _mapping(model), "coders": coders},
+        "decoder": decoder,
         "first": leading_pair(model.map_, model.embedding_),
         "colour": next(classes, None),
         "lead": summary.lead(model, len(table.fields), _WORDS),
-        "notes": [
-            *summary.notes(model, _WORDS),
-            "The ring shows what the map alone expects. Skill and unusual rows also use how the columns go together.",
-            *summary.sampling(scene, _WORDS),
-        ],
+        "notes": summary.notes(model, _WORDS) + summary.sampling(scene, _WORDS),
+        "view": {"kind": "profile", "unordered": True, "note": _FROM_THE_REST * ("rows" in decoder)},
         **_WORDS._asdict(),
     }
     return with_trust(scene, model, assessment, _WORDS, brief=True)

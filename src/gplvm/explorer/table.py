@@ -68,7 +68,7 @@ def explore(
             "mocap.plot.explore, transfer.plot.explore and singlecell.pl.explore."
         )
     check_is_fitted(model)
-    view: dict[str, Any] = {"kind": "profile"} if image_shape is None else image_view(image_shape, model.n_features_in_)
+    view = {"kind": "profile"} if image_shape is None else image_view(image_shape, model.n_features_in_)
     is_mixed = isinstance(model, TableGPLVM)
     if is_mixed and any(own is not None for own in (image_shape, size_factors, covariates)):
         raise ValueError("A TableGPLVM has no images, size factors or covariates. Leave those arguments out.")
@@ -79,8 +79,9 @@ def explore(
         raise ValueError("assessment is not of the rows that the model was fitted on. Give theirs, or leave it out.")
     if is_mixed:
         scene = table_scene(model, annotations, None if data is None else _as_fitted(model, data, columns), assessment)
-        view |= {"unordered": True}
-        return Report(scene | about(title or "Latent map", view, warnings) | {"colour": colour or scene["colour"]})
+        return Report(
+            scene | about(title or "Latent map", scene["view"], warnings) | {"colour": colour or scene["colour"]}
+        )
     needed = model.map_.units.covariates.columns
     if covariates is None and needed and set(needed) <= set(annotations):
         covariates = annotations[needed]

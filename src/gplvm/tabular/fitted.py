@@ -161,6 +161,16 @@ class FittedTable:
         found = judging.distances(self._prepared, self.shares, coded, own, self._penalties(coded, own))
         return found._replace(worst=self.coding.owners[found.worst])
 
+    def given_the_rest(self, cells: Cells) -> np.ndarray:
+        """The mean and variance of each coded entry given the row's other cells, by the linear model alone."""
+        coded, owners = self.trusted(cells), self.coding.owners
+        result = np.empty((2, *coded.shape))
+        for hidden in (owners == j for j in range(len(self.fields))):
+            result[:, :, hidden] = [
+                part[:, hidden] for part in self._prepared[0].moments(np.where(hidden, np.nan, coded))
+            ]
+        return result
+
     def own(self, cells: Cells) -> np.ndarray:
         """The centre that stands for each row, or -1. It is left out, or a training row would only find itself."""
         digests = digests_of(cells)

@@ -102,6 +102,8 @@ interface Mapping {
 interface Table {
   mapping: Mapping;
   coders: (Quantity | Indicators)[];
+  /** For each row and coded column, the mean and standard deviation given the row's other cells. */
+  rows?: Float32Array;
 }
 
 type Quantity = { first: number; knots: Float64Array; heights: Float64Array; bounds: Float64Array; whole: boolean };

@@ -1,6 +1,6 @@
 // From a map's coded columns to a table's own, as `Coding.decode` in tabular/coding.py goes.
 
-import { clamp, sum, through } from "../base/numbers.js";
+import { clamp, split, sum, through } from "../base/numbers.js";
 import { MapDecoder } from "./map-decoder.js";
 import { nRows, pointOf } from "./scene.js";
 
@@ -42,17 +42,21 @@ const entryOf = (coder, coded) => ("slots" in coder ? ofClasses(coder, coded) : 
 
 /** @implements {Decoder} */
 export class TableDecoder {
-  constructor(/** @type {Table} */ { mapping, coders }) {
+  constructor(/** @type {Table} */ { mapping, coders, rows }) {
     this.map = new MapDecoder(mapping);
     this.coders = coders;
+    this.rows = rows && split(rows, nRows);
     this.isEven = this.map.isEven;
     this.cost = this.map.cost;
   }
 
   /** @type {Decoder["decode"]} */
-  decode(point) {
+  decode(point, row = null) {
     const { mean, std } = this.map.decode(point);
-    const entries = this.coders.map((coder) => entryOf(coder, (d) => [mean[d], std[d]]));
+    const known = row === null ? undefined : this.rows?.[row];
+    /** @type {Coded} */
+    const coded = (d) => (known ? [known[2 * d], known[2 * d + 1]] : [mean[d], std[d]]);
+    const entries = this.coders.map((coder) => entryOf(coder, coded));
     return {
       mean: Float64Array.from(entries, (own) => own.mean),
       std: Float64Array.from(entries, (own) => own.std),

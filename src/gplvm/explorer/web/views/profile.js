@@ -21,10 +21,10 @@ export class ProfileView {
 
   /**
    * @param {HTMLElement} holder
-   * @param {{unordered?: boolean}} options whether the order of the columns means nothing
+   * @param {{unordered?: boolean, note?: string}} options whether the order of the columns means nothing; a caption
    * @param {Page} page
    */
-  constructor(holder, { unordered = false }, { probe }) {
+  constructor(holder, { unordered = false, note = "" }, { probe }) {
     const { item } = scene;
     const known = allColumns.filter((d) => ranked.includes(d) || !columns.varying[d]);
     this.probe = probe;
@@ -38,7 +38,7 @@ export class ProfileView {
       this.isWide ? this.#finder(known) : "",
       this.tracks.table,
       this.isWide && columns.measured ? this.misses : "",
-      caption(`${order}Bands span one standard deviation each way.${columns.measured ? miss + ofClass : ""}`),
+      caption(`${order}${note}Bands span one standard deviation each way.${columns.measured ? miss + ofClass : ""}`),
     );
     this.list();
   }
