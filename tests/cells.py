@@ -94,3 +94,36 @@ def phase_accuracy(angle, phases):
     """The cross-validated accuracy of 15 nearest neighbours on the ring."""
     points, folds = np.column_stack([np.cos(angle), np.sin(angle)]), KFold(5, shuffle=True, random_state=0)
     return cross_val_score(KNeighborsClassifier(15), points, phases, cv=folds).mean()
+
+
+def tree(n_ends, n_cells=500, seed=0, n_genes=60, noise=0.5, shares=None, counts=False, n_programs=0):
+    """Cells of a random tree, evenly spread in obs["truth"] from 0 to 1. Each is bound for its obs["fate"].
+
+    Each lineage but the first leaves an earlier one, and then a sixth of the genes take another course. var["kind"]
+    says which genes do that, which change in all lineages alike, and which are flat.
+    """
+    rng = np.random.default_rng([seed, n_ends])
+    truth, fate = rng.uniform(0, 1, n_cells), rng.choice(n_ends, n_cells, p=shares)
+    kind = np.resize(["shared", "parting", "flat"], n_genes)
+    x = (truth[:, None] - rng.uniform(0, 1, n_genes)) / rng.uniform(0.08, 0.25, n_genes)
+    mean = np.where(rng.random(n_genes) < 0.7, expit(x), np.exp(-(x**2) / 2)) * rng.choice([-2, 2], n_genes)
+    mean *= kind != "flat"
+    turns, parted = [np.zeros(mean.shape)], np.zeros(n_genes, bool)
+    for when in np.sort(rng.uniform(0.2, 0.65, n_ends - 1)):
+        size = rng.choice([-1, 1], n_genes) * rng.uniform(1.5, 3, n_genes) * (rng.random(n_genes) < 0.5)
+        size *= kind == "parting"
+        ramp = np.tanh(np.maximum(truth - when, 0) / 0.4)
+        turns.append(turns[rng.integers(len(turns))] + np.outer(ramp, size))
+        parted |= size != 0
+    mean += np.array(turns)[fate, np.arange(n_cells)]
+    programs = rng.normal(0, 0.5, (n_programs, n_genes)) * (rng.random((n_programs, n_genes)) < 0.3)
+    mean += rng.standard_normal((n_cells, n_programs)) @ programs
+    if counts:
+        depth = np.exp(rng.normal(0, 0.3, (n_cells, 1)))
+        rates = np.exp(0.6 * mean + rng.normal(-0.5, 1, n_genes)) * depth
+        values = np.log1p(rng.poisson(rates * rng.gamma(4, 1 / 4, mean.shape)) / depth)
+    else:
+        values = mean + noise * rng.standard_normal(mean.shape)
+    adata = as_anndata(values, truth=truth, fate=fate)
+    adata.var["kind"] = np.where((kind == "parting") & ~parted, "shared", kind)
+    return adata

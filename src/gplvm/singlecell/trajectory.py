@@ -1,0 +1,136 @@
+"""The trees that run through the cells from a root, and which cells belong to them."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gplvm.core import trees
+from gplvm.fitting.trees.ensemble import fit_forest
+from gplvm.inference.forest import Forest
+from gplvm.inference.tree import Tree
+from gplvm.singlecell.cells import Cells
+from gplvm.singlecell.clock import captures
+from gplvm.singlecell.features import Features, learn
+from gplvm.singlecell.islands import Islands
+
+UNKNOWN = 12**-0.5  # the standard deviation of a time that could be any from 0 to 1
+_FAR = 4.0  # robust standard deviations of a log distance, beyond which a cell is foreign
+_BLAND = 2, 12  # nor may the trees miss it by more than this multiple of what the average cell does, plus this
+_DISSENT = 0.12  # the root mean square of the trees' disagreement, beyond which the order is in doubt
+
+
+class Reading(NamedTuple):
+    """Some cells on the trees."""
+
+    scores: np.ndarray  # NaN for a cell with no data
+    time: np.ndarray
+    std: np.ndarray
+    lane: np.ndarray
+    foreign: np.ndarray
+
+
+class Trajectory(NamedTuple):
+    """All that it takes to time more cells."""
+
+    features: Features
+    forest: Forest
+    root: str
+    last: float  # the forest's time of the last cell, which is given the time 1
+    limits: np.ndarray  # the most by which a cell that belongs misses the components, and the trees
+
+    @property
+    def n_ends(self) -> int:
+        return len(trees.leaves(self.forest.trees[0].parents))
+
+    @classmethod
+    def fit(
+        cls,
+        cells: Cells,
+        known: pd.DataFrame | None,
+        root: int,
+        seed: int,
+        *,
+        genes: bool,
+        times: np.ndarray | None = None,
+        order: np.ndarray | None = None,
+    ) -> tuple["Trajectory", Reading]:
+        """`times` are those of the captures, and `order` a finer guess that follows them."""
+        features = learn(cells, known, times, genes=genes)
+        scores, left = features.of_cells(cells, known)
+        seen = np.isfinite(scores[:, 0])
+        islands, apart = Islands.of(scores[seen], int(seen[:root].sum())), np.zeros(len(cells), bool)
+        apart[seen] = islands.unconnected
+        if times is not None:  # a capture may well stand apart as a whole
+            apart &= pd.Series(apart).groupby(captures(times)).transform("mean").to_numpy() < 0.5
+        if apart.any():
+            features = learn(replace(cells, blank=cells.blank | apart), known, times, genes=genes)
+            scores, left = features.of_cells(cells, known)
+        used = seen & ~apart
+        forest = fit_forest(scores[used], scores[root], seed, None if order is None else order[used])
+        timed = forest.read(scores[used])
+        n_dims, fitted = scores.shape[1], min(scores.shape[1] / used.sum(), 0.5)
+        unseen = (1 + fitted) / (1 - fitted)  # how much more the components miss a cell that they were not fitted to
+        limits = np.array([unseen * _limit(left[used], 1e-3), _limit(timed.miss, 4 * n_dims)])
+        result = cls(features, forest, str(cells.index[root]), float(timed.mean.max()) + 1e-300, limits)
+        if order is None:
+            _warn_of_doubt(float(np.sqrt(np.mean(timed.dissent**2))), divided=islands.divided)
+        apart |= cells.blank
+        reading = result._reading(scores, left, apart)
+        reading.time[root], reading.foreign[root] = 0, False
+        return result, reading
+
+    def read(self, cells: Cells, known: pd.DataFrame | None) -> Reading:
+        return self._reading(*self.features.of_cells(cells, known), cells.blank)
+
+    def _reading(self, scores: np.ndarray, left: np.ndarray, foreign: np.ndarray) -> Reading:
+        seen, values = np.isfinite(scores[:, 0]), np.nan_to_num(scores)
+        timed = self.forest.read(values)
+        # A cell whose genes do not go together, as in an even mixture of many cells, looks like the average of all.
+        average = (self.forest.trees[0].whitened(values) ** 2).sum(1)
+        limit = np.minimum(self.limits[1], _BLAND[0] * average + _BLAND[1])
+        foreign = foreign | (seen & ((left > self.limits[0]) | (timed.miss > limit)))
+        std = np.maximum(timed.std / self.last, UNKNOWN * (foreign | ~seen))
+        time = np.where(seen, np.minimum(timed.mean / self.last, 1), 0.5)
+        return Reading(scores, time, std, self.forest.lanes(values) * seen, foreign)
+
+    def entry(self) -> dict[str, Any]:
+        forest = {"trees": trees_entry(self.forest.trees), "origins": self.forest.origins}
+        return self._asdict() | {"features": self.features.entry(), "forest": forest}
+
+    @classmethod
+    def of_entry(cls, entry: Mapping[str, Any]) -> "Trajectory":
+        forest = Forest(read_trees(entry["forest"]["trees"]), entry["forest"]["origins"])
+        return cls(Features.read(entry["features"]), forest, entry["root"], float(entry["last"]), entry["limits"])
+
+
+def trees_entry(members: list[Tree]) -> dict[str, Any]:
+    return {str(number): tree._asdict() for number, tree in enumerate(members)}
+
+
+def read_trees(entry: Mapping[str, Any]) -> list[Tree]:
+    return [Tree(**entry[str(number)]) for number in range(len(entry))]
+
+
+def _limit(distances: np.ndarray, least: float) -> float:
+    """From the middle of the distribution, which a tenth of foreign cells would hardly move."""
+    middle, upper = np.quantile(np.log(distances + 1e-300), [0.5, 0.84])
+    return max(float(np.exp(middle + _FAR * (upper - middle))), least)
+
+
+def _warn_of_doubt(dissent: float, *, divided: bool) -> None:
+    cure = "Give capture times if you have them, and trust no order that the error bars do not."
+    if divided:
+        warnings.warn(
+            "The cells fall into separate groups with no cells between them, so the order of the groups is a guess. "
+            + cure,
+            stacklevel=5,
+        )
+    elif dissent > _DISSENT:
+        warnings.warn(
+            f"Other starts and subsamples disagree about the order of the cells, by {dissent:.0%} of its span. {cure}",
+            stacklevel=5,
+        )
