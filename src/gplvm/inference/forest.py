@@ -51,6 +51,14 @@ def placements(tree: Tree, values: np.ndarray) -> Iterator[tuple[slice, Placed]]
     return ((rows, tree.place(values[rows])) for rows in row_blocks(len(values), 8 * len(tree.nodes)))
 
 
+def averages(tree: Tree, values: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """A smooth course along the tree of anything else that is known of these rows, such as a place in a picture."""
+    counts, sums = np.zeros(len(tree.nodes)), np.zeros((len(tree.nodes), targets.shape[1]))
+    for rows, placed in placements(tree, values):
+        counts, sums = counts + placed.chances.sum(0), sums + placed.chances.T @ targets[rows]
+    return np.linalg.solve(np.diag(counts) + counts.mean() * trees.precision(tree.parents), sums)
+
+
 def node_times(tree: Tree, origin: int) -> tuple[np.ndarray, np.ndarray]:
     """The mean and variance of the time at each node, from two clocks: the distance travelled, and the rows passed.
 
@@ -72,6 +80,8 @@ def layout(parents: np.ndarray, along: np.ndarray) -> np.ndarray:
     below = ancestry[order[np.isin(order, trees.leaves(parents))]]
     heights = (np.arange(len(below)) - (len(below) - 1) / 2) @ below / below.sum(0)
     for run in trees.stretches(parents):
-        share = (along[run] - along[run[0]] + 1e-12 * np.arange(len(run))) / (np.ptp(along[run]) + 1e-12 * (len(run) - 1))
+        share = (along[run] - along[run[0]] + 1e-12 * np.arange(len(run))) / (
+            np.ptp(along[run]) + 1e-12 * (len(run) - 1)
+        )
         heights[run] = heights[run[-1]] + (heights[run[0]] - heights[run[-1]]) * (1 - share) ** 2
     return heights

@@ -40,7 +40,9 @@ class Tree(NamedTuple):
         chances = np.exp(np.log(np.float32(nearest[:, None] / (self.dof + misses))) * np.float32(power)) * self.weights
         total = chances.sum(1)
         constant = gammaln(power) - gammaln(self.dof / 2) - n_dims / 2 * np.log(np.pi * self.dof)
-        log_density = np.log(total) - power * np.log(nearest / self.dof) + constant - np.log(self.noise.diagonal()).sum()
+        log_density = (
+            np.log(total) - power * np.log(nearest / self.dof) + constant - np.log(self.noise.diagonal()).sum()
+        )
         return Placed(chances / total[:, None], misses, log_density)
 
     def take(self, order: np.ndarray, parents: np.ndarray) -> "Tree":

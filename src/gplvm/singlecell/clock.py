@@ -91,11 +91,9 @@ class Clock(NamedTuple):
         return cls(Scale(knots, centres), float(doubt), _DRIFT / prior.width)
 
     @classmethod
-    def of_range(cls, latent: np.ndarray, root: int | None) -> "Clock":
-        """Run from 0 to 1, starting at the end that is nearer the root."""
-        backwards = root is not None and latent[root] > np.median(latent)
-        ends = np.array([latent.min(), latent.max() + 1e-12])
-        return cls(Scale(ends, np.array([1.0, 0.0] if backwards else [0.0, 1.0])))
+    def of_range(cls, latent: np.ndarray) -> "Clock":
+        """Run from 0 to 1."""
+        return cls(Scale(np.array([latent.min(), latent.max() + 1e-12]), np.array([0.0, 1.0])))
 
     def read(self, mean: np.ndarray, std: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Pseudotimes and their standard deviations.

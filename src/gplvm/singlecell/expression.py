@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from anndata.utils import make_index_unique
 
 from gplvm.singlecell.cells import Cells
 from gplvm.tables import listed
 
-HIGHLY_VARIABLE = "highly_variable"
+HIGHLY_VARIABLE, RAW = "highly_variable", "raw"
 _MOST_UNMARKED_GENES = 2000
 
 
@@ -30,6 +31,22 @@ def layer_name(adata: AnnData, layer: str | None) -> str | None:
     return None if layer == "X" and layer not in adata.layers else layer
 
 
+def gene_names(adata: AnnData) -> pd.Index:
+    return _unique(adata.var_names)
+
+
+def is_raw(adata: AnnData, layer: str | None) -> bool:
+    """Whether to read `adata.raw`, which the layer "raw" stands for, and which stands in for an X that is absent."""
+    absent = layer is None and (not adata.n_vars or (not adata.isbacked and adata.X is None))
+    return adata.raw is not None and (absent or (layer == RAW and RAW not in adata.layers))
+
+
+def chosen_layer(adata: AnnData, layer: str | None, use_raw: bool) -> str | None:
+    if use_raw and (adata.raw is None or layer is not None or RAW in adata.layers):
+        raise ValueError("use_raw=True needs adata.raw, and neither a layer argument nor a layer that is named 'raw'.")
+    return RAW if use_raw else layer
+
+
 def matrix_of(adata: AnnData, layer: str | None, use_rep: str | None = None) -> tuple[Any, pd.Index]:
     """The matrix to read, and the names of its columns."""
     if use_rep not in (None, "X"):
@@ -38,19 +55,24 @@ def matrix_of(adata: AnnData, layer: str | None, use_rep: str | None = None) -> 
         matrix = lookup(adata.obsm, str(use_rep), "use_rep", "obsm")
         names = pd.Index([f"{use_rep} {column + 1}" for column in range(matrix.shape[1])])
         return matrix.to_numpy() if isinstance(matrix, pd.DataFrame) else matrix, names
+    if is_raw(adata, layer):
+        return adata.raw.X, _unique(adata.raw.var_names)
     matrix = adata.X if layer_name(adata, layer) is None else lookup(adata.layers, str(layer), "layer", "layers")
     if matrix is None or 0 in adata.shape:
         raise ValueError(f"There is no expression in this AnnData, of shape {adata.shape}. Give one with data in X.")
-    return matrix, adata.var_names.astype(str)
+    return matrix, _unique(adata.var_names)
 
 
-def marked_genes(adata: AnnData, mask_var: Any) -> np.ndarray:
+def marked_genes(adata: AnnData, mask_var: Any, layer: str | None) -> np.ndarray:
     """The positions of the genes that `mask_var` selects."""
-    if mask_var is None or _is_unmarked(adata, mask_var):
-        return np.arange(adata.n_vars)
-    mask = np.asarray(lookup(adata.var, mask_var, "mask_var", "var") if isinstance(mask_var, str) else mask_var)
-    if mask.dtype != bool or mask.shape != (adata.n_vars,) or not mask.any():
-        raise ValueError(f"mask_var must be True or False for each of the {adata.n_vars} genes, and True for some.")
+    var = _var(adata, layer)
+    if mask_var is None or _is_unmarked(var, mask_var):
+        mask = np.ones(len(var), bool)
+    else:
+        mask = np.asarray(lookup(var, mask_var, "mask_var", "var") if isinstance(mask_var, str) else mask_var)
+    if mask.dtype != bool or mask.shape != (len(var),) or not mask.any():
+        raise ValueError(f"mask_var must be True or False for each of the {len(var)} genes, and True for some.")
+    warn_if_repeated(var.index, mask)
     return np.flatnonzero(mask)
 
 
@@ -60,7 +82,7 @@ def training_table(adata: AnnData, layer: str | None, use_rep: str | None, mask_
     genes = use_rep in (None, "X")
     if not genes and mask_var is not None and not _is_default(mask_var):
         raise ValueError("mask_var chooses genes, and use_rep has none. Give only one.")
-    columns = marked_genes(adata, mask_var) if genes else np.arange(len(names))
+    columns = marked_genes(adata, mask_var, layer) if genes else np.arange(len(names))
     variances = Cells.of(matrix, columns, adata.obs_names, names[columns]).variances()
     if not (variances != 0).any():
         source = f"obsm[{use_rep!r}]" if not genes else "X" if layer is None else f"layers[{layer!r}]"
@@ -69,14 +91,13 @@ def training_table(adata: AnnData, layer: str | None, use_rep: str | None, mask_
             "to map. Check that this is the right matrix."
         )
     columns, variances = columns[variances != 0], variances[variances != 0]
-    if genes and _is_unmarked(adata, mask_var) and len(columns) > _MOST_UNMARKED_GENES:
+    if genes and _is_unmarked(_var(adata, layer), mask_var) and len(columns) > _MOST_UNMARKED_GENES:
         warnings.warn(
             f"No genes are marked as highly variable, so the {_MOST_UNMARKED_GENES} with the greatest variance are "
             "used. To choose, run scanpy.pp.highly_variable_genes first, or pass mask_var=None for all.",
             stacklevel=4,
         )
         columns = np.sort(columns[np.argsort(-variances, kind="stable")[:_MOST_UNMARKED_GENES]])
-    require_unique(names[columns])
     return Cells.of(matrix, columns, adata.obs_names, names[columns])
 
 
@@ -88,7 +109,6 @@ def matching_table(adata: AnnData, layer: str | None, use_rep: str | None, wante
         raise ValueError(f"The new cells have none of the fitted genes: {listed(wanted)}. Use the same var_names.")
     if len(absent):
         warnings.warn(f"These genes are absent from the new cells, and count as gaps: {listed(absent)}", stacklevel=4)
-    require_unique(names[columns])
     return Cells.of(
         matrix, np.append(columns, -1)[names[columns].get_indexer(wanted)], adata.obs_names, pd.Index(wanted)
     )
@@ -113,9 +133,18 @@ def dense(matrix: Any, columns: np.ndarray) -> np.ndarray:
     return Cells.of(matrix, columns, pd.RangeIndex(matrix.shape[0]), pd.Index(columns))[:]
 
 
-def require_unique(names: pd.Index) -> None:
-    for name in names[names.duplicated()][:1]:
-        raise ValueError(f"More than one gene is named {name!r}. Run adata.var_names_make_unique() first.")
+def require_finite(values: np.ndarray, cells: pd.Index, genes: pd.Index) -> None:
+    for cell, gene in np.argwhere(np.isinf(values))[:1]:
+        raise ValueError(f"{genes[gene]!r} is infinite in cell {cells[cell]}. Use log1p, not log.")
+
+
+def warn_if_repeated(names: pd.Index, among: Any = True) -> None:
+    if len(repeated := names[names.duplicated() & among].unique()):
+        warnings.warn(
+            f"More than one gene is named {listed(repeated)}. The later ones are called {repeated[0]}-1 and so on, as "
+            "adata.var_names_make_unique() would call them.",
+            stacklevel=5,
+        )
 
 
 def warn_if_counts(values: np.ndarray | Cells, also: str = "") -> None:
@@ -132,5 +161,13 @@ def _is_default(mask_var: Any) -> bool:
     return isinstance(mask_var, str) and mask_var == HIGHLY_VARIABLE
 
 
-def _is_unmarked(adata: AnnData, mask_var: Any) -> bool:
-    return _is_default(mask_var) and HIGHLY_VARIABLE not in adata.var
+def _is_unmarked(var: pd.DataFrame, mask_var: Any) -> bool:
+    return _is_default(mask_var) and HIGHLY_VARIABLE not in var
+
+
+def _var(adata: AnnData, layer: str | None) -> pd.DataFrame:
+    return adata.raw.var if is_raw(adata, layer) else adata.var
+
+
+def _unique(names: pd.Index) -> pd.Index:
+    return make_index_unique(names.astype(str))

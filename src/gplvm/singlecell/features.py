@@ -119,7 +119,7 @@ def warn_if_confounded(cells: Cells, known: pd.DataFrame, *, genes: bool) -> Non
         warnings.warn(
             f"These covariates seem confounded with time, as when each day has its own batch: {listed(result)}. Taking "
             "out their effect takes out part of the trajectory too. If so, leave them out, or give the capture times.",
-            stacklevel=4,
+            stacklevel=3,
         )
 
 

@@ -1,5 +1,6 @@
 """A fitted map, and where it lives in an AnnData. All of it is plain arrays and text, so `write_h5ad` keeps it."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from io import BytesIO
@@ -12,12 +13,15 @@ from gplvm.persistence import archive
 from gplvm.singlecell.cells import Cells
 from gplvm.singlecell.clock import Clock, Scale, TimePrior
 from gplvm.singlecell.programs import Programs
+from gplvm.singlecell.trajectory import UNKNOWN, Reading, Trajectory
 from gplvm.tables import listed
 
 # The default key of each tool's results.
 KEYS = {"embed": "gplvm", "pseudotime": "gplvm_time", "cell_cycle": "gplvm_cycle"}
-TRENDS = "gplvm_trends"
-FORMAT = 1  # of the entries in uns; changing their layout needs a new number, and a migration
+TRENDS, TESTS = "gplvm_trends", "gplvm_tests"
+# Of the entries in uns. Changing their layout needs a new number, and a migration. 2 added the trees to a pseudotime.
+FORMAT = 2
+_HOLD, _LANE_HOLD = 0.02, 0.2  # how closely a map keeps to the trees: a share of the time, and of the gap between lanes
 
 
 @dataclass
@@ -33,31 +37,55 @@ class CellMap:
     prior: TimePrior | None = None
     clock: Clock | None = None
     programs: Programs | None = None
+    trajectory: Trajectory | None = None
+    span: np.ndarray | None = None  # if the trees time the cells, the first latent coordinate at their times 0 and 1
+
+    def name(self, what: str) -> str:
+        """The name in the AnnData of one of this map's results."""
+        return f"{'gplvm' if self.key == KEYS[self.tool] else self.key}_{what}"
 
     @property
     def column(self) -> str | None:
         """The name in obs of the pseudotime or the angle."""
         name = {"pseudotime": "pseudotime", "cell_cycle": "angle"}.get(self.tool)
-        return name and f"{'gplvm' if self.key == KEYS[self.tool] else self.key}_{name}"
+        return name and self.name(name)
 
     @property
     def periodic(self) -> np.ndarray:
         return self.model.map_.posterior.f.kernel.circular
 
-    def write(self, adata: AnnData, cells: Cells, mean: np.ndarray, std: np.ndarray) -> None:
+    def anchors(self, reading: Reading) -> dict[str, np.ndarray]:
+        """The prior that holds some cells to their places on the trees."""
+        assert self.span is not None and self.trajectory
+        size, length = min(self.trajectory.n_ends, 2), np.ptp(self.span)
+        mean = np.column_stack([self.span[0] + length * reading.time, reading.lane])
+        lost = (reading.foreign | np.isnan(reading.scores[:, 0]))[:, None]
+        std = np.where(lost, [length * UNKNOWN, 1], [length * _HOLD, _LANE_HOLD])
+        return {"prior_mean": mean[:, :size], "prior_std": std[:, :size]}
+
+    def write(
+        self, adata: AnnData, cells: Cells, mean: np.ndarray, std: np.ndarray, reading: Reading | None = None
+    ) -> None:
         """Store the map, and the posterior of each of these cells on it."""
-        entry, coordinates = self._entry(), self._coordinates(mean)
+        if reading and self.span is not None:
+            mean[:, 0], std[:, 0] = np.interp(reading.time, [0, 1], self.span), np.ptp(self.span) * reading.std
+        elif reading:
+            least = self.prior.width if self.prior else UNKNOWN * np.ptp(self.model.embedding_[:, 0])
+            std[:, 0] = np.maximum(std[:, 0], least * reading.foreign)
+        entry, coordinates = self._entry(), self.coordinates(mean)
         adata.obsm[f"X_{self.key}" if self.key == KEYS[self.tool] else self.key] = coordinates
         adata.obsm[f"{self.key}_latent"], adata.obsm[f"{self.key}_latent_std"] = mean, std
         if self.column:
             first = self.clock.read(mean[:, 0], std[:, 0]) if self.clock else (mean[:, 0] % (2 * np.pi), std[:, 0])
             adata.obs[self.column], adata.obs[f"{self.column}_std"] = first
+        if reading:
+            adata.obs[self.name("foreign")], adata.obsm[f"{self.key}_scores"] = reading.foreign, reading.scores
         adata.obsm.pop(f"{self.key}_programs", None)
         if self.programs:
             adata.obsm[f"{self.key}_programs"] = self.programs.of_cells(cells)
         adata.uns[self.key] = entry
 
-    def _coordinates(self, mean: np.ndarray) -> np.ndarray:
+    def coordinates(self, mean: np.ndarray) -> np.ndarray:
         """Points whose distances are those of the kernel, with each angle on a circle, for scanpy to use."""
         lengthscales = self.model.lengthscales_
         parts = [[np.cos(h), np.sin(h)] if ring else [h] for h, ring in zip(mean.T, self.periodic, strict=True)]
@@ -86,6 +114,10 @@ class CellMap:
             entry["clock"] = {**self.clock.scale._asdict(), "doubt": self.clock.doubt, "drift": self.clock.drift}
         if self.programs:
             entry["programs"] = self.programs._asdict()
+        if self.trajectory:
+            entry["trajectory"] = self.trajectory.entry()
+        if self.span is not None:
+            entry["span"] = self.span
         return entry
 
     @classmethod
@@ -102,7 +134,43 @@ class CellMap:
             result.clock = Clock(Scale(clock["x"], clock["y"]), float(clock["doubt"]), float(clock["drift"]))
         if programs := entry.get("programs"):
             result.programs = Programs(**programs)
+        if trajectory := entry.get("trajectory"):
+            result.trajectory, result.span = Trajectory.of_entry(trajectory), entry.get("span")
         return result
+
+    @classmethod
+    def with_trees(cls, adata: AnnData, key: str) -> tuple["CellMap", Trajectory]:
+        """A pseudotime, and its trees."""
+        if key not in entries(adata, "pseudotime"):
+            raise ValueError(f"There is no pseudotime in adata.uns[{key!r}]. Run tl.pseudotime first.")
+        fitted = cls.read(adata, key)
+        if fitted.trajectory is None:
+            raise ValueError(f"adata.uns[{key!r}] is from an earlier gplvm, and has no tree. Run tl.pseudotime again.")
+        return fitted, fitted.trajectory
+
+
+def store(adata: AnnData, cells: Cells, fitted: CellMap, copy: bool, reading: Reading | None = None) -> AnnData | None:
+    """Write a new fit."""
+    adata = destination(adata, copy)
+    forget_followers(adata, fitted)
+    fitted.write(adata, cells, fitted.model.embedding_.copy(), fitted.model.embedding_std_.copy(), reading)
+    return adata if copy else None
+
+
+def forget_followers(adata: AnnData, fitted: CellMap, *, quietly: bool = False) -> None:
+    """What was worked out from a map's earlier times no longer holds. Lineages could not even be drawn."""
+    for key, entry in entries(adata, "gene_trends", "gene_tests", "lineages").items():
+        if entry["params"]["time_key"] != fitted.column:
+            continue
+        if not (quietly and entry["tool"] == "lineages"):
+            what = entry["tool"].replace("_", " ")
+            warnings.warn(
+                f"The {what} in uns[{key!r}] follow the old times. Run tl.{entry['tool']} again.", stacklevel=4
+            )
+        if entry["tool"] == "lineages":
+            del adata.uns[key]
+            adata.obsm.pop(fitted.name("fates"), None)
+            adata.obs.drop(columns=fitted.name("lineage"), errors="ignore", inplace=True)
 
 
 def entries(adata: AnnData, *tools: str) -> dict[str, Mapping[str, Any]]:

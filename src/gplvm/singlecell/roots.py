@@ -1,4 +1,4 @@
-"""A root cell, in place of capture times."""
+"""The root cell, from which a tree grows."""
 
 import warnings
 from numbers import Integral
@@ -6,15 +6,8 @@ from typing import Any
 
 import numpy as np
 from anndata import AnnData
-from scipy.sparse.csgraph import dijkstra
-from sklearn.metrics import pairwise_distances_argmin_min
 
-from gplvm.fitting.initialise import layouts
 from gplvm.singlecell.cells import Cells
-
-_GRAPH_CELLS = 2000
-_COMPONENTS = 15
-_NEIGHBOURS = 15
 
 
 def position(adata: AnnData, root: str | int | None) -> int | None:
@@ -27,28 +20,36 @@ def position(adata: AnnData, root: str | int | None) -> int | None:
             stacklevel=3,
         )
         return None
-    if isinstance(root, Integral) and not isinstance(root, bool) and 0 <= int(root) < adata.n_obs:
-        return int(root)
-    rows = np.flatnonzero(adata.obs_names == root) if isinstance(root, str) else np.array([])
+    return row_of(adata, root, "The root")
+
+
+def row_of(adata: AnnData, cell: Any, role: str) -> int:
+    """From a cell's name or position."""
+    if isinstance(cell, Integral) and not isinstance(cell, bool) and 0 <= int(cell) < adata.n_obs:
+        return int(cell)
+    rows = np.flatnonzero(adata.obs_names == cell) if isinstance(cell, str) else np.array([])
     if len(rows) != 1:
-        other = "" if isinstance(root, str) else f", or its position from 0 to {adata.n_obs - 1}"
+        other = "" if isinstance(cell, str) else f", or its position from 0 to {adata.n_obs - 1}"
         raise ValueError(
-            f"The root is {root!r}, which names {len(rows)} cells. Give the name of one, such as "
-            f"{adata.obs_names[0]!r}{other}."
+            f"{role} is {str(cell) if isinstance(cell, str) else cell!r}, which names {len(rows)} cells. Give the "
+            f"name of one, such as {adata.obs_names[0]!r}{other}."
         )
     return int(rows[0])
 
 
-def prior(cells: Cells, root: int) -> dict[str, Any]:
-    """A loose prior from each cell's distance to the root, along the graph of similar cells."""
-    sample = cells.normalised(cells.sample())
-    mean = sample.mean()
-    centred = np.nan_to_num(sample - mean)
-    axes = centred.T @ layouts.pca(centred, _COMPONENTS)
-    axes /= np.linalg.norm(axes, axis=0) + 1e-300
-    scores = np.vstack([np.nan_to_num(cells.normalised(block) - mean) @ axes for block in cells.blocks()])
-    empty = np.concatenate([np.isnan(cells[block]).all(1) for block in cells.blocks()])
-    nodes = np.append(root, np.random.default_rng(0).permutation(np.flatnonzero(~empty))[:_GRAPH_CELLS])
-    along = dijkstra(layouts.neighbour_graph(scores[nodes], _NEIGHBOURS), directed=False, indices=0)
-    distance = along[pairwise_distances_argmin_min(scores, scores[nodes])[0]]
-    return {"prior_mean": distance / distance[~empty].std(), "prior_std": np.where(empty, 2, 0.4)}
+def among_first(adata: AnnData, root: str | int | None, times: np.ndarray) -> int | None:
+    """The row of a root that was given beside capture times."""
+    row = None if root is None else position(adata, root)
+    if row is not None and times[row] > np.nanmin(times):
+        raise ValueError(
+            f"The root, {adata.obs_names[row]!r}, was captured at {times[row]:g}, and other cells at "
+            f"{np.nanmin(times):g}. Choose one of those, or give time_key or root, but not both."
+        )
+    return row
+
+
+def earliest(cells: Cells, order: np.ndarray, times: np.ndarray | None) -> int:
+    """A root for cells that were given none: one that is early in this order, but not a stray."""
+    has_data = np.concatenate([~np.isnan(cells[block]).all(1) for block in cells.blocks()])
+    rows = np.flatnonzero(has_data if times is None else has_data & ~(times > np.nanmin(times[has_data])))
+    return int(rows[np.argsort(order[rows])[len(rows) // 50]])

@@ -16,11 +16,14 @@ from gplvm.singlecell.cells import Cells
 from gplvm.singlecell.clock import captures
 from gplvm.singlecell.features import Features, learn
 from gplvm.singlecell.islands import Islands
+from gplvm.tables import listed
 
 UNKNOWN = 12**-0.5  # the standard deviation of a time that could be any from 0 to 1
 _FAR = 4.0  # robust standard deviations of a log distance, beyond which a cell is foreign
 _BLAND = 2, 12  # nor may the trees miss it by more than this multiple of what the average cell does, plus this
-_DISSENT = 0.12  # the root mean square of the trees' disagreement, beyond which the order is in doubt
+_DISSENT = 0.12  # beyond which the order is in doubt
+_AGREEING = 0.8  # of the trees, on the number of ends
+_STRAYS = 0.02  # of the cells
 
 
 class Reading(NamedTuple):
@@ -41,10 +44,28 @@ class Trajectory(NamedTuple):
     root: str
     last: float  # the forest's time of the last cell, which is given the time 1
     limits: np.ndarray  # the most by which a cell that belongs misses the components, and the trees
+    dissent: float  # the root mean square of the trees' disagreement
+    divided: bool  # the cells lie in separate groups
 
     @property
     def n_ends(self) -> int:
         return len(trees.leaves(self.forest.trees[0].parents))
+
+    @property
+    def is_sure(self) -> bool:
+        agreeing = np.mean([len(trees.leaves(tree.parents)) == self.n_ends for tree in self.forest.trees])
+        return bool(agreeing >= _AGREEING and self.dissent <= _DISSENT and not self.divided)
+
+    def warn_of_doubt(self) -> None:
+        if self.divided:
+            doubt = "The cells fall into separate groups with no cells between them, so the groups' order is a guess."
+        elif self.dissent > _DISSENT:
+            doubt = (
+                f"Other starts and subsamples disagree on the order of the cells, by {self.dissent:.0%} of its span."
+            )
+        else:
+            return
+        warnings.warn(f"{doubt} Give capture times if you have them, and mind the error bars.", stacklevel=3)
 
     @classmethod
     def fit(
@@ -75,9 +96,8 @@ class Trajectory(NamedTuple):
         n_dims, fitted = scores.shape[1], min(scores.shape[1] / used.sum(), 0.5)
         unseen = (1 + fitted) / (1 - fitted)  # how much more the components miss a cell that they were not fitted to
         limits = np.array([unseen * _limit(left[used], 1e-3), _limit(timed.miss, 4 * n_dims)])
-        result = cls(features, forest, str(cells.index[root]), float(timed.mean.max()) + 1e-300, limits)
-        if order is None:
-            _warn_of_doubt(float(np.sqrt(np.mean(timed.dissent**2))), divided=islands.divided)
+        last, dissent = float(timed.mean.max()) + 1e-300, float(np.sqrt(np.mean(timed.dissent**2)))
+        result = cls(features, forest, str(cells.index[root]), last, limits, dissent, bool(islands.divided))
         apart |= cells.blank
         reading = result._reading(scores, left, apart)
         reading.time[root], reading.foreign[root] = 0, False
@@ -104,7 +124,7 @@ class Trajectory(NamedTuple):
     @classmethod
     def of_entry(cls, entry: Mapping[str, Any]) -> "Trajectory":
         forest = Forest(read_trees(entry["forest"]["trees"]), entry["forest"]["origins"])
-        return cls(Features.read(entry["features"]), forest, entry["root"], float(entry["last"]), entry["limits"])
+        return cls(**{**entry, "features": Features.read(entry["features"]), "forest": forest})
 
 
 def trees_entry(members: list[Tree]) -> dict[str, Any]:
@@ -121,16 +141,11 @@ def _limit(distances: np.ndarray, least: float) -> float:
     return max(float(np.exp(middle + _FAR * (upper - middle))), least)
 
 
-def _warn_of_doubt(dissent: float, *, divided: bool) -> None:
-    cure = "Give capture times if you have them, and trust no order that the error bars do not."
-    if divided:
+def warn_if_foreign(names: pd.Index, foreign: np.ndarray, expected: float = _STRAYS) -> None:
+    """Real data has a few strays, which the flag alone can tell of."""
+    if foreign.mean() > expected:
         warnings.warn(
-            "The cells fall into separate groups with no cells between them, so the order of the groups is a guess. "
-            + cure,
-            stacklevel=5,
-        )
-    elif dissent > _DISSENT:
-        warnings.warn(
-            f"Other starts and subsamples disagree about the order of the cells, by {dissent:.0%} of its span. {cure}",
-            stacklevel=5,
+            f"{foreign.sum()} of {len(names)} cells do not belong with the others: {listed(names[foreign])}. They are "
+            "flagged as foreign in obs, and where they lie says little. Check their quality and their type.",
+            stacklevel=3,
         )

@@ -13,6 +13,7 @@ from gplvm.inference.regression import Curves, regress
 from gplvm.singlecell import expression, results
 from gplvm.singlecell.corrected import corrected, count_sizes, logged
 from gplvm.singlecell.expression import HIGHLY_VARIABLE, lookup
+from gplvm.singlecell.fates import open_to
 from gplvm.singlecell.results import TRENDS
 from gplvm.tables import listed
 
@@ -30,6 +31,7 @@ def gene_trends(
     mask_var: Any = HIGHLY_VARIABLE,
     key_added: str | None = None,
     copy: bool = False,
+    use_raw: bool = False,
 ) -> AnnData | None:
     """Fit each gene a smooth course with its own smoothness and noise, and rank the genes that change.
 
@@ -38,7 +40,7 @@ def gene_trends(
     adata : AnnData
     lineage_key : str, optional
         A column of `obs`. Each of its classes gets its own courses. Cells with NaN are the shared trunk, and
-        count towards all of them.
+        count towards all of them. With "gplvm_lineage", they count only towards the fates that are open to them.
     time_key : str
         The column of `obs` to follow. With an angle from `cell_cycle`, the courses are periodic. If a map gave
         these times, its outliers are left out and the effects of its covariates are taken out.
@@ -51,6 +53,8 @@ def gene_trends(
         The key in `uns`, in place of "gplvm_trends".
     copy : bool
         Return a copy with the results, and leave `adata` alone.
+    use_raw : bool
+        Fit the genes of `adata.raw`.
 
     Returns
     -------
@@ -67,18 +71,17 @@ def gene_trends(
     results.require_writable(adata, copy, key_added)
     key, times, fitted = key_added or TRENDS, _times(adata, time_key), results.map_behind(adata, time_key)
     periodic = fitted is not None and fitted.tool == "cell_cycle"
+    layer = expression.chosen_layer(adata, layer, use_raw)
     layer = fitted.params.get("layer") if fitted and layer is None else layer
     lineages = _lineages(adata, lineage_key, times)
-    (matrix, names), columns = expression.matrix_of(adata, layer), expression.marked_genes(adata, mask_var)
-    expression.require_unique(names[columns])
+    (matrix, names), columns = expression.matrix_of(adata, layer), expression.marked_genes(adata, mask_var, layer)
 
     axes = [_axis(times[cells], periodic) for cells in lineages.values()]
     chunks: list[list[Curves]] = []
     at_once, sizes = int(np.clip(_VALUES_AT_ONCE // adata.n_obs, 1, _GENES_AT_ONCE)), count_sizes(adata, layer, fitted)
     for genes in np.array_split(columns, -(-len(columns) // at_once)):
         values = logged(expression.dense(matrix, genes), sizes)
-        for cell, gene in np.argwhere(np.isinf(values))[:1]:
-            raise ValueError(f"{names[genes[gene]]!r} is infinite in cell {adata.obs_names[cell]}. Use log1p, not log.")
+        expression.require_finite(values, adata.obs_names, names[genes])
         if not chunks:
             expression.warn_if_counts(values)
         values, pairs = corrected(adata, values, fitted), zip(lineages.values(), axes, strict=True)
@@ -105,7 +108,7 @@ def gene_trends(
     }
     entry["ranking"] = ranking = _ranking(entry, scores)
     adata = results.destination(adata, copy)
-    adata.var[f"{key}_score"] = ranking["score"].reindex(names).to_numpy()
+    adata.var[f"{key}_score"] = ranking["score"].reindex(expression.gene_names(adata)).to_numpy()
     adata.uns[key] = entry
     return adata if copy else None
 
@@ -138,6 +141,9 @@ def _lineages(adata: AnnData, lineage_key: str | None, times: np.ndarray) -> dic
             raise ValueError(f"lineage_key {lineage_key!r} has {len(classes.categories)} classes. Give from 1 to 50.")
         codes = classes.codes.to_numpy()
         masks = {str(name): masks["all"] & np.isin(codes, [code, -1]) for code, name in enumerate(classes.categories)}
+        fates = adata.obsm.get(lineage_key.removesuffix("lineage") + "fates")
+        if isinstance(fates, pd.DataFrame) and set(masks) <= set(fates):
+            masks = {name: cells & open_to(fates[name].to_numpy()) for name, cells in masks.items()}
     small = [name for name, cells in masks.items() if cells.sum() < _FEWEST_CELLS or np.ptp(times[cells]) == 0]
     if len(small) == len(masks):
         raise ValueError(f"A trend needs at least {_FEWEST_CELLS} cells at different times. Give more cells.")

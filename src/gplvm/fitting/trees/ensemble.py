@@ -20,7 +20,9 @@ def fit_forest(values: np.ndarray, root: np.ndarray, seed: int, times: np.ndarra
     """`root` is a point, and `times` a rough order of the rows, if one is known."""
     rng, grown = np.random.default_rng(seed), []
     size = min(max(round(_SHARE * len(values)), min(len(values), 20)), _MOST_ROWS)
-    for fineness, behind in zip(np.linspace(1, 0.6, _TREES), rng.permutation(np.linspace(*_BEHIND, _TREES)), strict=True):
+    for fineness, behind in zip(
+        np.linspace(1, 0.6, _TREES), rng.permutation(np.linspace(*_BEHIND, _TREES)), strict=True
+    ):
         rows = rng.permutation(len(values))[:size]
         tree = search(values[rows], fineness, rng, None if times is None else times[rows])
         grown.append(_from_root(refined(tree, values[rows], 3), root, behind))

@@ -24,8 +24,22 @@ def refined(tree: Tree, values: np.ndarray, n_steps: int) -> Tree:
     """Space the nodes evenly, and then take turns at placing the rows and at conditioning on their places."""
     spacing = max(_SPACING, tree.steps(in_noise=True).sum() / min(_MOST_NODES, len(values) / 2))
     tree = respaced(tree, spacing)
-    stiffness = _STIFFNESS * (_SPACING / spacing) ** 3 + _BANDWIDTH**4 * len(values) / len(tree.nodes)
-    prior = stiffness * trees.precision(tree.parents)
+    return _climbed(tree, values, _prior(tree, spacing, len(values)), n_steps)
+
+
+def transferred(tree: Tree, values: np.ndarray, others: np.ndarray) -> Tree:
+    """The same nodes, fitted to `others`, which are other measurements of the same rows."""
+    chances = tree.place(values).chances
+    prior = _prior(tree, max(_SPACING, np.median(tree.steps(in_noise=True))), len(values))
+    return _climbed(conditioned(tree, others, chances, chances, prior), others, prior, 3)
+
+
+def _prior(tree: Tree, spacing: float, n_rows: int) -> np.ndarray:
+    stiffness = _STIFFNESS * (_SPACING / spacing) ** 3 + _BANDWIDTH**4 * n_rows / len(tree.nodes)
+    return stiffness * trees.precision(tree.parents)
+
+
+def _climbed(tree: Tree, values: np.ndarray, prior: np.ndarray, n_steps: int) -> Tree:
     for _ in range(n_steps):
         chances, misses, _ = tree.place(values)
         tree = conditioned(tree, values, chances, chances * (tree.dof + values.shape[1]) / (tree.dof + misses), prior)
