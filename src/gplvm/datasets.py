@@ -89,8 +89,9 @@ def oil_flow() -> tuple[pd.DataFrame, pd.Series]:
 
 
 def guo() -> tuple[pd.DataFrame, pd.Series]:
-    """The standardised expression of 48 genes in 437 cells of early mouse embryos, and each cell's stage.
+    """Standardised qPCR cycle counts (Ct) of 48 genes in 437 cells of early mouse embryos, and each cell's stage.
 
+    A high value means little expression, so negate the table to read it as log expression.
     From Guo et al. (2010). A stage is the number of cells in the embryo and, from 32 on, the cell's
     lineage, as in "64 EPI". The file is downloaded and kept as that of `oil_flow` is.
     """

@@ -41,6 +41,7 @@ def demo(
     page, picture, table = output / "report.html", output / f"{name}.png", output / f"{name}.csv"
     with replacing(page, picture, table) as (page_draft, picture_draft, table_draft):
         if name == Demo.guo:
+            data = -data  # from cycle counts to expression
             doublings = labels.str.split().str[0].astype(int).map(math.log2).rename("doublings")
             (figure, report), data = _embryos(data, labels, doublings), data.join(doublings)
             command = f"pseudotime {table} --time {doublings.name} -q 2"
@@ -81,6 +82,7 @@ def _embryos(genes: Any, stages: Any, times: Any) -> tuple[Any, Any]:
         gplvm.plot.latent(model, stages, legend=False, ax=ax)
     cells = files.from_tables(genes, times.to_frame().join(stages))
     tl.pseudotime(cells, times.name, 2)
+    tl.lineages(cells, label_key=stages.name)
     _print_fit("Bayesian GPLVM", get.model(cells))
     pl.embedding(cells, stages.name, ax=right)
     left.set_title("PPCA")

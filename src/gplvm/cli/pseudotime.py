@@ -1,13 +1,13 @@
 """gplvm pseudotime."""
 
 import json
+import warnings
 from pathlib import Path
 from time import perf_counter
 from typing import Annotated, Any
 
 import typer
 
-import gplvm
 from gplvm.atomic import replacing
 from gplvm.cli.options import (
     CheckpointFile,
@@ -27,16 +27,16 @@ from gplvm.cli.options import (
     require_counts_for,
 )
 
-_FILES = "report.html", "pseudotime.csv", "genes.csv", "result.h5ad", "summary.json"
-_PICTURES = "map.png", "pseudotime.png", "trends.png", "heatmap.png"
+_FILES = "report.html", "pseudotime.csv", "genes.csv", "branches.csv", "tests.csv", "result.h5ad", "summary.json"
+_PICTURES = "map.png", "pseudotime.png", "trends.png", "heatmap.png", "lineages.png", "fates.png"
 _NORMALIZED = "log_normalized"
 
 
 def pseudotime(
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="An .h5ad file, or a table with a row for each cell.")],
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="An .h5ad, a 10x folder or .h5, or a table of cells.")],
     output: OutputFolder,
     time: Annotated[str | None, typer.Option(metavar="COL", help="The capture times, such as 6 or 'day 2'.")] = None,
-    root: Annotated[str | None, typer.Option(metavar="CELL", help="An early cell, if there are no times.")] = None,
+    root: Annotated[str | None, typer.Option(metavar="CELL", help="An early cell, where the tree starts.")] = None,
     components: Annotated[
         int, typer.Option("--components", "-q", min=1, help="Latent dimensions. Those after the first show branches.")
     ] = 1,
@@ -58,16 +58,23 @@ def pseudotime(
     decimal: Decimal = None,
     sheet: Sheet = None,
     missing: Missing = None,
+    end: Annotated[list[str] | None, typer.Option(metavar="[NAME=]CELL", help="A late cell of each lineage.")] = None,
+    condition: Annotated[str | None, typer.Option(metavar="COL", help="Test genes between its classes.")] = None,
+    sample: Annotated[str | None, typer.Option(metavar="COL", help="The replicates of those conditions.")] = None,
 ) -> None:
-    """Give each cell its own developmental time with an error bar, and find the genes that change along it."""
+    """Give each cell its developmental time and its fates, with error bars, and test which genes change."""
     from gplvm import tables
-    from gplvm.singlecell import expression, files, pl, tl
+    from gplvm.cli import cell_outputs
+    from gplvm.singlecell import expression, files, pl, roots, tenx, tl
+    from gplvm.singlecell.conditions import Conditions
 
     targets = [output / name for name in _FILES + _PICTURES]
     protect_inputs(targets, data, *filter(None, [cells, checkpoint]))
     if likelihood != Likelihood.gaussian and normalize:
         raise ValueError(f"--likelihood {likelihood} takes the counts as they are. Leave out --normalize.")
     require_counts_for(sizes, likelihood)
+    if sample is not None and condition is None:
+        raise ValueError("--sample names the replicates of conditions. Add --condition, or leave it out.")
     batches, covariates, dropped = column_names(batch), column_names(covariate), column_names(drop)
     options: dict[str, list[Any]] = {
         "--time": [time],
@@ -76,27 +83,39 @@ def pseudotime(
         "--batch": batches,
         "--covariate": covariates,
         "--size-factors": [sizes],
+        "--condition": [condition],
+        "--sample": [sample],
     }
     named = {option: [name for name in names if name is not None] for option, names in options.items()}
     annotations = [name for names in named.values() for name in names]
 
-    is_h5ad = data.suffix.lower() == ".h5ad"
-    reading, for_cells = tables.Reading(encoding, transpose, decimal, sheet, missing).shared(data, cells)
+    is_matrix = (is_tenx := tenx.is_tenx(data)) or data.suffix.lower() == ".h5ad"
+    reading = tables.Reading(encoding, transpose, decimal, sheet, missing)
+    reading, for_cells = reading.shared(Path("matrix.h5ad") if is_matrix else data, cells)
     with recorded_warnings() as on_reading:
-        if is_h5ad:
+        if is_matrix:
             reading.refuse(data, ["missing"] if cells else [])
-            adata = tables.read_h5ad(data)
+            adata = files.with_unique_genes(tenx.read(data) if is_tenx else tables.read_h5ad(data))
         else:
             adata = files.from_cells(tables.read_cells(data, reading), annotations, time, dropped, named=bool(cells))
         if cells:
             files.annotate(adata, tables.read_cells(cells, for_cells), annotations)
     for option, names in named.items():
         tables.require_columns(adata.obs, names, option)
-    if is_h5ad and dropped:
+    if is_matrix and dropped:
         tables.require_columns(adata.var.T, dropped, "--drop")
         adata = adata[:, ~adata.var_names.isin(dropped)].copy()
     for name in batches:
         adata.obs[name] = adata.obs[name].astype("category")
+    ends = _end_cells(end or [], adata.obs_names)
+    for cell in ends.values() if isinstance(ends, dict) else ends or []:
+        roots.row_of(adata, cell, "An end")
+    if condition is not None:
+        with warnings.catch_warnings(action="ignore"):  # the test itself warns
+            Conditions.of(adata.obs, condition, sample)
+    if is_tenx and likelihood == Likelihood.gaussian and not normalize:
+        normalize = True
+        typer.echo(f"{data} holds counts, so they are scaled by cell and logged.")
     if normalize:
         adata.layers[_NORMALIZED], layer = files.log_normalized(adata, layer), _NORMALIZED
     expression.matrix_of(adata, layer)
@@ -106,53 +125,64 @@ def pseudotime(
     if dropped:
         typer.echo(f"Dropped: {tables.listed(dropped)}")
 
-    with replacing(*targets) as (report_file, cells_file, genes_file, h5ad_file, summary_file, *picture_files):
+    with replacing(*targets) as drafts:
+        report_file, cells_file, genes_file, branches_file, tests_file, h5ad_file, summary_file, *picture_files = drafts
         began = perf_counter()
         with recorded_warnings() as warned:
             settings: dict[str, Any] = {"prior_std": prior_std, "root": root, "covariates": batches + covariates}
             settings |= {"likelihood": likelihood.value, "size_factor_key": sizes}
             tl.pseudotime(adata, time, components, layer=layer, random_state=seed, checkpoint=checkpoint, **settings)
-            tl.gene_trends(adata, lineage, layer=layer)
+            names_ends = label is not None and adata.obs[label].dtype.kind != "f" and not isinstance(ends, dict)
+            tl.lineages(adata, ends, label_key=label if names_ends else None)
+            found = adata.uns["gplvm_lineages"]["ends"].index
+            tl.gene_trends(adata, lineage or ("gplvm_lineage" if len(found) > 1 else None), layer=layer)
+            tests = cell_outputs.test_table(adata, _test_genes(adata, condition, sample))
         ranking, warned = adata.uns["gplvm_trends"]["ranking"], on_reading + warned
-        summary: dict[str, Any] = _summary(adata) | {"seconds": round(perf_counter() - began, 3)}
+        summary: dict[str, Any] = cell_outputs.summary(adata) | {"seconds": round(perf_counter() - began, 3)}
         summary |= {"time": time, "seed": seed, "layer": layer, **settings, "warnings": warned}
+        summary |= {"condition": condition, "sample": sample, "discoveries": cell_outputs.discoveries(tests)}
 
-        tables.write_table(_cell_table(adata), cells_file)
+        tables.write_table(cell_outputs.cell_table(adata), cells_file)
         tables.write_table(ranking.reset_index(), genes_file)
+        tables.write_table(adata.uns["gplvm_lineages"]["branches"].reset_index(), branches_file)
+        tables.write_table(tests, tests_file)
         files.write_h5ad(adata, h5ad_file)
         summary_file.write_text(json.dumps(summary, indent=2) + "\n")
         figures: list[Any] = [draw(adata, label or lineage).figure for draw in (pl.embedding, pl.pseudotime)]
-        for figure, file in zip([*figures, pl.trends(adata), pl.heatmap(adata)], picture_files, strict=True):
+        figures += [pl.trends(adata), pl.heatmap(adata), pl.lineages(adata, label or lineage).figure, pl.fates(adata)]
+        for figure, file in zip(figures, picture_files, strict=True):
             figure.savefig(file, dpi=130)
         pl.explore(adata, label or lineage, title=data.name, warnings=warned).save(report_file)
 
     typer.echo(f"Fitted {len(summary['genes'])} genes in {summary['seconds']:.1f} s")
+    typer.echo(f"End states: {tables.listed(found)}")
+    for name, count in summary["discoveries"].items():
+        typer.echo(f"Genes that differ {'over' if name == 'time' else 'between'} {name}, at q = 0.05: {count}")
     typer.echo(f"The genes that change most surely: {tables.listed(ranking.index[:8])}")
     typer.echo(f"Wrote {', '.join(_FILES + _PICTURES)} in {output}")
 
 
-def _cell_table(adata: Any) -> Any:
-    """Each cell's name, pseudotime and further dimensions, and then its annotations."""
-    import pandas as pd
+def _test_genes(adata: Any, condition: str | None, sample: str | None) -> dict[str, str]:
+    """The key in uns of each test. One that lacks the cells is no reason to lose the fit."""
+    from gplvm.singlecell import tl
 
-    from gplvm.cli.rows import beside
+    keys, is_branched = {}, adata.obsm["gplvm_fates"].shape[1] > 1
+    wanted = {"time": None, "lineages": "lineages" if is_branched else None, "conditions": condition}
+    for name, between in wanted.items():
+        if between is None and name != "time":
+            continue
+        key = "gplvm_tests" if between is None else f"gplvm_tests_{name}"
+        try:
+            tl.gene_tests(adata, between, sample_key=sample if name == "conditions" else None, key_added=key)
+            keys[name] = key
+        except ValueError as error:
+            warnings.warn(f"The test of {name} is left out. {error}", stacklevel=2)
+    return keys
 
-    obs, (mean, std) = adata.obs.reset_index(drop=True), (adata.obsm[f"gplvm_time_latent{end}"] for end in ("", "_std"))
-    table = pd.DataFrame({"row" if adata.obs_names.name == "row" else "cell": adata.obs_names})
-    table["pseudotime"], table["pseudotime_std"] = obs.pop("gplvm_pseudotime"), obs.pop("gplvm_pseudotime_std")
-    for dim in range(1, mean.shape[1]):
-        table[f"h{dim + 1}"], table[f"h{dim + 1}_std"] = mean[:, dim], std[:, dim]
-    return beside(table, obs)
 
-
-def _summary(adata: Any) -> dict[str, Any]:
-    model = gplvm.singlecell.get.model(adata, "gplvm_time")
-    return {
-        "n_cells": adata.n_obs,
-        "elbo": model.elbo_,
-        "converged": model.converged_,
-        "relevance": model.relevance_.tolist(),
-        "n_programs": int(adata.uns["gplvm_time"].get("programs", {}).get("n_programs", 0)),
-        "genes": model.feature_names_in_.tolist(),
-        "outliers": adata.uns["gplvm_time"]["outliers"].tolist(),
-    }
+def _end_cells(texts: list[str], cells: Any) -> dict[str, str] | list[str] | None:
+    """Each is CELL, or NAME=CELL."""
+    pairs = [[text, text] if text in cells or "=" not in text else text.split("=", 1) for text in texts]
+    if len(named := dict(pairs)) < len(pairs):
+        raise ValueError("--end gives the same name twice. Give one cell for each lineage.")
+    return None if not texts else texts if list(named) == texts else named

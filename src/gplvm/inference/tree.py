@@ -72,7 +72,7 @@ class Tree(NamedTuple):
         return trees.ancestry(self.parents) @ self.steps(in_noise=in_noise)
 
     def fates(self) -> np.ndarray:
-        """The (S, leaves) chance of going on from each node to each leaf. Rows part at a fork as those beyond it did."""
+        """The (S, leaves) chance of going on from each node to each leaf. Rows part as those beyond a fork did."""
         ancestry, ends = trees.ancestry(self.parents), trees.leaves(self.parents)
         beyond = self.weights @ ancestry
         turn = np.append(1, beyond[1:] / (beyond - self.weights)[self.parents[1:]])

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import Normalize, to_rgba
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
@@ -48,9 +48,12 @@ def in_natural_order(names: Iterable) -> list:
 
 
 class Colouring:
-    """A colour for each label: a scale for measurements, and a palette for classes."""
+    """A colour for each label: a scale for measurements, and a palette for classes.
 
-    def __init__(self, labels: ArrayLike, n_rows: int) -> None:
+    A Series may bring colours for its classes, as a dict in `attrs["colours"]`.
+    """
+
+    def __init__(self, labels: ArrayLike, n_rows: int, blank: str = "other or missing") -> None:
         if np.shape(labels) != (n_rows,):
             raise ValueError(f"labels has shape {np.shape(labels)}. Give one for each of the {n_rows} training rows.")
         series = pd.Series(labels)
@@ -67,8 +70,10 @@ class Colouring:
         if all(isinstance(name, str) for name in classes) and classes == sorted(classes) and not _is_ordered(series):
             classes = in_natural_order(classes)
         codes = pd.Index(classes).get_indexer(series)
-        self.colours = np.vstack([_PALETTE, _BLANK])[codes]
-        self._entries = list(zip(classes, _PALETTE, strict=False)) + [("other or missing", _BLANK)] * (-1 in codes)
+        own = getattr(labels, "attrs", {}).get("colours", {})
+        palette = [to_rgba(own.get(name, colour)) for name, colour in zip(classes, _PALETTE, strict=False)]
+        self.colours = np.array([*palette, _BLANK])[codes]
+        self._entries = list(zip(classes, palette, strict=True)) + [(blank, _BLANK)] * (-1 in codes)
 
     def add_key(self, ax: Axes) -> None:
         """A colour bar or a legend, to the right of the axes."""

@@ -38,11 +38,13 @@ class Conditions(NamedTuple):
         if len(small := counts.index[counts > 0].difference(kept)):
             warnings.warn(f"These classes have too few cells, and are left out: {listed(small)}", stacklevel=3)
         result = cls([str(name) for name in kept], pd.Index(list(kept)).get_indexer(column.astype(object)), samples)
-        for code, name in enumerate(result.names if samples is not None else []):
-            if (np.bincount(samples[result.codes == code]) >= _FEWEST_CELLS).sum() < 2:  # type: ignore[index]
+        if samples is None:
+            return result
+        for code, name in enumerate(result.names):
+            if (np.bincount(samples[result.codes == code]) >= _FEWEST_CELLS).sum() < 2:
                 raise ValueError(
-                    f"The condition {name!r} has fewer than two samples in {sample_key!r} with {_FEWEST_CELLS} cells or "
-                    "more. Replicates are the unit of the test, so give more, or leave out sample_key to compare cells."
+                    f"The condition {name!r} has fewer than two samples in {sample_key!r} with {_FEWEST_CELLS} cells "
+                    "or more. Replicates are the unit of the test, so give more, or name none to compare the cells."
                 )
         return result
 

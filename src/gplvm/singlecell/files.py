@@ -49,6 +49,15 @@ def from_tables(genes: pd.DataFrame, obs: pd.DataFrame) -> AnnData:
     return AnnData(genes.to_numpy(), obs.rename(index=str), pd.DataFrame(index=genes.columns))
 
 
+def with_unique_genes(adata: AnnData) -> AnnData:
+    """If its genes are only in `raw`, they become its own."""
+    if expression.is_raw(adata, None) and not adata.layers.keys() - {None}:
+        adata = adata.raw.to_adata()
+    expression.warn_if_repeated(adata.var_names)
+    adata.var_names_make_unique()
+    return adata
+
+
 def annotate(adata: AnnData, table: tables.Table, annotations: list[str]) -> None:
     """Add the columns of a second table to obs. Its first column holds the cells' names."""
     path, cells = table.path, _text(table, list(table), annotations)

@@ -26,6 +26,8 @@ interface Scene {
   columns: Columns;
   judged?: Judged;
   clips?: { name: string; rows: Int32Array; seconds: number }[];
+  /** Latent points, from the root of a tree to each of its ends. */
+  lineages?: { name: string; points: number[][] }[];
   decoder: { kind: string };
   view: { kind: string };
   findings: { text: string; sound: boolean }[];
@@ -50,6 +52,8 @@ interface Classes {
   codes: Numbers;
   ordered: boolean;
   graded?: boolean;
+  /** For each level, if the data came with its own. */
+  colours?: (string | null)[];
 }
 
 interface Columns {

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
+from matplotlib.colors import is_color_like, to_hex
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
@@ -14,10 +15,10 @@ from gplvm.plot.canvas import ACCENT, BARS, Colouring, axes, in_natural_order, p
 from gplvm.singlecell import capture, expression
 from gplvm.singlecell.corrected import count_sizes, logged
 from gplvm.singlecell.expression import lookup
+from gplvm.singlecell.pl.drawing import INK, Drawing
 from gplvm.singlecell.results import KEYS, CellMap
 
 _MOST_STAGES = 15
-_INK = "#222222"
 
 
 def embedding(
@@ -35,14 +36,15 @@ def embedding(
     ----------
     adata : AnnData
     color : str, optional
-        A column of `obs`, or a gene. By default the capture time, if the map has one.
+        A column of `obs`, or a gene. By default the capture time or the lineage, if the map has one.
     key : str, optional
         The map's key in `uns`. By default that of `pseudotime`, or else of `embed` or `cell_cycle`.
     dims : (int, int)
         The latent dimensions to show, counted from zero. A map of one is drawn against its standard deviation.
     path : bool
-        Join the stages by arrows. A stage is the cells of one capture time and, if `color` holds classes, one
-        class. Its arrow comes from its own class at the time before, or else from the nearest stage then.
+        Draw the tree, once `tl.lineages` has run. Until then, join the stages by arrows. A stage is the cells of one
+        capture time and, if `color` holds classes, one class. Its arrow comes from its own class at the time before,
+        or else from the nearest stage then.
     ax : matplotlib Axes, optional
     """
     fitted = CellMap.read(adata, key)
@@ -61,7 +63,9 @@ def embedding(
         ax.set_ylim(0, 1.15 * std.max())
     if flat:
         ax.set_ylabel(plain(f"standard deviation of {axis_name(fitted)}"))
-    if path and not flat and _stages(times):
+    if path and not flat and (drawing := Drawing.of(adata, fitted, model.embedding_[:, dims])):
+        drawing.draw(ax)
+    elif path and not flat and _stages(times):
         classes = labels if labels is not None and labels.dtype.kind != "f" else pd.Series(0, adata.obs_names)
         _draw_path(ax, model.embedding_[:, dims], model.lengthscales_[list(dims)], times, pd.factorize(classes)[0])
     return ax
@@ -87,12 +91,12 @@ def pseudotime(
         x = place + np.random.default_rng(0).uniform(-0.3, 0.3, len(mean))
         names = [f"{time:.4g}" for time in stages] + ["unknown"] * bool(np.isnan(times).any())
         ax.set_xticks(range(len(names)), names)
-        ax.hlines(stages, np.arange(len(stages)) - 0.4, np.arange(len(stages)) + 0.4, _INK, linewidth=1, zorder=4)
+        ax.hlines(stages, np.arange(len(stages)) - 0.4, np.arange(len(stages)) + 0.4, INK, linewidth=1, zorder=4)
     elif np.isnan(times).all():
         x = mean.argsort().argsort()
     else:
         x = times
-        ax.axline((np.nanmean(times),) * 2, slope=1, color=_INK, linewidth=1)
+        ax.axline((np.nanmean(times),) * 2, slope=1, color=INK, linewidth=1)
     barred = with_bars(2 * std / (np.ptp(mean) or 1))
     ax.vlines(x[barred], (mean - std)[barred], (mean + std)[barred], **BARS)
     ax.scatter(x, mean, s=np.clip(6000 / len(mean), 1, 24), color=colours, linewidths=0, zorder=3)
@@ -148,15 +152,29 @@ def axis_name(fitted: CellMap, dim: int = 0) -> str:
 
 
 def labels_of(adata: AnnData, fitted: CellMap, color: str | None) -> pd.Series | None:
-    if color is None and fitted.params.get("time_key") not in adata.obs:
+    defaults = fitted.params.get("time_key"), fitted.name("lineage") if fitted.trajectory else None
+    if (color := color or next((name for name in defaults if name in adata.obs), None)) is None:
         return None
-    color = color or fitted.params["time_key"]
-    if color not in adata.obs and color in adata.var_names:
-        gene = np.flatnonzero(adata.var_names == color)[:1]
-        layer = fitted.params.get("layer")
-        values = expression.dense(expression.matrix_of(adata, layer)[0], gene)
-        return pd.Series(logged(values, count_sizes(adata, layer, fitted))[:, 0], name=color)
-    labels, times = lookup(adata.obs, color, "color", "obs"), _times(adata, fitted)
+    own = fitted.params.get("layer")
+    for layer, names in [(own, adata.var_names), (expression.RAW, adata.raw.var_names if adata.raw else [])]:
+        if color not in adata.obs and color in names:
+            matrix, names = expression.matrix_of(adata, layer)
+            values = expression.dense(matrix, np.flatnonzero(names == color))
+            return pd.Series(logged(values, count_sizes(adata, layer, fitted))[:, 0], name=color)
+    labels = _in_order(lookup(adata.obs, color, "color", "obs"), _times(adata, fitted)).copy()
+    labels.attrs = {"colours": colours_of(adata, color)}
+    return labels
+
+
+def colours_of(adata: AnnData, name: str | None) -> dict[Any, str]:
+    """The colours that scanpy keeps in uns for the classes of a column of obs."""
+    colours = list(adata.uns.get(f"{name}_colors", []))
+    if name not in adata.obs or not all(map(is_color_like, colours)) or adata.obs[name].dtype != "category":
+        return {}
+    return dict(zip(adata.obs[name].cat.categories, map(to_hex, colours), strict=False))
+
+
+def _in_order(labels: pd.Series, times: np.ndarray) -> pd.Series:
     if labels.dtype.kind in "iuf" or np.isnan(times).all():
         return labels
     # Classes are listed by their capture time, so that "day 10" comes after "day 2".
@@ -167,7 +185,7 @@ def labels_of(adata: AnnData, fitted: CellMap, color: str | None) -> pd.Series |
 
 
 def _draw_path(ax: Axes, points: np.ndarray, lengthscales: np.ndarray, times: np.ndarray, classes: np.ndarray) -> None:
-    style = {"arrowstyle": "-|>", "color": _INK, "linewidth": 1.2, "shrinkA": 3, "shrinkB": 3}
+    style = {"arrowstyle": "-|>", "color": INK, "linewidth": 1.2, "shrinkA": 3, "shrinkB": 3}
     before: dict[int | None, np.ndarray] = {}
     for time in _stages(times):
         here = times == time
@@ -175,7 +193,7 @@ def _draw_path(ax: Axes, points: np.ndarray, lengthscales: np.ndarray, times: np
         groups = {name: cells for name, cells in groups.items() if cells.sum() >= max(3, 0.05 * here.sum())}
         centres = {name: np.median(points[cells], 0) for name, cells in (groups or {None: here}).items()}
         for name, centre in centres.items():
-            ax.scatter(centre[0], centre[1], s=26, color="white", edgecolors=_INK, zorder=5)
+            ax.scatter(centre[0], centre[1], s=26, color="white", edgecolors=INK, zorder=5)
             parents = np.array([before[name]] if name in before else list(before.values()))
             if len(parents):
                 parent = parents[np.linalg.norm((parents - centre) / lengthscales, axis=1).argmin()]

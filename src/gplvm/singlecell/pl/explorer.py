@@ -13,7 +13,8 @@ from gplvm.explorer.scene import model_scene
 from gplvm.explorer.summary import Words
 from gplvm.singlecell import expression
 from gplvm.singlecell.corrected import count_sizes
-from gplvm.singlecell.pl.cells import axis_name, labels_of, model_of_cells, time_ticks
+from gplvm.singlecell.pl.cells import axis_name, colours_of, labels_of, model_of_cells, time_ticks
+from gplvm.singlecell.pl.drawing import Drawing
 from gplvm.singlecell.results import CellMap
 
 
@@ -27,12 +28,15 @@ def explore(
 ) -> Report:
     """A page on which to move over the map of the cells, and see their genes there and along pseudotime.
 
-    It holds all of `obs`. `color` and `key` are as in `embedding`, and `title` and `warnings` as in `gplvm.explore`.
+    It holds all of `obs`, and any lineages and fates. `color` and `key` are as in `embedding`, and `title` and `warnings` as in `gplvm.explore`.
     """
     fitted = CellMap.read(adata, key)
     model, labels, annotations = model_of_cells(adata, fitted), labels_of(adata, fitted, color), adata.obs.copy()
     if labels is not None and (labels.name in annotations or labels.name not in model.feature_names_in_):
         annotations[labels.name] = labels.array
+    if drawing := Drawing.of(adata, fitted, model.embedding_):
+        for name, chances in adata.obsm[fitted.name("fates")].items():
+            annotations[f"fate: {name}"] = chances.to_numpy().round(3)
     annotations = annotations.rename_axis(adata.obs_names.name or "cell").reset_index(allow_duplicates=True)
     words = Words("cell", "gene" if fitted.params.get("use_rep") in (None, "X") else "component")
     scene = model_scene(model, annotations, words, _evidence(adata, fitted))
@@ -42,6 +46,12 @@ def explore(
     if fitted.clock:
         ticks = time_ticks(adata, fitted, model.embedding_[:, 0])
         scene["axes"][0] |= {"knots": fitted.clock.scale._asdict(), "ticks": ticks.tolist()}
+    if drawing:
+        lines = zip(drawing.names, drawing.lineages, strict=True)
+        scene["lineages"] = [{"name": name, "points": line.round(5).tolist()} for name, line in lines]
+    for annotation in scene["annotations"]:
+        if colours := {str(name): own for name, own in colours_of(adata, annotation["name"]).items()}:
+            annotation["colours"] = [colours.get(level) for level in annotation["levels"]]
     if fitted.column:
         scene["first"] = 0, scene["first"][0] or scene["first"][1]
     # Cells without names have the lines of their file or a count from zero, which would pass for their numbers.

@@ -14,7 +14,7 @@ from gplvm.plot.canvas import MUTED, Colouring, plain
 from gplvm.singlecell import expression, get
 from gplvm.singlecell.corrected import corrected, count_sizes, logged
 from gplvm.singlecell.expression import lookup
-from gplvm.singlecell.pl.cells import axis_name
+from gplvm.singlecell.pl.cells import axis_name, colours_of
 from gplvm.singlecell.results import TRENDS, map_behind
 from gplvm.singlecell.trends import stored
 
@@ -45,7 +45,9 @@ def trends(adata: AnnData, genes: int | str | Sequence[str] = 8, *, key: str = T
     fitted = map_behind(adata, params["time_key"])
     sizes = count_sizes(adata, params.get("layer"), fitted)
     expressed = corrected(adata, logged(expression.dense(matrix, columns), sizes), fitted)
-    legend = Colouring(pd.Series(pd.Categorical(lineages, lineages), name=params.get("lineage_key")), len(lineages))
+    classes = pd.Series(pd.Categorical(lineages, lineages), name=params.get("lineage_key"))
+    classes.attrs["colours"] = {str(name): own for name, own in colours_of(adata, params.get("lineage_key")).items()}
+    legend = Colouring(classes, len(lineages))
     colours: Any = MUTED
     if params.get("lineage_key") in adata.obs:
         codes = pd.Index(lineages).get_indexer(adata.obs[params["lineage_key"]].astype(str))

@@ -38,7 +38,7 @@ function byValue(values) {
 }
 
 /** @type {(classes: Classes) => Colouring} */
-function byClass({ levels, codes, ordered, graded }) {
+function byClass({ levels, codes, ordered, graded, colours }) {
   /** @type {number[][]} */
   const members = levels.map(() => []);
   for (const row of allRows) members[codes[row]].push(row);
@@ -46,7 +46,11 @@ function byClass({ levels, codes, ordered, graded }) {
   const named = present.sort((a, b) => members[b].length - members[a].length).slice(0, graded ? 50 : PALETTE.length);
   named.sort((a, b) => (ordered ? a - b : naturally(levels[a], levels[b])));
   const colourOf = (/** @type {number} */ i) => (graded ? shade(i / Math.max(named.length - 1, 1)) : PALETTE[i]);
-  const groups = named.map((code, i) => ({ name: levels[code], colour: colourOf(i), rows: members[code] }));
+  const groups = named.map((code, i) => ({
+    name: levels[code],
+    colour: colours?.[code] ?? colourOf(i),
+    rows: members[code],
+  }));
   const kept = new Set(named);
   const left = allRows.filter((row) => !kept.has(codes[row]));
   const rest = [

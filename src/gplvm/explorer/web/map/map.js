@@ -7,6 +7,7 @@ import { counted } from "../base/text.js";
 import { nameOf, unusual } from "../model/rows.js";
 import { allRows, hasFewRows, nRows, scene, stds } from "../model/scene.js";
 import { Fog } from "./fog.js";
+import { drawTree } from "./tree.js";
 
 const MOST_BARS = 300;
 const BAR_INK = 8; // the length of all the error bars together, in widths of the map
@@ -101,6 +102,7 @@ export class LatentMap {
       this.#drawPoints(radius);
       const ring = { colour: INK, radius: radius + 2.5, hollow: true };
       frame.dots(this.plane.values, unusual.slice(0, MOST_MARKED), ring);
+      drawTree(frame, this.plane.dims);
       frame.lines([this.path], PROBE, 2.5);
       if (scene.named && hasFewRows) this.#drawNames();
     });

@@ -3,6 +3,7 @@
 import { caption, INK, PROBE } from "../base/dom.js";
 import { Frame } from "../base/frame.js";
 import { extent, padded, scattered, steps } from "../base/numbers.js";
+import { nameAt } from "../map/tree.js";
 import { columns, comparable, ranked } from "../model/columns.js";
 import { decoder } from "../model/decoder.js";
 import { allRows, axisOf, means, pointOf, scene } from "../model/scene.js";
@@ -10,6 +11,7 @@ import { ProfileView } from "./profile.js";
 
 const MOST_CELLS = 1500;
 const POINTS = 50;
+const BRANCHES = scene.axes.length > 1 && scene.lineages?.[1] ? scene.lineages : [];
 
 /** @implements {View} */
 export class CellsView extends ProfileView {
@@ -19,6 +21,8 @@ export class CellsView extends ProfileView {
   gene = ranked[0];
   /** @type {number[][]} the mean and standard deviation at each of the times */
   course = [];
+  /** @type {{name: string, times: number[], course: number[][]}[]} the same along each lineage, if there are several */
+  lineages = [];
   /** @type {number[]} by row */
   levels = [];
 
@@ -27,7 +31,10 @@ export class CellsView extends ProfileView {
     this.map = page.map;
     const held = scene.axes.length > 1 ? ", with the other dimensions held at the ring's" : "";
     const dots = columns.measured ? "as measured" : "as the model fits them";
-    const note = `Dots are cells, ${dots}. The line is what the model expects${held}. Choose a ${scene.item} below.`;
+    const line = BRANCHES.length
+      ? "The lines are what the model expects along each lineage"
+      : `The line is what the model expects${held}`;
+    const note = `Dots are cells, ${dots}. ${line}. Choose a ${scene.item} below.`;
     holder.prepend(this.chart.canvas, caption(note));
     this.chart.canvas.onpointerdown = this.chart.canvas.onpointermove = (event) => {
       const [time] = this.chart.toPlace(this.chart.pixelsOf(event));
@@ -53,8 +60,14 @@ export class CellsView extends ProfileView {
     chart.paint(() => {
       for (const { colour, rows } of this.#groups())
         chart.dots([means[0], levels], rows, { colour, radius: 2, opacity: 0.55 });
-      const [mean, std] = [0, 1].map((part) => this.course.map((own) => own[part]));
-      chart.band(times, mean, std, PROBE);
+      const lines = BRANCHES.length ? this.lineages : [{ name: "", times, course: this.course }];
+      for (const line of lines) {
+        const [mean, std] = [0, 1].map((part) => line.course.map((own) => own[part]));
+        const own = BRANCHES.length ? (this.map.groups.find(({ name }) => name === line.name)?.colour ?? INK) : PROBE;
+        chart.band(line.times, mean, BRANCHES.length ? [] : std, own);
+      }
+      for (const line of this.lineages)
+        nameAt(chart, line.name, [line.times[line.times.length - 1], line.course[line.times.length - 1][0]]);
       chart.lines([chart.axes[1].range.map((level) => [point[0], level])], INK, 1, 0.7);
     });
   }
@@ -76,6 +89,11 @@ export class CellsView extends ProfileView {
 
   #draw(/** @type {number} */ gene) {
     this.gene = gene;
+    this.lineages = BRANCHES.map(({ name, points }) => ({
+      name,
+      times: points.map(([time]) => time),
+      course: points.map((point) => decoder.column(point, gene)),
+    }));
     for (const row of this.cells)
       this.levels[row] = columns.measured ? comparable(row, gene) : decoder.column(pointOf(row), gene)[0];
     const range = padded([...this.cells.map((row) => this.levels[row]), columns.low[gene], columns.high[gene]], 0.03);
