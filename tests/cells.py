@@ -3,10 +3,13 @@
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy.spatial.distance import cdist
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
+
+from gplvm.singlecell import tl
 
 N_GENES = 24
 
@@ -96,7 +99,7 @@ def phase_accuracy(angle, phases):
     return cross_val_score(KNeighborsClassifier(15), points, phases, cv=folds).mean()
 
 
-def tree(n_ends, n_cells=500, seed=0, n_genes=60, noise=0.5, shares=None, counts=False, n_programs=0):
+def tree(n_ends, n_cells=500, seed=0, n_genes=120, noise=0.5, shares=None, counts=False, n_programs=0):
     """Cells of a random tree, evenly spread in obs["truth"] from 0 to 1. Each is bound for its obs["fate"].
 
     Each lineage but the first leaves an earlier one, and then a sixth of the genes take another course. var["kind"]
@@ -109,7 +112,7 @@ def tree(n_ends, n_cells=500, seed=0, n_genes=60, noise=0.5, shares=None, counts
     mean = np.where(rng.random(n_genes) < 0.7, expit(x), np.exp(-(x**2) / 2)) * rng.choice([-2, 2], n_genes)
     mean *= kind != "flat"
     turns, parted = [np.zeros(mean.shape)], np.zeros(n_genes, bool)
-    for when in np.sort(rng.uniform(0.2, 0.65, n_ends - 1)):
+    for when in (forks := np.sort(rng.uniform(0.2, 0.65, n_ends - 1))):
         size = rng.choice([-1, 1], n_genes) * rng.uniform(1.5, 3, n_genes) * (rng.random(n_genes) < 0.5)
         size *= kind == "parting"
         ramp = np.tanh(np.maximum(truth - when, 0) / 0.4)
@@ -126,4 +129,43 @@ def tree(n_ends, n_cells=500, seed=0, n_genes=60, noise=0.5, shares=None, counts
         values = mean + noise * rng.standard_normal(mean.shape)
     adata = as_anndata(values, truth=truth, fate=fate)
     adata.var["kind"] = np.where((kind == "parting") & ~parted, "shared", kind)
+    adata.uns["forks"] = forks
     return adata
+
+
+def rooted(adata, **options):
+    """With its pseudotime from the earliest cell, and its lineages."""
+    tl.pseudotime(adata, root=adata.obs.truth.idxmin(), **options)
+    tl.lineages(adata)
+    return adata
+
+
+def true_fates(adata):
+    """For each end that was found, the true fate of its cell."""
+    return adata.obs.fate[adata.uns["gplvm_lineages"]["ends"].cell].to_numpy()
+
+
+def snapshot(folder, name):
+    """A published set with its stages in obs["time"] and its types in obs["label"], and the earliest stage's medoid."""
+    files = {"packer": "packer_worm", "larry": "larry", "schlitzer": "schlitzer_dc", "hsiao": "hsiao_fucci"}
+    if name in files:
+        table = pd.read_csv(next((folder / "trajectories").glob(f"sc_{files[name]}.csv*")), index_col=0)
+        values, obs = table.filter(like="g:"), table.loc[:, ~table.columns.str.startswith("g:")].rename(index=str)
+        if name != "schlitzer":
+            values = np.log1p(values.div(values.sum(axis=1), axis=0) * values.sum(axis=1).median())
+        time, label = {"packer": ("embryo_time", "cell_type"), "larry": ("day", "state")}.get(name, ("stage",) * 2)
+        if name != "hsiao":
+            obs = obs.assign(label=obs[label], time=obs[time].map(lambda x: {"MDP": 0, "CDP": 1, "PreDC": 2}.get(x, x)))
+        adata = AnnData(values.to_numpy(float), obs, pd.DataFrame(index=values.columns))
+    else:
+        adata = published(folder, name)
+        adata.obs["label"] = adata.obs.get("stage", adata.obs.time)
+    if name == "guo":
+        adata.X = -adata.X
+    first = adata[adata.obs.time == adata.obs.time.min()] if "time" in adata.obs else adata[:1]
+    return adata, first.obs_names[cdist(first.X, first.X).sum(1).argmin()]
+
+
+def ring_agreement(angle, truth):
+    """One if the angles are the same up to rotation and reflection."""
+    return max(abs(np.exp(1j * (np.asarray(angle) - sign * np.asarray(truth))).mean()) for sign in (1, -1))

@@ -7,7 +7,7 @@ import matplotlib
 import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
-from cells import course
+from cells import course, rooted, tree
 from experiments import family
 from pages import BROWSER, Visit, launched
 from support import MODELS, sheet
@@ -112,6 +112,12 @@ def fitted(request):
 def timed():
     """`course()` with its pseudotime. Tests must not change it."""
     return tl.pseudotime(course(), "hours", copy=True)
+
+
+@pytest.fixture(scope="session")
+def forked():
+    """500 cells of a tree with three ends, with their pseudotime and lineages. Tests must not change it."""
+    return rooted(tree(3, 800)[:500].copy())
 
 
 @pytest.fixture(scope="session")

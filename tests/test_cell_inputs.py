@@ -141,7 +141,7 @@ def test_a_representation_can_stand_in_for_the_genes():
         (lambda a: tl.pseudotime(a, "hours", layer="spliced"), "layer names 'spliced'"),
         (lambda a: tl.pseudotime(a, "hours", layer="zero"), r"layers\['zero'\] are all zero"),
         (lambda a: tl.pseudotime(a, "hours", prior_std=-1), "prior_std must be a positive"),
-        (lambda a: tl.pseudotime(a, "hours", root=0), "time_key or root"),
+        (lambda a: tl.pseudotime(a, "hours", root=a.obs.hours.idxmax()), "captured at 36.*time_key or root"),
         (lambda a: tl.pseudotime(a, "hours", 0), "n_components"),
         (lambda a: tl.pseudotime(a, root="nobody"), "root is 'nobody'"),
         (lambda a: tl.embed(a, use_rep="X_pca"), "use_rep names 'X_pca'"),
@@ -205,6 +205,43 @@ def test_gene_programs_of_format_1_still_open():
     again = tl.ingest(anndata.AnnData(saved.X, saved.obs[["hours"]], saved.var[[]]), saved, copy=True)
     same_times(again, saved, 0.1)
     np.testing.assert_allclose(again.obsm["gplvm_time_programs"], saved.obsm["gplvm_time_programs"])
+
+
+def test_a_pseudotime_of_format_1_asks_for_a_new_fit_before_lineages():
+    with pytest.raises(ValueError, match=r"earlier gplvm.*Run tl\.pseudotime again"):
+        tl.lineages(anndata.read_h5ad(FIXTURES / "format-1" / "cells.h5ad"))
+
+
+def test_results_of_format_2_still_open():
+    saved = anndata.read_h5ad(FIXTURES / "cells-2.h5ad")
+    again = tl.ingest(anndata.AnnData(saved.X, saved.obs[["plate"]], saved.var[[]]), saved, copy=True)
+    same_times(again[1:], saved[1:], 1e-5)  # the first is the root
+    np.testing.assert_allclose(again.obsm["gplvm_fates"], saved.obsm["gplvm_fates"], atol=1e-5)
+    assert (len(saved.uns["gplvm_lineages"]["ends"]), len(get.tests(saved))) == (2, saved.n_vars)
+
+
+def test_repeated_gene_names_are_made_unique(timed):
+    adata = course()
+    adata.var_names = ["g0", "g0", *adata.var_names[2:]]
+    for tool, arguments in [(tl.pseudotime, ["hours"]), (tl.gene_trends, [])]:
+        with pytest.warns(UserWarning, match="More than one gene is named g0"):
+            tool(adata, *arguments)
+    same_times(adata, timed)
+    assert adata.var.gplvm_trends_score.iloc[1] == adata.uns["gplvm_trends"]["ranking"].score["g0-1"]
+
+
+def test_genes_in_raw_and_colours_in_uns_are_used_as_scanpy_uses_them(timed):
+    adata = timed.copy()
+    adata.raw = anndata.AnnData(adata.obs[["truth"]].to_numpy(), var=pd.DataFrame(index=["hidden"]))
+    np.testing.assert_array_equal(
+        *(pl.pseudotime(adata, color).collections[-1].get_facecolor() for color in ("hidden", "truth"))
+    )
+    assert list(tl.gene_trends(adata, use_raw=True, copy=True).uns["gplvm_trends"]["genes"]) == ["hidden"]
+    adata.obs["kind"], adata.uns["kind_colors"] = pd.Categorical(["b", "a"] * 80), ["#ff0000", "blue"]
+    drawn = pl.embedding(adata, "kind").collections[-1].get_facecolor()
+    np.testing.assert_array_equal(drawn[:2, :3], [[0, 0, 1], [1, 0, 0]])
+    bare = anndata.AnnData(None, adata.obs[["hours"]], raw={"X": adata.X, "var": adata.var[[]]})
+    same_times(tl.pseudotime(bare, "hours", copy=True), timed)
 
 
 def test_results_of_a_newer_format_are_refused(timed):

@@ -1,16 +1,19 @@
 """Real cells, shuffled, with default settings. `benchmarks/single_cell.py` repeats these beside other methods."""
 
 import anndata
+import numpy as np
 import pytest
 import scanpy as sc
-from cells import hidden_time_auc, hide_times, phase_accuracy, published
+from cells import hidden_time_auc, hide_times, phase_accuracy, published, snapshot
 from scipy.stats import spearmanr
+from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 from support import neighbour_errors
 
-from gplvm.singlecell import tl
+from gplvm.singlecell import get, tl
 
 
 def test_guo_parts_te_from_icm_and_then_pe_from_epi(data_folder):
@@ -52,3 +55,52 @@ def test_a_scanpy_workflow(data_folder, tmp_path):
         cross_val_score(KNeighborsClassifier(15), x, adata.obs.bulk_labels).mean() for x in (points, adata.X)
     )
     assert ours > max(naive, 0.75)
+
+
+def with_lineages(folder, name, **options):
+    adata, root = snapshot(folder, name)
+    tl.pseudotime(adata, root=root, **options)
+    tl.lineages(adata, label_key="label")
+    return adata, root
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 10))])
+def test_guo_from_a_root_alone(data_folder, seed):
+    adata, root = with_lineages(data_folder, "guo", random_state=seed)
+    cells, fates = adata.obs, adata.obsm["gplvm_fates"]
+    assert cells.gplvm_pseudotime[root] == 0
+    assert spearmanr(cells.gplvm_pseudotime, cells.time).statistic >= 0.85
+    assert sorted(fates) == ["64 EPI", "64 PE", "64 TE"]
+    assert (fates.idxmax(axis=1) == cells.label)[cells.time == 6].mean() >= 0.95
+    assert cells.gplvm_lineage[cells.time <= 2].isna().all()
+    assert fates[cells.time <= 2].to_numpy().max() < 0.8
+
+    tl.gene_tests(adata, "lineages")
+    markers = get.tests(adata, ["64 PE", "64 EPI"]).loc[["Pdgfra", "Gata4", "Nanog", "Sox2"]]
+    assert (markers.q_value < 0.05).all()
+    assert np.sign(markers.effect).tolist() == [1, 1, -1, -1]
+    adata.obs["random"] = np.random.default_rng(0).choice(["a", "b"], len(adata))
+    assert get.tests(tl.gene_tests(adata, "random", copy=True)).q_value.min() > 0.05
+
+
+@pytest.mark.slow
+def test_the_worms_neuron_types_are_its_ends(data_folder):
+    assert set(with_lineages(data_folder, "packer")[0].obsm["gplvm_fates"]) >= {"ADL", "ASG", "AWA", "AWB", "AWC"}
+
+
+@pytest.mark.slow
+def test_klein_from_a_root_alone_says_that_its_order_is_a_guess(data_folder):
+    with pytest.warns(UserWarning, match="order is a guess"):
+        assert with_lineages(data_folder, "klein")[0].obs.gplvm_pseudotime_std.median() > 0.05
+
+
+@pytest.mark.slow
+def test_labels_are_carried_to_held_out_blood_cells(data_folder):
+    adata = anndata.read_h5ad(data_folder / "single_cell" / "pbmc68k_reduced.h5ad")
+    held_out = np.random.default_rng(0).random(700) < 0.3
+    old, new = tl.embed(adata[~held_out], copy=True), adata[held_out].copy()
+    truth = new.obs.pop("bulk_labels")
+    tl.ingest(new, old, obs="bulk_labels")
+    naive = make_pipeline(PCA(30, random_state=0), KNeighborsClassifier(15)).fit(old.X, old.obs.bulk_labels)
+    assert (new.obs.bulk_labels == truth).mean() >= naive.score(new.X, truth)
+    assert new.obs.gplvm_foreign.mean() < 0.05

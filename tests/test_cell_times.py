@@ -4,7 +4,7 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from cells import N_GENES, as_anndata, course, courses, droplets, fork, ring
+from cells import N_GENES, as_anndata, course, courses, droplets, fork, ring, ring_agreement
 from scipy.stats import spearmanr
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
@@ -26,11 +26,6 @@ def error(cells):
 
 def agreement(adata):
     return spearmanr(adata.obs.gplvm_pseudotime, adata.obs.truth).statistic
-
-
-def ring_agreement(angle, truth):
-    """One if the angles are the same up to rotation and reflection."""
-    return max(abs(np.exp(1j * (np.asarray(angle) - sign * np.asarray(truth))).mean()) for sign in (1, -1))
 
 
 def separability(points, classes):
@@ -166,6 +161,19 @@ def test_a_second_dimension_shows_the_branches():
         assert cross_val_score(LogisticRegression(), late.obsm["X_gplvm_time"][:, 1:], late.obs.fate).mean() > 0.95
         np.testing.assert_array_equal(adata.obsm["X_gplvm_time"][:, 0], adata.obs.gplvm_pseudotime)
     assert 0.8 <= coverage(pd.concat(adata.obs for adata in forks)) <= 0.95
+
+
+def test_capture_times_give_way_to_a_clear_tree():
+    adata, query = fork(), fork(seed=10)
+    curve = tl.pseudotime(adata, "hours", prior_std=6, copy=True)
+    tl.pseudotime(adata, "hours")
+    tl.lineages(adata, label_key="fate")
+    tl.ingest(query, adata)
+    assert agreement(adata) > agreement(curve)
+    assert error(query.obs) < 0.6 * rmse(query.obs.hours, query.obs.truth)
+    assert coverage(query.obs) >= 0.85
+    late = query.obs[query.obs.truth > 28]
+    assert (late.gplvm_lineage.astype(str) == late.fate.astype(str)).mean() > 0.95
 
 
 def test_a_ring_is_recovered_and_its_ends_meet():

@@ -18,11 +18,11 @@ def cell_table(adata: Any) -> pd.DataFrame:
     for dim in range(1, mean.shape[1]):
         table[f"h{dim + 1}"], table[f"h{dim + 1}_std"] = mean[:, dim], std[:, dim]
     fates = adata.obsm["gplvm_fates"].reset_index(drop=True).add_prefix("fate:")
-    heading = pd.concat([obs.pop("gplvm_foreign"), obs.pop("gplvm_lineage"), fates], axis=1)
+    heading = pd.DataFrame({name: obs.pop(f"gplvm_{name}") for name in ("foreign", "lineage")}).join(fates)
     return beside(beside(table, obs), heading)
 
 
-def test_table(adata: Any, keys: dict[str, str]) -> pd.DataFrame:
+def gene_table(adata: Any, keys: dict[str, str]) -> pd.DataFrame:
     """The tests under these keys of uns, one after another."""
     tables = {name: get.tests(adata, key=key) for name, key in keys.items()}
     return pd.concat(tables, names=["test"]).reset_index() if tables else pd.DataFrame(columns=["test", "gene"])

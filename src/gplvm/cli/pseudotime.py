@@ -136,7 +136,7 @@ def pseudotime(
             tl.lineages(adata, ends, label_key=label if names_ends else None)
             found = adata.uns["gplvm_lineages"]["ends"].index
             tl.gene_trends(adata, lineage or ("gplvm_lineage" if len(found) > 1 else None), layer=layer)
-            tests = cell_outputs.test_table(adata, _test_genes(adata, condition, sample))
+            tests = cell_outputs.gene_table(adata, _test_genes(adata, condition, sample))
         ranking, warned = adata.uns["gplvm_trends"]["ranking"], on_reading + warned
         summary: dict[str, Any] = cell_outputs.summary(adata) | {"seconds": round(perf_counter() - began, 3)}
         summary |= {"time": time, "seed": seed, "layer": layer, **settings, "warnings": warned}

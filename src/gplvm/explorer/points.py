@@ -42,4 +42,6 @@ def _annotation(name: str, column: pd.Series) -> dict[str, Any]:
     levels = np.asarray(levels) if ordered or levels.dtype.kind == "f" else levels
     texts = [str(level).removesuffix(".0" * (levels.dtype.kind == "f")) for level in levels]
     codes = np.where(codes < 0, len(texts), codes).astype(np.min_scalar_type(len(texts)))
+    # pandas sorts text by its letters, so only another order can be one that the user chose.
+    ordered = ordered and (column.dtype.ordered or texts != sorted(texts))
     return {"name": name, "levels": [*texts, ""], "codes": codes, "ordered": ordered}

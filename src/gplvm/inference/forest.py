@@ -23,7 +23,7 @@ class Timed(NamedTuple):
 
 
 class Forest(NamedTuple):
-    """The first tree is the best of those that have the commonest number of leaves."""
+    """The first tree is the best of those that have the likeliest number of leaves."""
 
     trees: list[Tree]
     origins: np.ndarray  # each tree's node at time zero. Any nodes before it hold the rows just behind the root.

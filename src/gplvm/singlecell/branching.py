@@ -143,7 +143,7 @@ def _branches(fates: Fates, times: list[np.ndarray]) -> pd.DataFrame:
     partings = np.array([_partings(fates.routes(number), own) for number, own in enumerate(times)])
     rows: list[dict[str, Any]] = []
     branch_of: dict[int, int] = {}
-    for node in np.flatnonzero(routes.any(1)):
+    for node in np.flatnonzero(routes.any(1)).tolist():
         parent, ends = parents[node], routes[node]
         if node and (ends == routes[parent]).all():
             branch_of[node] = branch_of[parent]

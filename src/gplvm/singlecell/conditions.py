@@ -1,11 +1,11 @@
 """The conditions of a gene test, and their replicate samples."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from gplvm.data.checks import warn
 from gplvm.inference.contrasts import moderated
 from gplvm.singlecell.expression import lookup
 from gplvm.tables import listed
@@ -36,7 +36,7 @@ class Conditions(NamedTuple):
                 f"with {_FEWEST_CELLS} cells or more. A test needs at least two groups."
             )
         if len(small := counts.index[counts > 0].difference(kept)):
-            warnings.warn(f"These classes have too few cells, and are left out: {listed(small)}", stacklevel=3)
+            warn(f"These classes have too few cells, and are left out: {listed(small)}")
         result = cls([str(name) for name in kept], pd.Index(list(kept)).get_indexer(column.astype(object)), samples)
         if samples is None:
             return result
@@ -56,10 +56,9 @@ class Conditions(NamedTuple):
         classes = [name for name in known if name == between or known[name].dtype.kind not in "iuf"]
         nested = [name for name in classes if codes.groupby(known[name].array, observed=True).nunique().max() == 1]
         if self.samples is None and (others := [name for name in nested if name != between]):
-            warnings.warn(
+            warn(
                 f"Each class of {listed(others)} has only one condition, so their differences pass for the "
-                "conditions'. If they are replicates, name them as sample_key.",
-                stacklevel=3,
+                "conditions'. If they are replicates, name them as sample_key."
             )
         return known.drop(columns=nested)
 

@@ -1,6 +1,5 @@
 """From an AnnData to the table that a model reads: which matrix, which genes and which covariates."""
 
-import warnings
 from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any
@@ -10,6 +9,7 @@ import pandas as pd
 from anndata import AnnData
 from anndata.utils import make_index_unique
 
+from gplvm.data.checks import warn
 from gplvm.singlecell.cells import Cells
 from gplvm.tables import listed
 
@@ -92,10 +92,9 @@ def training_table(adata: AnnData, layer: str | None, use_rep: str | None, mask_
         )
     columns, variances = columns[variances != 0], variances[variances != 0]
     if genes and _is_unmarked(_var(adata, layer), mask_var) and len(columns) > _MOST_UNMARKED_GENES:
-        warnings.warn(
+        warn(
             f"No genes are marked as highly variable, so the {_MOST_UNMARKED_GENES} with the greatest variance are "
-            "used. To choose, run scanpy.pp.highly_variable_genes first, or pass mask_var=None for all.",
-            stacklevel=4,
+            "used. To choose, run scanpy.pp.highly_variable_genes first, or pass mask_var=None for all."
         )
         columns = np.sort(columns[np.argsort(-variances, kind="stable")[:_MOST_UNMARKED_GENES]])
     return Cells.of(matrix, columns, adata.obs_names, names[columns])
@@ -108,7 +107,7 @@ def matching_table(adata: AnnData, layer: str | None, use_rep: str | None, wante
     if not len(columns):
         raise ValueError(f"The new cells have none of the fitted genes: {listed(wanted)}. Use the same var_names.")
     if len(absent):
-        warnings.warn(f"These genes are absent from the new cells, and count as gaps: {listed(absent)}", stacklevel=4)
+        warn(f"These genes are absent from the new cells, and count as gaps: {listed(absent)}")
     return Cells.of(
         matrix, np.append(columns, -1)[names[columns].get_indexer(wanted)], adata.obs_names, pd.Index(wanted)
     )
@@ -140,20 +139,18 @@ def require_finite(values: np.ndarray, cells: pd.Index, genes: pd.Index) -> None
 
 def warn_if_repeated(names: pd.Index, among: Any = True) -> None:
     if len(repeated := names[names.duplicated() & among].unique()):
-        warnings.warn(
+        warn(
             f"More than one gene is named {listed(repeated)}. The later ones are called {repeated[0]}-1 and so on, as "
-            "adata.var_names_make_unique() would call them.",
-            stacklevel=5,
+            "adata.var_names_make_unique() would call them."
         )
 
 
 def warn_if_counts(values: np.ndarray | Cells, also: str = "") -> None:
     seen = np.nan_to_num(values[:1000])
     if seen.min() >= 0 and seen.max() > 1 and (seen == seen.round()).all():
-        warnings.warn(
+        warn(
             "The expression values look like raw counts, but the model expects normalised, logged ones. Run "
-            f"scanpy.pp.normalize_total and scanpy.pp.log1p first (--normalize on the command line){also}.",
-            stacklevel=4,
+            f"scanpy.pp.normalize_total and scanpy.pp.log1p first (--normalize on the command line){also}."
         )
 
 

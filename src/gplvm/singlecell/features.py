@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.extmath import randomized_svd
 
+from gplvm.data.checks import warn
 from gplvm.data.covariates import Covariates
 from gplvm.singlecell.cells import Cells
 from gplvm.tables import listed
 
 _CELLS = 5000  # that the components are learnt from
-_FEWEST, _MOST = 5, 15  # components
+_FEWEST, _ALLOWED, _MOST = 5, 8, 15  # components: the middle number is allowed even to a small panel of genes
 _GENES_PER_COMPONENT = 4  # with fewer, a component could be one gene's dropouts
 _CLIP = 6  # standard deviations of a gene
 _LEAST_NOISE = 0.1  # of a gene's variance
@@ -38,7 +39,11 @@ class Features(NamedTuple):
         spread = np.sqrt((centred**2).sum(0, dtype=float) / seen)
         spread = np.where(spread > 0, spread, np.inf) if genes else np.full(n_columns, spread.max())
         scaled = np.clip(centred / np.float32(spread), -_CLIP, _CLIP) if genes else centred / np.float32(spread)
-        most = np.clip(n_columns // _GENES_PER_COMPONENT, _FEWEST, _MOST) if genes else _MOST
+        most = (
+            np.clip(n_columns // _GENES_PER_COMPONENT, np.clip(n_columns // 2, _FEWEST, _ALLOWED), _MOST)
+            if genes
+            else _MOST
+        )
         most, noise = min(int(most), *values.shape), np.ones(n_columns)
         if genes and n_columns >= 2 * most:
             variances, axes = _components(scaled, most)
@@ -116,10 +121,9 @@ def warn_if_confounded(cells: Cells, known: pd.DataFrame, *, genes: bool) -> Non
         if along / leading.sum() > _ALONG * across and along > _SHARE * total[leading].sum():
             result.append(name)
     if result:
-        warnings.warn(
+        warn(
             f"These covariates seem confounded with time, as when each day has its own batch: {listed(result)}. Taking "
-            "out their effect takes out part of the trajectory too. If so, leave them out, or give the capture times.",
-            stacklevel=3,
+            "out their effect takes out part of the trajectory too. If so, leave them out, or give the capture times."
         )
 
 

@@ -1,6 +1,5 @@
 """A fitted map, and where it lives in an AnnData. All of it is plain arrays and text, so `write_h5ad` keeps it."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from io import BytesIO
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
+from gplvm.data.checks import warn
 from gplvm.persistence import archive
 from gplvm.singlecell.cells import Cells
 from gplvm.singlecell.clock import Clock, Scale, TimePrior
@@ -164,9 +164,7 @@ def forget_followers(adata: AnnData, fitted: CellMap, *, quietly: bool = False) 
             continue
         if not (quietly and entry["tool"] == "lineages"):
             what = entry["tool"].replace("_", " ")
-            warnings.warn(
-                f"The {what} in uns[{key!r}] follow the old times. Run tl.{entry['tool']} again.", stacklevel=4
-            )
+            warn(f"The {what} in uns[{key!r}] follow the old times. Run tl.{entry['tool']} again.")
         if entry["tool"] == "lineages":
             del adata.uns[key]
             adata.obsm.pop(fitted.name("fates"), None)

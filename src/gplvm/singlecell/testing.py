@@ -1,6 +1,5 @@
 """Tests of which genes change over time, between lineages or between conditions."""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any
@@ -10,6 +9,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy.stats import false_discovery_control
 
+from gplvm.data.checks import warn
 from gplvm.fitting.trees.ends import fates_of
 from gplvm.singlecell import comparisons, expression, results, unbiased
 from gplvm.singlecell.branching import found
@@ -123,7 +123,7 @@ def gene_tests(
 
 def table_of(entry: Mapping[str, Any], groups: Sequence[str] | None) -> pd.DataFrame:
     """Each gene's surest comparison, by Bonferroni's rule, and then Benjamini and Hochberg's over the genes."""
-    pairs = [(str(a), str(b)) for a, b in zip(entry["group"], entry["reference"], strict=True)]
+    pairs = [tuple(map(str, pair)) for pair in zip(entry["group"], entry["reference"], strict=True)]
     chosen, sign = np.arange(len(pairs)), 1
     if groups is not None:
         wanted = tuple(map(str, groups)) + (START,) * ("between" not in entry["params"])
@@ -182,4 +182,4 @@ def _check_tested(labels: np.ndarray, untested: np.ndarray) -> None:
     if untested.all():
         raise ValueError(f"There are too few cells at the same times to test {text}. Give more cells.")
     if untested.any():
-        warnings.warn(f"There are too few cells at the same times to test {text}.", stacklevel=3)
+        warn(f"There are too few cells at the same times to test {text}.")

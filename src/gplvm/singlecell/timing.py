@@ -23,6 +23,7 @@ from gplvm.singlecell.trajectory import Reading, Trajectory, warn_if_foreign
 
 _BRANCH_INDUCING = 40  # as in Ahmed et al.
 _PATH_INDUCING, _LANE_INDUCING, _MOST_INDUCING = 16, 8, 64  # for a map that follows a tree
+_ALLOWANCE = 0.03  # by which the trees may follow the captures less well than the curve, in rank correlation
 _SPAN = 4.0  # of a map that follows a tree from its root, in latent units
 
 
@@ -48,7 +49,7 @@ def pseudotime(
 
     From a root, time grows along every branch of a tree through the cells. Ten trees are fitted, each from its own
     start and subsample, and the error bars include their disagreement. Capture times are the prior of a curve
-    (Ahmed et al., 2019), which gives way to the trees if they clearly branch and follow the captures better.
+    (Ahmed et al., 2019), which gives way to the trees if they clearly branch and follow the captures as well.
 
     Parameters
     ----------
@@ -165,11 +166,11 @@ def _follow_tree(
 
 
 def _tree_is_better(trajectory: Trajectory, reading: Reading, latent: np.ndarray, times: np.ndarray) -> bool:
-    """One curve lays branches end to end. The trees have hardly seen the captures, so matching it is a high bar."""
+    """One curve lays branches end to end. It has seen the captures, which the trees hardly have."""
     if trajectory.n_ends == 1 or not trajectory.is_sure:
         return False
     tree, curve = (spearmanr(each, times, nan_policy="omit").statistic for each in (reading.time, latent))
-    return bool(tree >= curve)
+    return bool(tree >= curve - _ALLOWANCE)
 
 
 def _second_checkpoint(checkpoint: str | PathLike[str] | None) -> dict[str, Any]:

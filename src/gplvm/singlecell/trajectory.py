@@ -1,6 +1,5 @@
 """The trees that run through the cells from a root, and which cells belong to them."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gplvm.core import trees
+from gplvm.data.checks import warn
 from gplvm.fitting.trees.ensemble import fit_forest
 from gplvm.inference.forest import Forest
 from gplvm.inference.tree import Tree
@@ -65,7 +65,7 @@ class Trajectory(NamedTuple):
             )
         else:
             return
-        warnings.warn(f"{doubt} Give capture times if you have them, and mind the error bars.", stacklevel=3)
+        warn(f"{doubt} Give capture times if you have them, and mind the error bars.")
 
     @classmethod
     def fit(
@@ -144,8 +144,7 @@ def _limit(distances: np.ndarray, least: float) -> float:
 def warn_if_foreign(names: pd.Index, foreign: np.ndarray, expected: float = _STRAYS) -> None:
     """Real data has a few strays, which the flag alone can tell of."""
     if foreign.mean() > expected:
-        warnings.warn(
+        warn(
             f"{foreign.sum()} of {len(names)} cells do not belong with the others: {listed(names[foreign])}. They are "
-            "flagged as foreign in obs, and where they lie says little. Check their quality and their type.",
-            stacklevel=3,
+            "flagged as foreign in obs, and where they lie says little. Check their quality and their type."
         )

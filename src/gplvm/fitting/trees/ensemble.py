@@ -13,6 +13,7 @@ _SHARE, _MOST_ROWS = 0.8, 2000  # in a subsample
 # A root is an early row, and seldom the earliest. An arm behind it is a lineage only if it has this share of the length
 # of the longest. Between these limits that is open to doubt, so each tree has its own.
 _BEHIND = 0.2, 0.6
+_FEW, _NORMAL = 0.3, 30  # a share of the trees, and degrees of freedom
 _NEAR = 4  # standard deviations of the noise, within which an arm is never a lineage
 
 
@@ -29,11 +30,17 @@ def fit_forest(values: np.ndarray, root: np.ndarray, seed: int, times: np.ndarra
 
     judges = values[rng.permutation(len(values))[: 2 * _MOST_ROWS]]
     counts = np.array([len(trees.leaves(tree.parents)) for tree, _ in grown])
-    # A start is likelier to lose a small branch than to keep a false one, so a near tie goes to the larger number.
-    votes = np.bincount(counts) + 0.4 * np.arange(counts.max() + 1) * (np.bincount(counts) >= 0.3 * _TREES)
+    chosen = _n_leaves(counts, float(np.median([tree.dof for tree, _ in grown])))
     scores = [tree.place(judges).log_density.mean() for tree, _ in grown]
-    order = np.lexsort([np.negative(scores), counts != votes.argmax()])
+    order = np.lexsort([np.negative(scores), counts != chosen])
     return Forest([grown[number][0] for number in order], np.array([grown[number][1] for number in order]))
+
+
+def _n_leaves(counts: np.ndarray, dof: float) -> int:
+    """The commonest number. With nearly normal noise a start may lose a branch but seldom invents one, so a few do."""
+    votes = np.bincount(counts)
+    enough = min(_FEW * len(counts), votes.max()) if dof >= _NORMAL else votes.max()
+    return int(np.flatnonzero(votes >= enough)[-1])
 
 
 def _from_root(tree: Tree, root: np.ndarray, behind: float) -> tuple[Tree, int]:

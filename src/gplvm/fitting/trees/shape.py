@@ -14,7 +14,10 @@ _APART, _MOST_APART, _HEAVY = 3.3, 8.0, 21
 _ROUNDS = (0.5, 0.6, 0.7, 0.8, 0.9, 1, 1, 1)
 _FEWEST_ROWS, _LEAST_SHARE = 5, 0.005  # on a branch
 _MOST_CENTRES = 60
-_SLIGHT = 0.2  # of the tree's width: a branch must also stand out by this much, however little noise there is
+# However little noise there is, it must also stand out by a share of the tree's width. That is the least where another
+# tip is as near to its fork, and the most for a spur on the side of a long branch, or with the heaviest tails.
+_SLIGHT, _SPUR, _SLIGHT_IF_HEAVY = 0.08, 0.17, 0.5
+_OF_RIVAL = 0.4  # of the distance from its fork to that other tip
 _JITTER = 0.3  # of each dimension's log scale in a start, so that starts differ where the shortest link is a close call
 
 
@@ -72,7 +75,7 @@ def pruned(tree: Tree, values: np.ndarray, strictness: float) -> Tree:
     rows, spread = tree.whitened(values), spread / max(values.shape[1] - 1, 1)
     fewest = _fewest(values)
     nearest, numbers, nodes = chances.argmax(1), np.arange(len(tree.nodes)), tree.whitened(tree.nodes)
-    slight = _SLIGHT * cdist(nodes, nodes).max()
+    width = cdist(nodes, nodes).max()
     while len(twigs := _twigs(tree.parents)) > 2:
         scores = []
         for twig in twigs:
@@ -86,6 +89,9 @@ def pruned(tree: Tree, values: np.ndarray, strictness: float) -> Tree:
             gaps = ((np.delete(nodes[numbers], twig, 0) - rows[last].mean(0)) ** 2).sum(1)
             scale = max(np.median(spread[last]), 1)
             apart = np.sqrt(max(gaps.min() / scale - 2 * values.shape[1] / len(last), 0))
+            fork = numbers[tree.parents[twig[-1]] if twig[0] else twig[-1] + 1]
+            rival = cdist(nodes[[fork]], nodes[numbers[[own[0] for own in twigs if own is not twig]]]).min()
+            slight = max(min(_OF_RIVAL * rival, _SPUR * width), (_SLIGHT + _SLIGHT_IF_HEAVY / tree.dof) * width)
             scores.append(min(apart, np.sqrt(gaps.min()) / slight * _apart(tree)))
         if min(scores) >= strictness * _apart(tree):
             break

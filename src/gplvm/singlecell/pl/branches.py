@@ -43,9 +43,9 @@ def lineages(
     assert labels is not None
     ax, foreign = axes(ax, (6.5, 5)), adata.obs[fitted.name("foreign")].to_numpy(bool)
     colouring = Colouring(labels, len(points), blank="other or missing" if color else "undecided")
-    size = np.clip(8000 / len(points), 1, 24)
-    ax.scatter(*points[~foreign].T, s=size, color=colouring.colours[~foreign], linewidths=0)
-    ax.scatter(*points[foreign].T, s=size, color=colouring.colours[foreign], marker="x", linewidths=0.8)
+    size, (x, y) = np.clip(8000 / len(points), 1, 24), points.T
+    ax.scatter(x[~foreign], y[~foreign], s=size, color=colouring.colours[~foreign], linewidths=0)
+    ax.scatter(x[foreign], y[foreign], s=size, color=colouring.colours[foreign], marker="x", linewidths=0.8)
     drawing.draw(ax)
     colouring.add_key(ax)
     _label(ax, fitted, basis)
@@ -56,12 +56,13 @@ def fates(adata: AnnData, *, basis: str | None = None, key: str = KEYS["pseudoti
     """Draw each cell's probability of each fate, with a panel for each. The arguments are those of `lineages`."""
     fitted, points, drawing = _picture(adata, key, basis)
     chances = lookup(adata.obsm, fitted.name("fates"), "key", "obsm")
+    size, (x, y) = np.clip(4000 / len(points), 1, 14), points.T
     n_columns = min(len(drawing.names), 3)
     n_rows = -(-len(drawing.names) // n_columns)
     figure = plt.figure(figsize=(3.6 * n_columns + 1, 3.1 * n_rows), layout="constrained")
     for number, name in enumerate(drawing.names, 1):
         ax = figure.add_subplot(n_rows, n_columns, number, title=plain(name))
-        dots = ax.scatter(*points.T, np.clip(4000 / len(points), 1, 14), chances[name], vmin=0, vmax=1, linewidths=0)
+        dots = ax.scatter(x, y, size, chances[name], vmin=0, vmax=1, linewidths=0)
         drawing.draw(ax, name)
         _label(ax, fitted, basis)
     figure.colorbar(dots, ax=figure.axes, label="probability of the fate", shrink=1 / n_rows)

@@ -1,6 +1,6 @@
 """The tree of the lineages, in the coordinates of any picture of the cells."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from anndata import AnnData
@@ -46,5 +46,10 @@ class Drawing(NamedTuple):
             ax.annotate("", line[-1], line[-2], arrowprops=arrow, zorder=5)
             if only is None:
                 text = plain(name if len(name) <= _LONGEST_NAME else name[:_LONGEST_NAME] + "…")
-                style = {"textcoords": "offset points", "ha": "right", "size": 9, "path_effects": outline}
+                style: dict[str, Any] = {
+                    "textcoords": "offset points",
+                    "ha": "right",
+                    "size": 9,
+                    "path_effects": outline,
+                }
                 ax.annotate(text, line[-1], (0, 8), zorder=6, **style)

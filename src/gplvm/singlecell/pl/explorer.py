@@ -28,7 +28,8 @@ def explore(
 ) -> Report:
     """A page on which to move over the map of the cells, and see their genes there and along pseudotime.
 
-    It holds all of `obs`, and any lineages and fates. `color` and `key` are as in `embedding`, and `title` and `warnings` as in `gplvm.explore`.
+    It holds all of `obs`, and any lineages and fates. `color` and `key` are as in `embedding`,
+    and `title` and `warnings` as in `gplvm.explore`.
     """
     fitted = CellMap.read(adata, key)
     model, labels, annotations = model_of_cells(adata, fitted), labels_of(adata, fitted, color), adata.obs.copy()
