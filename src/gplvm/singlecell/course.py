@@ -13,13 +13,16 @@ import pandas as pd
 from sklearn.base import clone
 
 from gplvm.fitting.checkpoint import AnotherFitError, Checkpoint
+from gplvm.fitting.trees.ring import ring_angles
 from gplvm.inference.regression import regress
 from gplvm.models.bayesian import BayesianGPLVM
 from gplvm.singlecell.cells import Cells
+from gplvm.singlecell.features import learn
 from gplvm.singlecell.programs import Programs
 
 _FOR_EACH_CELL = {"prior_mean", "prior_std", "covariates"}
 _FEWEST_INDUCING, _MOST_INDUCING = 5, 30
+_SECTORS = 5
 _GROWTH = 1.6
 _ENOUGH = 0.03  # of the residual variance
 _CELLS, _GENES = 2000, 500  # that are checked
@@ -36,10 +39,22 @@ def sizes(options: dict[str, Any], n_captures: int = 0) -> list[int]:
     return result
 
 
+def sectors(cells: Cells, known: pd.DataFrame | None, *, genes: bool) -> np.ndarray | None:
+    """Each cell's part of a ring that other gene programs have not bent, or -1. It takes a few genes to tell."""
+    scores = learn(cells, known, None, genes=genes).of_cells(cells, known)[0]
+    if scores.shape[1] < 3:
+        return None
+    seen, result = np.isfinite(scores[:, 0]), np.full(len(cells), -1)
+    result[seen] = np.floor(ring_angles(scores[seen]) / (2 * np.pi) * _SECTORS) % _SECTORS
+    return result
+
+
 def fit_curve(
     model: BayesianGPLVM, cells: Cells, sizes: list[int], captures: np.ndarray | None = None, **arguments: Any
 ) -> tuple[BayesianGPLVM, Programs | None]:
     """Fit a curve, and take out other gene programs if they muddle the order of the `captures`.
+
+    For a ring, those are the `sectors` of a rougher one.
 
     Those choices are made with normal noise on a sample, which is often the whole fit.
     """
@@ -97,6 +112,9 @@ def _grow(model: BayesianGPLVM, table: pd.DataFrame, sizes: list[int], arguments
 
 def _disorder(model: BayesianGPLVM, captures: np.ndarray) -> float:
     """The share of pairs of cells from successive captures that are the wrong way round."""
+    if model.map_.posterior.f.kernel.circular[0]:  # one less their agreement, whatever the zero and the direction
+        rough, angles = 2 * np.pi * captures[captures >= 0] / _SECTORS, model.embedding_[captures >= 0, 0]
+        return 1 - max(abs(np.exp(1j * (angles - sign * rough)).mean()) for sign in (1, -1)) / np.sinc(1 / _SECTORS)
     latent = [model.embedding_[captures == number, 0] for number in np.unique(captures[captures >= 0])]
     return float(np.mean([np.searchsorted(np.sort(b), a).mean() / len(b) for a, b in pairwise(latent)]))
 

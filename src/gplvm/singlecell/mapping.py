@@ -103,6 +103,8 @@ def cell_cycle(
         In radians, from 0 to 2 pi. With `key_added`, that takes the place of "gplvm".
     obsm["X_gplvm_cycle"]
         The ring in the first two columns, and then the free dimensions.
+    obsm["gplvm_cycle_programs"]
+        Only if other gene programs bent a lone ring, and were taken out: how active each is in each cell.
     """
     results.require_writable(adata, copy, key_added)
     free = kernel_names(model_options.get("kernel", "rbf")) if n_components != 1 or "kernel" in model_options else []
@@ -111,9 +113,11 @@ def cell_cycle(
     table = selection.without_rare(table, use_rep)
     options = estimator.scaling(table, use_rep, n_components) | model_options | {"kernel": ["periodic", *free]}
     model = estimator.of(n_components, random_state, options)
-    if n_components == 1:
-        course.fit_curve(model, table, course.sizes(options), checkpoint=checkpoint, **arguments)
-    else:
-        model.fit(table, checkpoint=checkpoint, **arguments)
     fitted = CellMap("cell_cycle", key_added or KEYS["cell_cycle"], model, params, outliers)
+    arguments["checkpoint"] = checkpoint
+    if n_components == 1:
+        sectors = course.sectors(table, arguments["covariates"], genes=use_rep in (None, "X"))
+        fitted.model, fitted.programs = course.fit_curve(model, table, course.sizes(options), sectors, **arguments)
+    else:
+        model.fit(table, **arguments)
     return results.store(adata, table, fitted, copy)
