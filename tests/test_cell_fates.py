@@ -9,7 +9,8 @@ from scipy.stats import spearmanr
 from sklearn.metrics import log_loss
 from sklearn.neighbors import KNeighborsClassifier
 
-from gplvm.singlecell import get, pl, tl
+from gplvm.singlecell import expression, get, pl, tl
+from gplvm.singlecell.trajectory import Trajectory
 
 pytestmark = [
     pytest.mark.xdist_group("fates"),
@@ -52,12 +53,17 @@ def test_the_ends_the_tree_and_the_fates(forked):
     assert (entry["ends"].support >= 0.8).all()
 
 
-@pytest.mark.parametrize(
-    "seeds", [pytest.param([1], id="once"), pytest.param(range(2, 8), id="often", marks=pytest.mark.slow)]
-)
-def test_the_ends_are_counted_and_the_probabilities_are_calibrated(seeds):
+@pytest.mark.parametrize("n_ends", range(1, 6))
+def test_the_trees_alone_count_the_ends(n_ends):
+    adata = tree(n_ends)
+    cells = expression.training_table(adata, None, None, None)
+    assert Trajectory.fit(cells, None, adata.obs.truth.argmin(), 0, genes=True)[0].n_ends == n_ends
+
+
+@pytest.mark.slow
+def test_the_ends_are_counted_nine_times_in_ten_and_the_probabilities_are_calibrated():
     right, covered, pairs = [], [], []
-    for seed in seeds:
+    for seed in range(1, 7):
         for n_ends in range(1, 6):
             adata = rooted(tree(n_ends, seed=seed), **QUICK)
             right.append(adata.obsm["gplvm_fates"].shape[1] == n_ends)

@@ -4,7 +4,7 @@ import anndata
 import numpy as np
 import pytest
 import scanpy as sc
-from cells import hidden_time_auc, hide_times, phase_accuracy, published, snapshot
+from cells import hidden_time_auc, hide_times, phase_accuracy, published, ring_agreement, snapshot
 from scipy.stats import spearmanr
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
@@ -104,3 +104,10 @@ def test_labels_are_carried_to_held_out_blood_cells(data_folder):
     naive = make_pipeline(PCA(30, random_state=0), KNeighborsClassifier(15)).fit(old.X, old.obs.bulk_labels)
     assert (new.obs.bulk_labels == truth).mean() >= naive.score(new.X, truth)
     assert new.obs.gplvm_foreign.mean() < 0.05
+
+
+@pytest.mark.slow
+def test_the_cell_cycle_is_closer_to_hsiaos_imaging_than_two_principal_components(data_folder):
+    adata = tl.cell_cycle(snapshot(data_folder, "hsiao")[0], copy=True)
+    naive = np.arctan2(*PCA(2).fit_transform(adata.X).T)
+    assert ring_agreement(adata.obs.gplvm_angle, adata.obs.theta) > ring_agreement(naive, adata.obs.theta)

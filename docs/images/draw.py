@@ -10,12 +10,11 @@ from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import pandas as pd
 
 import gplvm
 from gplvm import mocap, transfer
-from gplvm.singlecell import files, pl, tl
+from gplvm.singlecell import pl
 
 HERE, DATA = Path(__file__).resolve().parent, Path(os.environ["GPLVM_DATA"]).resolve()
 sys.path.insert(0, str(HERE.parents[1] / "tests"))
@@ -62,12 +61,13 @@ def digits():
 
 
 def explorer():
-    table = pd.read_csv(DATA / "guo" / "guo.csv")
-    about = table[["stage"]].assign(doublings=np.log2(table.n_cells))
-    cells = tl.pseudotime(files.from_tables(table.drop(columns=["stage", "n_cells"]), about), "doublings", 2, copy=True)
-
+    os.environ["GPLVM_CACHE"] = str(DATA / "guo")
+    cells = run_page("docs/single-cell.md")["adata"]
+    for name in ("map.png", "heatmap.png"):
+        Path(name).unlink()
+    cells.obs = cells.obs[["stage", "gplvm_pseudotime", "gplvm_foreign", "gplvm_lineage"]]
     report = pl.explore(cells, "stage", title="Early mouse embryos")
-    photograph(report, "explorer", f"cell {(table.stage == '32 TE').idxmax() + 1}", "#dimensions-card")
+    photograph(report, "explorer", (cells.obs.stage == "32 ICM").idxmax(), "#dimensions-card")
 
 
 def motion():

@@ -20,13 +20,19 @@ class Contrast(NamedTuple):
     residuals: np.ndarray  # (N, D), without the regressors
 
 
-def contrast(values: np.ndarray, null: np.ndarray, added: np.ndarray, slack: np.ndarray | None = None) -> Contrast:
+def contrast(
+    values: np.ndarray,
+    null: np.ndarray,
+    added: np.ndarray,
+    slack: np.ndarray | None = None,
+    share: np.ndarray | float = 1,
+) -> Contrast:
     """A score test, which assumes little of the noise. `values` may have gaps.
 
     The score's variance is estimated twice: from the pooled noise, and from each row's own residual (White, 1980).
     The first is too small where the noise is uneven, and the second where a sparse column is all zeros, so the larger
     p-value is kept. `slack` has shape (K, N, `null`'s columns): K ways in which the null model may be off, each as
-    one standard deviation of the error in its regressors.
+    one standard deviation of the error in its regressors. Each column gets its `share` of that.
     """
     basis, seen = orth(null, 1e-8), np.isfinite(values)
     filled = np.where(seen, values, np.nansum(values, 0) / np.maximum(seen.sum(0), 1))
@@ -48,7 +54,7 @@ def contrast(values: np.ndarray, null: np.ndarray, added: np.ndarray, slack: np.
     products = (directions[:, :, None] * directions[:, None]).reshape(len(values), -1)
     extra = 1e-9 * (total[:, None, None] + 1e-200) / len(values) * np.eye(size)
     if slack is not None:
-        shifts = directions.T @ slack @ (np.linalg.pinv(null, 1e-8) @ filled)
+        shifts = directions.T @ slack @ (np.linalg.pinv(null, 1e-8) @ filled) * share
         extra = extra + np.einsum("kid,kjd->dij", shifts, shifts)
     robust, pooled = (
         (scores.T * np.linalg.solve(variance + extra, scores.T[..., None])[..., 0]).sum(1)

@@ -34,13 +34,14 @@ class Comparison(NamedTuple):
     slack: np.ndarray | None
     grid: np.ndarray
     gap: np.ndarray  # (grid, added): the gap at each time, for each coefficient
+    course: np.ndarray | None = None  # (grid, the first of null): the same for the mean of the two, from its start
 
     def with_covariates(self, design: np.ndarray) -> "Comparison":
         slack = None if self.slack is None else np.pad(self.slack, [(0, 0), (0, 0), (0, design.shape[1])])
         return self._replace(null=np.hstack([self.null, design[self.rows]]), slack=slack)
 
     def test(self, values: np.ndarray) -> tuple[Outcome, Contrast]:
-        result = contrast(values[self.rows], self.null, self.added, self.slack)
+        result = contrast(values[self.rows], self.null, self.added, self.slack, self._in_step(values[self.rows]))
         gaps, genes = self.gap @ result.coefficients, np.arange(values.shape[1])
         errors = np.sqrt(np.outer(((self.gap @ result.covariance) * self.gap).sum(1), result.noise))
         peak = (np.abs(gaps) - errors).argmax(0)  # the widest gap that is also well measured
@@ -48,6 +49,16 @@ class Comparison(NamedTuple):
         shut = gaps * np.sign(effect) < np.minimum(np.maximum(errors, _OPEN * np.abs(effect)), np.abs(effect))
         last = np.where(shut & (np.arange(_GRID)[:, None] < peak), np.arange(_GRID)[:, None], 0).max(0)
         return Outcome(result.p_values, effect, self.grid[last]), result
+
+    def _in_step(self, values: np.ndarray) -> np.ndarray | float:
+        """From 1 if a gene makes the same move in both groups, to 0 if no shift in time could turn one into the other."""
+        if self.course is None:
+            return 1
+        centred = np.nan_to_num(values - np.nansum(values, 0) / np.maximum(np.isfinite(values).sum(0), 1))
+        fit = np.linalg.pinv(np.hstack([self.null, self.added]), 1e-8) @ centred
+        shared = ((self.course @ fit[: self.course.shape[1]]) ** 2).sum(0)
+        apart = ((self.gap @ fit[self.null.shape[1] :] / 2) ** 2).sum(0)
+        return np.maximum(shared - apart, 0) / (shared + apart + 1e-300)
 
 
 def over_time(places: Places, fate: np.ndarray) -> Comparison | None:
@@ -68,11 +79,12 @@ def between_lineages(places: Places, routes: np.ndarray) -> Comparison | None:
     if min(map(len, sides)) < _FEWEST_CELLS or (stop := min(np.quantile(own, 0.95) for own in sides)) <= fork:
         return None
     knots = np.linspace(fork, stop, int(np.clip(min(map(len, sides)) // _CELLS_PER_KNOT + 1, 2, 5)))
-    (null, slopes), grid = _splines(times), np.linspace(fork, stop, _GRID)
+    spline, grid = _splines(times), np.linspace(fork, stop, _GRID)
     since = np.maximum(times - fork, 0)
     shifts = _LINEAGE_SLACK * side * np.array([since, since * np.maximum(1 - since / (stop - fork), 0)])
     added = side[:, None] * _hats(times, knots)[:, 1:]
-    return Comparison(rows, null, added, shifts[..., None] * slopes, grid, _hats(grid, knots)[:, 1:])
+    slack, course = shifts[..., None] * spline(times, 1), spline(grid) - spline(fork)
+    return Comparison(rows, spline(times), added, slack, grid, _hats(grid, knots)[:, 1:], course)
 
 
 def between_conditions(places: Places, routes: np.ndarray, first: np.ndarray, second: np.ndarray) -> Comparison | None:
@@ -84,7 +96,8 @@ def between_conditions(places: Places, routes: np.ndarray, first: np.ndarray, se
     start, stop = np.sort([np.quantile(times[own], [0.02, 0.98]) for own in (side > 0, side < 0)], None)[1:3]
     smaller = min(first.sum(), second.sum())
     knots = np.unique(np.linspace(start, stop, int(np.clip(smaller // (2 * _CELLS_PER_KNOT), 1, 3))))
-    (shared, slopes), grid = _splines(times), np.linspace(start, stop, _GRID)
+    spline, grid = _splines(times), np.linspace(start, stop, _GRID)
+    shared, slopes = spline(times), spline(times, 1)
     branches = (places.chances[rows] @ (routes & ~routes.all(1, keepdims=True))).T[:-1]
     null = np.hstack([shared, *(own[:, None] * _hats(times, _knots(times, 5)) for own in branches)])
     slack = np.pad(
@@ -104,8 +117,7 @@ def _hats(times: np.ndarray, knots: np.ndarray) -> np.ndarray:
     return np.column_stack([np.interp(times, knots, row) for row in np.eye(len(knots))])
 
 
-def _splines(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A cubic basis, and its slopes."""
+def _splines(times: np.ndarray) -> BSpline:
+    """A cubic basis."""
     knots = np.pad(_knots(times, int(np.clip(2 * len(times) ** 0.2, 2, 12))), 3, "edge")
-    spline = BSpline(knots, np.eye(len(knots) - 4), 3)
-    return spline(times), spline(times, 1)
+    return BSpline(knots, np.eye(len(knots) - 4), 3)

@@ -1,6 +1,6 @@
 """The cells' places on the tree, as other genes than those under test would have them.
 
-A gene that helped to order the cells follows that order by chance, and would seem to change (Neufeld et al., 2024).
+A gene that helped to order the cells follows that order by chance, and would seem to change.
 """
 
 import warnings

@@ -13,7 +13,7 @@ _SHARE, _MOST_ROWS = 0.8, 2000  # in a subsample
 # A root is an early row, and seldom the earliest. An arm behind it is a lineage only if it has this share of the length
 # of the longest. Between these limits that is open to doubt, so each tree has its own.
 _BEHIND = 0.2, 0.6
-_FEW, _NORMAL = 0.3, 30  # a share of the trees, and degrees of freedom
+_FEW, _NORMAL, _BETTER = 0.2, 30, 0.2  # a share of the trees, degrees of freedom, and nats for each row
 _NEAR = 4  # standard deviations of the noise, within which an arm is never a lineage
 
 
@@ -30,17 +30,19 @@ def fit_forest(values: np.ndarray, root: np.ndarray, seed: int, times: np.ndarra
 
     judges = values[rng.permutation(len(values))[: 2 * _MOST_ROWS]]
     counts = np.array([len(trees.leaves(tree.parents)) for tree, _ in grown])
-    chosen = _n_leaves(counts, float(np.median([tree.dof for tree, _ in grown])))
-    scores = [tree.place(judges).log_density.mean() for tree, _ in grown]
-    order = np.lexsort([np.negative(scores), counts != chosen])
+    scores = np.array([tree.place(judges).log_density.mean() for tree, _ in grown])
+    chosen = _n_leaves(counts, scores, float(np.median([tree.dof for tree, _ in grown])))
+    order = np.lexsort([-scores, counts != chosen])
     return Forest([grown[number][0] for number in order], np.array([grown[number][1] for number in order]))
 
 
-def _n_leaves(counts: np.ndarray, dof: float) -> int:
-    """The commonest number. With nearly normal noise a start may lose a branch but seldom invents one, so a few do."""
+def _n_leaves(counts: np.ndarray, scores: np.ndarray, dof: float) -> int:
+    """The commonest number. With nearly normal noise, a few trees that have more and fit clearly better prevail."""
     votes = np.bincount(counts)
-    enough = min(_FEW * len(counts), votes.max()) if dof >= _NORMAL else votes.max()
-    return int(np.flatnonzero(votes >= enough)[-1])
+    usual = int(np.flatnonzero(votes == votes.max())[-1])
+    better = scores > scores[counts == usual].max() + _BETTER
+    rivals = counts[better & (votes[counts] >= _FEW * len(counts))] if dof >= _NORMAL else []
+    return int(max([usual, *rivals]))
 
 
 def _from_root(tree: Tree, root: np.ndarray, behind: float) -> tuple[Tree, int]:
