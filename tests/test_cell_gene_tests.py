@@ -21,11 +21,11 @@ def false_share(found, true):
 
 
 def test_genes_that_change_are_found_and_the_others_are_not(forked):
-    kind = forked.var.kind
-    for between, true in [(None, kind != "flat"), ("lineages", kind == "parting")]:
-        found = discovered(forked, between)
-        assert false_share(found, true) <= 0.075
-        assert found[true].mean() > 0.9
+    """The rate is an average, so one tree's two tests are pooled here. The next test has many trees."""
+    true = pd.concat([forked.var.kind != "flat", forked.var.kind == "parting"])
+    found = pd.concat([discovered(forked), discovered(forked, "lineages")])
+    assert false_share(found, true) <= 0.075
+    assert found[true].mean() > 0.95
 
 
 @pytest.mark.slow

@@ -51,14 +51,14 @@ class Comparison(NamedTuple):
         return Outcome(result.p_values, effect, self.grid[last]), result
 
     def _in_step(self, values: np.ndarray) -> np.ndarray | float:
-        """From 1 if a gene makes the same move in both groups, to 0 if no shift in time could turn one into the other."""
+        """From 1 if a gene makes the same move in both groups, to 0 if no shift in time could match them."""
         if self.course is None:
             return 1
         centred = np.nan_to_num(values - np.nansum(values, 0) / np.maximum(np.isfinite(values).sum(0), 1))
         fit = np.linalg.pinv(np.hstack([self.null, self.added]), 1e-8) @ centred
         shared = ((self.course @ fit[: self.course.shape[1]]) ** 2).sum(0)
         apart = ((self.gap @ fit[self.null.shape[1] :] / 2) ** 2).sum(0)
-        return np.maximum(shared - apart, 0) / (shared + apart + 1e-300)
+        return np.sqrt(np.maximum(shared - apart, 0) / (shared + apart + 1e-300))
 
 
 def over_time(places: Places, fate: np.ndarray) -> Comparison | None:

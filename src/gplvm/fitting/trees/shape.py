@@ -12,20 +12,23 @@ from gplvm.inference.tree import Tree
 # to the second number as its tails get heavier. Each round asks for a share of that, since a young branch may grow.
 _APART, _MOST_APART, _HEAVY = 3.3, 8.0, 21
 _ROUNDS = (0.5, 0.6, 0.7, 0.8, 0.9, 1, 1, 1)
+_LUCK = 4  # times the squared error of those rows' mean, which is taken off, since they were chosen for being far
 _FEWEST_ROWS, _LEAST_SHARE = 5, 0.005  # on a branch
+_EMPTY = 0.7  # rows, below which a node is only a bridge
 _MOST_CENTRES = 60
 # However little noise there is, it must also stand out by a share of the tree's width. That is the least where another
 # tip is as near to its fork, and the most for a spur on the side of a long branch, or with the heaviest tails.
 _SLIGHT, _SPUR, _SLIGHT_IF_HEAVY = 0.08, 0.17, 0.5
-_OF_RIVAL = 0.4  # of the distance from its fork to that other tip
+_OF_RIVAL = 0.3  # of the distance from its fork to that other tip
 _JITTER = 0.3  # of each dimension's log scale in a start, so that starts differ where the shortest link is a close call
 
 
 def search(values: np.ndarray, fineness: float, rng: np.random.Generator, times: np.ndarray | None = None) -> Tree:
     """A tree from one random start. Its root is any of its tips."""
     tree = start(values, fineness, rng, times)
+    least = _EMPTY / len(values) if times is None else 0  # times know better than distances where a bridge belongs
     for number, strictness in enumerate(_ROUNDS):
-        tree = pruned(relinked(refined(tree, values, 3)), values, strictness)
+        tree = pruned(relinked(refined(tree, values, 3), least), values, strictness)
         if 0 < number < len(_ROUNDS) - 2:
             tree = sprouted(tree, values)
     return tree
@@ -50,10 +53,12 @@ def start(values: np.ndarray, fineness: float, rng: np.random.Generator, times: 
     return _from_a_tip(tree.take(order, np.append(-1, (cdist(centres[order], centres[order]) + later)[1:].argmin(1))))
 
 
-def relinked(tree: Tree) -> Tree:
-    """Join the nodes afresh, which zips up branches that run side by side."""
-    nodes = tree.whitened(tree.nodes)
-    return _from_a_tip(tree.take(*trees.spanning(cdist(nodes, nodes), 0)))
+def relinked(tree: Tree, least: float) -> Tree:
+    """Join afresh the nodes that have this share of the rows. That zips up branches, and moves bridges over gaps."""
+    kept = np.flatnonzero(tree.weights >= min(least, np.sort(tree.weights)[-2]))
+    nodes = tree.whitened(tree.nodes[kept])
+    order, parents = trees.spanning(cdist(nodes, nodes), 0)
+    return _from_a_tip(tree.take(kept[order], parents))
 
 
 def sprouted(tree: Tree, values: np.ndarray) -> Tree:
@@ -88,11 +93,11 @@ def pruned(tree: Tree, values: np.ndarray, strictness: float) -> Tree:
             last = mine[np.argsort(rank[nearest[mine]], kind="stable")[: int(max(fewest, len(mine) / 4))]]
             gaps = ((np.delete(nodes[numbers], twig, 0) - rows[last].mean(0)) ** 2).sum(1)
             scale = max(np.median(spread[last]), 1)
-            apart = np.sqrt(max(gaps.min() / scale - 2 * values.shape[1] / len(last), 0))
+            gap = np.sqrt(max(gaps.min() - _LUCK * scale * values.shape[1] / len(last), 0))
             fork = numbers[tree.parents[twig[-1]] if twig[0] else twig[-1] + 1]
             rival = cdist(nodes[[fork]], nodes[numbers[[own[0] for own in twigs if own is not twig]]]).min()
             slight = max(min(_OF_RIVAL * rival, _SPUR * width), (_SLIGHT + _SLIGHT_IF_HEAVY / tree.dof) * width)
-            scores.append(min(apart, np.sqrt(gaps.min()) / slight * _apart(tree)))
+            scores.append(gap * min(scale**-0.5, _apart(tree) / slight))
         if min(scores) >= strictness * _apart(tree):
             break
         kept = np.ones(len(numbers), bool)
