@@ -34,6 +34,7 @@ nav:
   - Quick start: index.md
   - Learn:
       - Any table, as it is: any-table.md
+      - Several views of the same rows: views.md
       - From PCA to the Bayesian GPLVM: tutorial.md
       - Choosing and using a model: guide.md
       - Trusting a map: trust.md

@@ -56,6 +56,11 @@ def penguins():
     photograph(report, "penguins", "row 200")
 
 
+def views():
+    Path("breast_tcga.csv").symlink_to(DATA / "views" / "breast_tcga.csv")
+    run_page("docs/views.md")
+
+
 def digits():
     photograph(run_page("docs/explorer.md")["report"], "digits", "image 4")
 
@@ -85,7 +90,7 @@ def tasks():
 
 
 with TemporaryDirectory() as folder, chdir(folder):
-    for draw in (tutorial, oil, penguins, digits, explorer, motion, tasks):
+    for draw in (tutorial, oil, penguins, views, digits, explorer, motion, tasks):
         if draw.__name__ in sys.argv[1:] or not sys.argv[1:]:
             draw()
     for picture in Path().glob("*.png"):

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from gplvm.models.bayesian import BayesianGPLVM
     from gplvm.models.dynamical import DynamicalGPLVM
     from gplvm.models.multioutput import LVMOGP
+    from gplvm.models.multiview import MultiViewGPLVM
     from gplvm.models.pca import PCA
     from gplvm.models.point import GPLVM
     from gplvm.models.ppca import PPCA
@@ -23,6 +24,7 @@ __all__ = [
     "PPCA",
     "BayesianGPLVM",
     "DynamicalGPLVM",
+    "MultiViewGPLVM",
     "TableGPLVM",
     "assess",
     "explore",
@@ -37,6 +39,7 @@ _HOMES = {
     "DynamicalGPLVM": "models.dynamical",
     "GPLVM": "models.point",
     "LVMOGP": "models.multioutput",
+    "MultiViewGPLVM": "models.multiview",
     "PCA": "models.pca",
     "PPCA": "models.ppca",
     "TableGPLVM": "models.table",

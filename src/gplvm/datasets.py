@@ -7,7 +7,7 @@ import pandas as pd
 import pooch
 from sklearn.datasets import make_s_curve
 
-__all__ = ["cmu_walks", "guo", "harvest", "oil_flow", "s_curve"]
+__all__ = ["cmu_walks", "guo", "harvest", "oil_flow", "s_curve", "two_views"]
 
 _OIL_ADDRESS = (
     "https://raw.githubusercontent.com/lawrennd/datasets_mirror/"
@@ -62,6 +62,29 @@ def harvest(n_rows: int = 400, *, missing: float = 0.1, random_state: int | None
         "price": (weight * np.exp(0.4 * grade + 0.3 * organic + 0.1 * noise[6]) / 600).round(3),
     }
     return pd.DataFrame(columns).mask(rng.random((n_rows, len(columns))) < missing)
+
+
+def two_views(n_rows: int = 200, *, curved: bool = True, random_state: int | None = 0) -> pd.DataFrame:
+    """Generated spectra of 60 columns and assays of 6, which share one signal and have another each.
+
+    The index holds those three signals.
+
+    Examples
+    --------
+    >>> table = two_views()
+    >>> table.shape, table.columns[-1], table.index.names
+    ((200, 66), 'assay:6', FrozenList(['shared', 'spectrum', 'assay']))
+    """
+    rng = np.random.default_rng(random_state)
+    signals, parts = pd.DataFrame(rng.normal(size=(n_rows, 3)), columns=["shared", "spectrum", "assay"]), []
+    for name, width in ("spectrum", 60), ("assay", 6):
+        angles = rng.uniform(0, np.pi) + np.pi * np.arange(width) / width
+        values = signals[["shared", name]].to_numpy() @ np.array([np.cos(angles), np.sin(angles)])
+        values = np.sin(0.9 * values + rng.uniform(-1, 1, width)) if curved else values
+        parts.append(
+            pd.DataFrame(values + 0.1 * rng.normal(size=values.shape), None, range(1, width + 1)).add_prefix(f"{name}:")
+        )
+    return pd.concat(parts, axis=1).set_axis(pd.MultiIndex.from_frame(signals))
 
 
 def s_curve(n_rows: int = 400, *, noise: float = 0.05, random_state: int | None = 0) -> tuple[pd.DataFrame, pd.Series]:

@@ -8,19 +8,18 @@ import pandas as pd
 from gplvm.assessment.dimensions import dimensions_table, explained
 from gplvm.assessment.result import Assessment
 from gplvm.assessment.rows import rows_table
-from gplvm.data.units import Batch, PerRow
+from gplvm.data.units import Batch
 from gplvm.inference.reference import Reference
+from gplvm.models.mixed import rows_of
 from gplvm.models.table import TableGPLVM
-from gplvm.tabular import checking, frames, mapping
-from gplvm.tabular.fields import Cells, read
+from gplvm.tabular import checking, mapping
+from gplvm.tabular.fields import Cells
 
 _MOST_PLACED = 1000  # rows, for the variation that the dimensions reproduce
 
 
-def assessed(model: TableGPLVM, data: Any, per_row: PerRow) -> Assessment:
-    for name in (name for name, value in per_row._asdict().items() if value is not None):
-        raise ValueError(f"A TableGPLVM takes no {name}. Leave it out.")
-    (frame, cells), table = cells_of(model, data), model.table_
+def assessed(model: TableGPLVM, data: Any) -> Assessment:
+    (frame, cells), table = rows_of(model, data), model.table_
     assert table.checks
     was_fitted = checking.digest_of(cells) == table.checks.reference.digest and len(frame) == len(model.embedding_)
     index = np.random.default_rng(0).permutation(len(frame))[:_MOST_PLACED]
@@ -40,13 +39,8 @@ def assessed(model: TableGPLVM, data: Any, per_row: PerRow) -> Assessment:
 
 
 def assessed_rows(model: TableGPLVM, data: Any) -> pd.DataFrame:
-    frame, cells = cells_of(model, data)
+    frame, cells = rows_of(model, data)
     return _judged(model, cells, frame.index, among_themselves=False)
-
-
-def cells_of(model: TableGPLVM, data: Any) -> tuple[pd.DataFrame, Cells]:
-    frame = frames.frame_of(model, data, fitting=False)
-    return frame, read(model.table_.fields, frame)
 
 
 def _judged(model: TableGPLVM, cells: Cells, index: pd.Index, *, among_themselves: bool) -> pd.DataFrame:

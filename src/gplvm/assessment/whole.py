@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from gplvm.assessment import any_table
+from gplvm.assessment import any_table, views
 from gplvm.assessment.columns import Training, skill_and_coverage
 from gplvm.assessment.dimensions import dimensions_table, explained
 from gplvm.assessment.result import Assessment
@@ -16,6 +16,8 @@ from gplvm.data.source import Source
 from gplvm.data.units import PerRow
 from gplvm.inference.calibration import as_if_new, calibrated, referred_to, sampled
 from gplvm.models.base import LatentModel
+from gplvm.models.mixed import MixedModel
+from gplvm.models.multiview import MultiViewGPLVM
 from gplvm.models.table import TableGPLVM
 
 
@@ -56,7 +58,11 @@ def assess(
     """
     require_map(model, "assess")
     data, per_row = own_columns(model, data), PerRow(prior_mean, prior_std, covariates, size_factors)
-    return any_table.assessed(model, data, per_row) if isinstance(model, TableGPLVM) else assessed(model, data, per_row)
+    if not isinstance(model, MixedModel):
+        return assessed(model, data, per_row)
+    for name in (name for name, value in per_row._asdict().items() if value is not None):
+        raise ValueError(f"A {type(model).__name__} takes no {name}. Leave it out.")
+    return (views if isinstance(model, MultiViewGPLVM) else any_table).assessed(model, data)
 
 
 def assessed(model: Any, data: Any, per_row: PerRow, embedding: np.ndarray | None = None) -> Assessment:
@@ -85,6 +91,8 @@ def assessed_rows(model: Any, data: Any, per_row: PerRow, embedding: np.ndarray 
     """Only the table of rows, each taken as new, so that none depends on its company."""
     if isinstance(model, TableGPLVM):
         return any_table.assessed_rows(model, data)
+    if isinstance(model, MultiViewGPLVM):
+        return views.assessed_rows(model, data)
     fitted, source = model.map_, source_of(model, data)
     embedding = fitted.transform(source, per_row, with_std=False) if embedding is None else embedding
     batches = fitted.units.batches(source, per_row)
@@ -92,7 +100,7 @@ def assessed_rows(model: Any, data: Any, per_row: PerRow, embedding: np.ndarray 
 
 
 def require_map(model: Any, caller: str) -> None:
-    if not isinstance(model, LatentModel | TableGPLVM):
+    if not isinstance(model, LatentModel | MixedModel):
         raise TypeError(f"{caller} takes a model of a table, such as a BayesianGPLVM, not a {type(model).__name__}.")
     check_is_fitted(model)
 

@@ -1,8 +1,8 @@
 """gplvm fit."""
 
-import json
 import re
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -75,79 +75,75 @@ def fit(
         str | None, typer.Option(metavar="HxW", help="Show each row as a picture, such as 28x28, or 32x32x3 in colour.")
     ] = None,
     kind: Kinds = None,
+    view: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=PATTERN",
+            help="One of several views: columns such as 'rna:*', or a file to join by its first column. Repeat it.",
+        ),
+    ] = None,
 ) -> None:
     """Map a table, and write report.html, embedding.csv, columns.csv, model.gplvm, summary.json and latent.png."""
     from gplvm import tables
-    from gplvm.assessment.result import summary as figures
-    from gplvm.cli import mixed
-    from gplvm.cli.rows import beside, embedding_table
+    from gplvm.cli import choosing, reporting, views
 
-    targets = [output / name for name in _FILES]
-    protect_inputs(targets, data, *([checkpoint] if checkpoint else []))
-    if likelihood != Likelihood.gaussian and model not in (None, Model.bayesian):
-        raise ValueError(f"--model {model} has only normal noise. Use --model bayesian for counts.")
+    sources = views.specified(view)
+    files = [source for _, source in sources if isinstance(source, Path)]
+    names = [*_FILES, *["views.csv"] * bool(view), *["joined.csv"] * bool(files)]
+    protect_inputs([output / name for name in names], data, *files, *([checkpoint] if checkpoint else []))
     require_counts_for(sizes, likelihood)
-    if (encoder or checkpoint) and model in (Model.pca, Model.ppca):
-        raise ValueError(f"--model {model} is quick already, and has no --encoder or --checkpoint. Leave them out.")
-    numeric_only = {"--standardize": standardize, "--encoder": encoder, "--checkpoint": checkpoint, "--image": image}
-    asked = [flag for flag, value in (numeric_only | {"--likelihood": likelihood != "gaussian"}).items() if value]
-    if kind and model not in (None, Model.table):
-        raise ValueError(f"--kind is for --model table, and --model {model} takes every column as a number.")
-    if asked and (kind or model == Model.table):
-        raise ValueError(f"The table model chooses its own scales, and takes no {asked[0]}. Leave it out.")
+    given = {"--standardize": standardize, "--image": image, "--encoder": encoder, "--checkpoint": checkpoint}
+    numeric_only = [flag for flag, value in (given | {"--likelihood": likelihood != "gaussian"}).items() if value]
+    _refuse_clashes(model, numeric_only, kinds=bool(kind), views=bool(view))
+
     with recorded_warnings() as warned:
-        cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet, missing))
-        dropped = column_names(drop, cells)
-        given = {"size_factors": size_factors(cells, sizes), "checkpoint": checkpoint}
-        may_be_table = model in (None, Model.table) and not asked
-        if may_be_table and (chosen := mixed.chosen(cells, label, dropped, kind, every=model == Model.table)):
-            model, (numbers, carried, kinds) = Model.table, chosen
-        else:
-            model, kinds = model or Model.bayesian, {}
-            numbers, carried = tables.measurements(cells, label, dropped, [] if sizes is None else [sizes])
-        report_columns(cells, numbers, dropped, by_role=True)
+        cells = tables.read_cells(data, reading := tables.Reading(encoding, transpose, decimal, sheet, missing))
+        choice, joined = None, None
+        if view:
+            cells, by_view = views.joined(cells, sources, reading)
+            joined = cells.text(cells) if files else None
+        columns = choosing.Columns(label, column_names(drop, cells), kind)
+        if view:
+            choice = choosing.in_views(cells, columns, by_view)
+        elif model in (None, Model.table) and not numeric_only:
+            choice = choosing.of_any_kind(cells, columns, every=model == Model.table)
+        arguments = {"size_factors": size_factors(cells, sizes), "checkpoint": checkpoint}
+        if choice is None:
+            numbers, carried = tables.measurements(cells, label, columns.dropped, [] if sizes is None else [sizes])
+            choice = choosing.Choice((model or Model.bayesian).value, numbers, carried, {})
+        report_columns(cells, choice.rows, columns.dropped, by_role=True)
         del cells  # its text is larger than the numbers
-        shape = _image_shape(image, numbers.shape[1])
+        settings = {"seed": seed, "standardize": standardize, "likelihood": likelihood.value, "encoder": encoder}
+        page: dict[str, Any] = {
+            "labels": label,
+            "image_shape": _image_shape(image, choice.rows.shape[1]),
+            "title": data.name,
+        }
+        page |= {"warnings": warned, "size_factors": arguments["size_factors"]}
 
         # The drafts are opened first, so that a folder that cannot be written is found before the wait.
-        with replacing(*targets) as (report_file, embedding_file, model_file, summary_file, picture_file, skill_file):
-            fitted = _estimator(model, components, standardize, seed, likelihood, encoder)
-            fitted.set_params(**{"kinds": kinds} if kinds else {}).fit(
-                numbers, **{name: value for name, value in given.items() if value is not None}
-            )
-            assessment = gplvm.assess(fitted, numbers, size_factors=given["size_factors"])
-            summary: dict[str, Any] = {
-                "model": model.value,
-                "seed": seed,
-                "standardize": standardize,
-                "likelihood": likelihood.value,
-            }
-            summary |= {"encoder": encoder, **_summary(fitted), **figures(assessment)}
-            used = list(getattr(fitted, "kinds_", numbers))
-            summary |= {
-                "columns": used,
-                "set_aside": [name for name in carried if name not in used],
-                "dropped": dropped,
-            }
-            summary |= mixed.described(fitted) if model == Model.table else {}
-            summary |= {"missing_entries": int(numbers[used].isna().sum().sum()), "warnings": warned}
+        with replacing(*(output / name for name in names)) as drafts:
+            fitted = _estimator(choice.model, components, settings).set_params(**choice.options)
+            fitted.fit(choice.rows, **{name: value for name, value in arguments.items() if value is not None})
+            by_name = dict(zip(names, drafts, strict=True))
+            findings = reporting.write(fitted, choice, by_name, settings | {"dropped": columns.dropped}, page)
+            if joined is not None:
+                tables.write_table(joined, by_name["joined.csv"])
+    typer.echo(f"{findings}\nWrote {', '.join(names)} in {output}")
 
-            placed = embedding_table(fitted.embedding_, fitted.embedding_std_, carried)
-            tables.write_table(beside(placed, assessment.rows), embedding_file)
-            tables.write_table(assessment.columns.reset_index(), skill_file)
-            gplvm.save(fitted, model_file)
-            summary_file.write_text(json.dumps(summary, indent=2) + "\n")
-            labels = None if label is None else tables.to_labels(carried[label])
-            gplvm.plot.overview(fitted, labels, assessment=assessment).savefig(picture_file, dpi=130)
-            rows = numbers.join(carried.drop(columns=numbers.columns, errors="ignore")).reset_index(drop=True)
-            about: dict[str, Any] = {"labels": label, "image_shape": shape, "title": data.name, "warnings": warned}
-            gplvm.explore(fitted, rows, size_factors=given["size_factors"], assessment=assessment, **about).save(
-                report_file
-            )
 
-    score = f"bound {summary['elbo']:.1f}" if "elbo" in summary else f"log likelihood {summary['log_likelihood']:.1f}"
-    typer.echo(f"Latent dimensions: {summary['n_dimensions']}, {score}, in {summary['seconds']:.1f} s\n{assessment}")
-    typer.echo(f"Wrote {', '.join(_FILES)} in {output}")
+def _refuse_clashes(model: Model | None, numeric_only: list[str], *, kinds: bool, views: bool) -> None:
+    if "--likelihood" in numeric_only and model not in (None, Model.bayesian):
+        raise ValueError(f"--model {model} has only normal noise. Use --model bayesian for counts.")
+    if {"--encoder", "--checkpoint"} & {*numeric_only} and model in (Model.pca, Model.ppca):
+        raise ValueError(f"--model {model} is quick already, and has no --encoder or --checkpoint. Leave them out.")
+    if (kinds or views) and model not in (None, Model.table):
+        flag = "--view" if views else "--kind"
+        raise ValueError(f"{flag} is for --model table, and --model {model} takes all columns alike, as numbers.")
+    if numeric_only and (kinds or views or model == Model.table):
+        raise ValueError(
+            f"A model of mixed columns chooses its own scales, and takes no {numeric_only[0]}. Leave it out."
+        )
 
 
 def _image_shape(text: str | None, n_columns: int) -> list[int] | None:
@@ -158,27 +154,19 @@ def _image_shape(text: str | None, n_columns: int) -> list[int] | None:
     return None if text is None else image_view([int(size) for size in re.findall(r"\d+", text)], n_columns)["shape"]
 
 
-def _estimator(
-    model: Model, components: int | None, standardize: bool, seed: int, likelihood: Likelihood, encoder: bool
-) -> Any:
-    if model == Model.table:
-        return gplvm.TableGPLVM(components, random_state=seed)
-    options: dict[str, Any] = {"standardize": standardize} | ({"n_components": components} if components else {})
-    if model in (Model.pca, Model.ppca):
-        return (gplvm.PCA if model == Model.pca else gplvm.PPCA)(**options)
-    if model == Model.gplvm:
-        return gplvm.GPLVM(**options, random_state=seed, encoder=encoder)
-    return gplvm.BayesianGPLVM(**options, random_state=seed, encoder=encoder, likelihood=likelihood.value)
-
-
-def _summary(fitted: Any) -> dict[str, Any]:
-    import numpy as np
-
-    scalars = "n_active", "elbo", "log_likelihood", "data_fit", "complexity", "noise_variance", "method", "converged"
-    return {
-        "n_rows": len(fitted.embedding_),
-        "n_dimensions": fitted.embedding_.shape[1],
-        **{name: getattr(fitted, f"{name}_") for name in scalars if np.isscalar(getattr(fitted, f"{name}_", None))},
-        "relevance": fitted.relevance_.tolist(),
-        "seconds": round(float(fitted.history_[-1, 0]), 3),
-    }
+def _estimator(model: str, components: int | None, settings: dict[str, Any]) -> Any:
+    if model in ("table", "views"):
+        return (gplvm.TableGPLVM if model == "table" else gplvm.MultiViewGPLVM)(
+            components, random_state=settings["seed"]
+        )
+    options: dict[str, Any] = {"standardize": settings["standardize"]} | (
+        {"n_components": components} if components else {}
+    )
+    if model in ("pca", "ppca"):
+        return (gplvm.PCA if model == "pca" else gplvm.PPCA)(**options)
+    options |= {"random_state": settings["seed"], "encoder": settings["encoder"]}
+    return (
+        gplvm.GPLVM(**options)
+        if model == "gplvm"
+        else gplvm.BayesianGPLVM(**options, likelihood=settings["likelihood"])
+    )

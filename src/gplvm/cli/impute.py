@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 import typer
 
-import gplvm
 from gplvm.atomic import replacing
 from gplvm.cli.options import (
     Data,
@@ -43,7 +42,7 @@ def impute(
     numbers = for_model(fitted, cells, sizes)
     with replacing(output) as (draft,):
         arguments = arguments_for(fitted, cells, sizes)
-        if isinstance(fitted, gplvm.TableGPLVM):
+        if hasattr(fitted, "kinds_"):
             (result, doubts), n_gaps = mixed.filled(fitted, cells, numbers), mixed.n_gaps(fitted, numbers)
         else:
             (result, doubts), n_gaps = _filled(fitted, cells, numbers, arguments), numbers.isna().sum().sum()

@@ -8,10 +8,9 @@ import pandas as pd
 import typer
 
 from gplvm import tables
-from gplvm.data.columns import dominant
+from gplvm.models.mixed import rows_of
 from gplvm.tabular import frames
-from gplvm.tabular.fields import Field, read
-from gplvm.tabular.fit import MOST_CODED
+from gplvm.tabular.fields import Field
 from gplvm.tabular.kinds import KINDS
 
 _DIGITS = 4  # that a filled number keeps, counted from the size of its column's spread
@@ -32,52 +31,6 @@ def kinds_named(texts: list[str] | None, cells: tables.Table, excluded: Collecti
         kinds[name] = kind if kind in KINDS else [level.strip() for level in kind.split(",")]
     tables.require_columns(cells, list(kinds), "--kind")
     return kinds
-
-
-def chosen(
-    cells: tables.Table, label: str | None, dropped: list[str], texts: list[str] | None, *, every: bool
-) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]] | None:
-    """The columns to fit, the text to carry along, and the kinds; or None if the table is better mapped as numbers.
-
-    Unless `every` column is wanted, text only labels the map, if there are numbers to make it from.
-    """
-    labelled = [] if label is None else [label]
-    tables.require_columns(cells, dropped, "--drop")
-    tables.require_columns(cells, labelled, "--label")
-    kinds = kinds_named(texts, cells, excluded := {*dropped, *labelled})
-    numeric = tables.measurement_columns(cells, excluded)
-    names = tables.candidate_columns(cells, excluded) if every or not numeric else numeric
-    if not every:
-        if not (reason := "--kind is given" if kinds else names and _why_table(cells, numeric)):
-            return None
-        typer.echo(
-            f"Using --model table, since {reason}. "
-            + "Give --model table to fit the text columns too, or --model bayesian to fit the numbers as they are."
-            * bool(numeric)
-        )
-    rows = to_fit(cells, names, kinds, [] if every else numeric)
-    measured = [name for name in numeric if rows[name].dtype == float]
-    carried = cells.text(name for name in cells if name == label or name not in (*dropped, *measured))
-    carried[labelled] = cells.classes(labelled)
-    return rows, carried, kinds
-
-
-def described(model: Any) -> dict[str, Any]:
-    """Say how the columns were taken, and give what a summary holds of them."""
-    report_kinds(model)
-    return {"kinds": model.kinds_, "suspect_cells": model.suspect_cells_.to_dict("records")}
-
-
-def _why_table(cells: tables.Table, numeric: list[str]) -> str | None:
-    """What would be wrong with a map of these columns as they are."""
-    if not numeric:
-        return "no column is numeric"
-    spreads = np.nan_to_num(
-        [pd.Series(cells.parsed(name).values).replace([-np.inf, np.inf], np.nan).std() for name in numeric]
-    )
-    if len(numeric) > MOST_CODED or not len(large := dominant(spreads)):
-        return None
-    return f"the units of {tables.listed([numeric[j] for j in large])} would decide the map"
 
 
 def to_fit(
@@ -106,7 +59,7 @@ def report_kinds(model: Any) -> None:
 
 def filled(model: Any, cells: tables.Table, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The file's text with a valid value in each gap, and error bars or for classes probabilities."""
-    fields, given = model.table_.fields, read(model.table_.fields, rows)
+    fields, given = model.table_.fields, rows_of(model, rows)[1]
     fills = model.table_.fills(given)
     doubts: dict[str, np.ndarray] = {}
     for field, doubt in zip(fields, fills.doubt.T, strict=True):

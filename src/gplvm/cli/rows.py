@@ -15,6 +15,7 @@ from gplvm.cli import mixed
 from gplvm.cli.options import report_columns, size_factors
 from gplvm.data.checks import warn
 from gplvm.data.units import PerRow
+from gplvm.models.mixed import MixedModel
 
 _MOST_NAMED = 3
 _OTHER_KINDS = {
@@ -48,21 +49,20 @@ def for_model(model: Any, cells: tables.Table, sizes: str | None) -> pd.DataFram
         raise ValueError(f"{path} has none of the model's columns. Its header should name: {tables.listed(names)}.")
     if absent:
         typer.echo(f"These columns are absent from {path}, and are treated as gaps: {tables.listed(absent)}", err=True)
-    of_any_kind = isinstance(model, gplvm.TableGPLVM)
+    of_any_kind = isinstance(model, MixedModel)
     numbers = (
         mixed.to_use(model, cells, names) if of_any_kind else cells.numbers(name for name in names if name in cells)
     )
-    report_columns(
-        cells, [*numbers, *(name for name in cells if name == sizes or name in model.map_.units.covariates.columns)]
-    )
+    covariates = [] if of_any_kind else model.map_.units.covariates.columns
+    report_columns(cells, [*numbers, *(name for name in cells if name == sizes or name in covariates)])
     return numbers.reindex(columns=names)
 
 
 def arguments_for(model: Any, cells: tables.Table, sizes: str | None) -> dict[str, Any]:
     """The covariates that the model was fitted with, and the size factors, if there are any."""
-    if sizes is not None and not model.map_.units.counts:
+    if sizes is not None and (isinstance(model, MixedModel) or not model.map_.units.counts):
         raise ValueError("--size-factors is for a model of counts, and this is not one. Leave it out.")
-    if isinstance(model, gplvm.TableGPLVM):
+    if isinstance(model, MixedModel):
         return {}
     names = model.map_.units.covariates.columns
     tables.require_columns(cells, names, "The model's list of covariates")

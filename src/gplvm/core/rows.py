@@ -1,6 +1,8 @@
 """The latent point of one row, found from a nearby start with the mapping held fixed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import jax
@@ -40,16 +42,23 @@ def best_normal(
     g: Expansion, row: Row, start: Float[Array, " Q"], max_steps: Array | int, tolerance: float
 ) -> tuple[Float[Array, " Q"], Float[Array, " Q"]]:
     """Maximise a row's own term of the bound, over the mean and the log variance of its latent point."""
-    f, n_dims, seen, values = g.f, len(start), ~jnp.isnan(row.values), jnp.nan_to_num(row.values)
-    squared_error, information = expected_squared_error(g, values, seen / f.noise), _information(f, row, start)
+    return best_shared_normal([(g, row)], start, max_steps, tolerance)
+
+
+def best_shared_normal(
+    views: Sequence[tuple[Expansion, Row]], start: Float[Array, " Q"], max_steps: Array | int, tolerance: float
+) -> tuple[Float[Array, " Q"], Float[Array, " Q"]]:
+    """`best_normal` under several mappings, each with its own part of the row. The parts have the same prior."""
+    (first, row), n_dims = views[0], len(start)
+    misfits, informations = [_misfit(*view) for view in views], [_information(g.f, own, start) for g, own in views]
+
+    def information(point: Array) -> Array:
+        return reduce(add, (each(point) for each in informations))
 
     def loss(x: Array) -> Array:
         mean, var = x[:n_dims], jnp.exp(x[n_dims:])
-        cost = divergence(f.kernel.difference(mean, row.prior_mean), var, row.prior_var).sum()
-        if f.likelihood.conjugate:
-            return cost + squared_error(mean, var) / 2  # whose cost does not grow with the columns
-        outputs, spread = expected_outputs(g, mean[None], var[None])
-        return cost - (seen * f.likelihood.log_density(values, f.noise, outputs + row.offset, spread)).sum()
+        cost = divergence(first.f.kernel.difference(mean, row.prior_mean), var, row.prior_var).sum()
+        return reduce(add, (each(mean, var) for each in misfits), cost)
 
     def local(x: Array) -> Local:
         value, gradient = jax.value_and_grad(loss)(x)
@@ -89,6 +98,20 @@ def best_point(
 def laplace_variance(f: Predictor, row: Row, point: Float[Array, " Q"]) -> Float[Array, " Q"]:
     """How well a row's observed entries pin down its latent point."""
     return jnp.diag(invert(_information(f, row, point)(point) + jnp.diag(1 / row.prior_var))[0])
+
+
+def _misfit(g: Expansion, row: Row) -> Callable[[Array, Array], Array]:
+    """Minus a row's expected log likelihood, apart from a constant, given the mean and variance of its latent point."""
+    f, seen, values = g.f, ~jnp.isnan(row.values), jnp.nan_to_num(row.values)
+    if f.likelihood.conjugate:
+        squared_error = expected_squared_error(g, values, seen / f.noise)  # whose cost does not grow with the columns
+        return lambda mean, var: squared_error(mean, var) / 2
+
+    def misfit(mean: Array, var: Array) -> Array:
+        outputs, spread = expected_outputs(g, mean[None], var[None])
+        return -(seen * f.likelihood.log_density(values, f.noise, outputs + row.offset, spread)).sum()
+
+    return misfit
 
 
 def _information(f: Predictor, row: Row, start: Array) -> Callable[[Array], Array]:

@@ -6,18 +6,17 @@ import numpy as np
 import pandas as pd
 
 from gplvm.assessment import Assessment
-from gplvm.assessment.any_table import assessed, cells_of
+from gplvm.assessment.any_table import assessed
 from gplvm.assessment.dimensions import leading_pair
-from gplvm.data.units import PerRow
 from gplvm.explorer import axes, summary
 from gplvm.explorer.decoder import decoder_of
 from gplvm.explorer.evidence import MOST_MEASUREMENTS, packed
 from gplvm.explorer.points import points_scene, sample
 from gplvm.explorer.scene import GLIMPSE, with_trust
+from gplvm.models.mixed import rows_of
 from gplvm.models.table import TableGPLVM
-from gplvm.tabular.coding import Classes, Quantity
+from gplvm.tabular.coding import Classes, Coding, Quantity
 from gplvm.tabular.fields import Cells, Field
-from gplvm.tabular.fitted import FittedTable
 from gplvm.tabular.mixture import FREEDOM
 
 _WORDS = summary.Words("row", "column")
@@ -31,21 +30,23 @@ def table_scene(
     """The columns that the model set aside join the annotations."""
     table, cells = model.table_, None
     if data is not None:
-        frame, cells = cells_of(model, data)
+        frame, cells = rows_of(model, data)
         aside = frame.iloc[:, np.delete(np.arange(frame.shape[1]), [field.place for field in table.fields])]
         annotations = pd.concat([annotations, aside.set_axis(annotations.index)], axis=1)
-        assessment = assessment or assessed(model, data, PerRow())
+        assessment = assessment or assessed(model, data)
     scene = points_scene(model.embedding_, model.embedding_std_, annotations)
     glimpse = model.embedding_[sample(len(model.embedding_), GLIMPSE)]
     expected = model.map_.decode(glimpse)[0]
     typical = table.coding.encode(table.coding.decode(expected / table.emphasis))
     for axis, coordinate in zip(scene["axes"], glimpse.T, strict=True):
-        axis["meaning"] = axes.meaning(coordinate, typical, _coded_names(table))
+        axis["meaning"] = axes.meaning(coordinate, typical, coded_names(table.fields, table.coding))
 
     has_room = len(scene["rows"]) * len(table.fields) <= MOST_MEASUREMENTS
     cells = cells.take(scene["rows"]) if cells and has_room else None
-    columns, coders = _columns(table, cells)
-    decoder = {"kind": "table", "mapping": _mapping(model), "coders": coders}
+    columns, coders = columns_of(
+        table.fields, table.coding, np.unique(table.coding.owners, return_index=True)[1], cells
+    )
+    decoder: dict[str, Any] = {"kind": "table", "mapping": [_mapping(model)], "coders": coders}
     # A map with as many dimensions as quantities can copy any row, and would show no misses.
     if cells and cells.values.size * max(len(table.emphasis) / _WIDE, 1) ** 2 <= _MOST_EXPECTED:
         mean, var = table.given_the_rest(cells)
@@ -77,11 +78,13 @@ def _mapping(model: TableGPLVM) -> dict[str, Any]:
     return mapping | {"scale": scale, "centre": mapping["centre"] / table.emphasis, "noise": noise / scale**2}
 
 
-def _columns(table: FittedTable, cells: Cells | None) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    """The scene's columns, and how to decode each. A class or a grade goes as the number of its level."""
-    values = np.empty((0, len(table.fields))) if cells is None else cells.values.copy()
-    firsts, coders, levels, ends = np.unique(table.coding.owners, return_index=True)[1], [], [], []
-    for j, (field, coder) in enumerate(zip(table.fields, table.coding.coders, strict=True)):
+def columns_of(
+    fields: tuple[Field, ...], coding: Coding, firsts: np.ndarray, cells: Cells | None
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """The scene's columns, and how to decode each from its first coded one. A class or grade goes by its number."""
+    values = np.empty((0, len(fields))) if cells is None else cells.values.copy()
+    coders, levels, ends = [], [], []
+    for j, (field, coder) in enumerate(zip(fields, coding.coders, strict=True)):
         own: dict[str, Any]
         if isinstance(coder, Classes):
             own, names = (
@@ -106,7 +109,7 @@ def _columns(table: FittedTable, cells: Cells | None) -> tuple[dict[str, Any], l
         levels.append(names or None)
         ends.append((0, len(names) - 1) if names or isinstance(coder, Classes) else coder.quantiles[[0, -1]])
     low, high = np.array(ends, float).T
-    columns = {"names": [str(field.name) for field in table.fields], "kinds": [field.kind for field in table.fields]}
+    columns = {"names": [str(field.name) for field in fields], "kinds": [field.kind for field in fields]}
     described = columns | {"levels": levels, "low": low, "high": high}
     if cells is None:
         return described, coders
@@ -120,10 +123,10 @@ def _grades(field: Field, coder: Quantity) -> list[str]:
     return [repr(step).removesuffix(".0") for step in coder.steps.tolist()]
 
 
-def _coded_names(table: FittedTable) -> list[str]:
-    names = [str(table.fields[j].name) for j in table.coding.owners]
-    for j, block, classes in table.coding.classes():
+def coded_names(fields: tuple[Field, ...], coding: Coding) -> list[str]:
+    names = [str(fields[j].name) for j in coding.owners]
+    for j, block, classes in coding.classes():
         for slot, d in enumerate(range(block.start, block.stop)):
-            labels = table.fields[j].labels[classes.slots == slot]
+            labels = fields[j].labels[classes.slots == slot]
             names[d] = f"{names[d]} = {labels[0] if len(labels) == 1 else 'other'}"
     return names

@@ -9,6 +9,7 @@ from gplvm.core.kernels import Kernel
 from gplvm.core.kernels.radial import Mixture
 from gplvm.core.kernels.rbf import RBF
 from gplvm.core.posterior import Posterior
+from gplvm.data.columns import Columns
 from gplvm.inference.fitted import FittedMap
 from gplvm.inference.process_map import ProcessMap
 
@@ -18,7 +19,13 @@ _NEGLIGIBLE = 1e-5  # of a variance
 
 def decoder_of(fitted: FittedMap, order: np.ndarray) -> dict[str, Any]:
     """The mapping to as many of the varying columns as a page has room for, taken in this order of all the columns."""
-    (f, basis, shrinkage, every_group), (units, _, counts) = _compact(fitted), fitted.units
+    units, _, counts = fitted.units
+    mapping = mapping_of(_compact(fitted), units, order)
+    return mapping | {"origin": fitted.origin, "offset": np.log(counts.rates[mapping["columns"]]) if counts else None}
+
+
+def mapping_of(posterior: Posterior, units: Columns, order: np.ndarray) -> dict[str, Any]:
+    f, basis, shrinkage, every_group = posterior
     columns = order[units.varying[order]]
     own = (np.cumsum(units.varying) - 1)[columns]
     new_group = np.isin(np.arange(len(own)), np.unique(every_group[own], return_index=True)[1])
@@ -29,7 +36,7 @@ def decoder_of(fitted: FittedMap, order: np.ndarray) -> dict[str, Any]:
         "kind": "map",
         "factors": list(_factors(f.kernel)),
         "lengthscales": f.lengthscales,
-        "origin": fitted.origin,
+        "origin": 0 * f.lengthscales,
         "centres": f.centres,
         "columns": columns,
         "weights": f.weights.T[own],
@@ -38,7 +45,7 @@ def decoder_of(fitted: FittedMap, order: np.ndarray) -> dict[str, Any]:
         "shrinkage": shrinkage[own],
         "signal": np.broadcast_to(f.signal, len(every_group))[own],
         "noise": f.noise[own],
-        "offset": np.log(counts.rates[columns]) if counts else None,
+        "offset": None,
         "scale": units.factor[own],
         "centre": units.mean,
         "varying": units.varying.astype(np.uint8),

@@ -8,9 +8,11 @@ import pandas as pd
 
 from gplvm.assessment.result import Finding
 
+ERROR_BARS = "Error bars span one standard deviation each way. Those of expected values include the noise."
 _NAMES = {
     "BayesianGPLVM": "Bayesian GPLVM",
     "DynamicalGPLVM": "GPLVM with dynamics",
+    "MultiViewGPLVM": "GPLVM of several views",
     "PCA": "principal component analysis",
     "PPCA": "probabilistic PCA",
     "TableGPLVM": "GPLVM",
@@ -47,7 +49,7 @@ def notes(model: Any, words: Words) -> list[str]:
         found.append(f"Counts are scaled to a {words.noun} of average size, except in the table of a known one.")
     if covariates := model.map_.units.covariates.columns:
         found.append(f"These were kept out of the map: {', '.join(covariates)}.")
-    return [*found, "Error bars span one standard deviation each way. Those of expected values include the noise."]
+    return [*found, ERROR_BARS]
 
 
 def sampling(scene: dict[str, Any], words: Words) -> list[str]:

@@ -18,7 +18,9 @@ from gplvm.explorer.page import Report
 from gplvm.explorer.points import about
 from gplvm.explorer.scene import model_scene
 from gplvm.explorer.summary import Words
+from gplvm.explorer.views import views_scene
 from gplvm.models.base import LatentModel
+from gplvm.models.mixed import MixedModel
 from gplvm.models.table import TableGPLVM
 from gplvm.tables import listed
 
@@ -62,23 +64,26 @@ def explore(
     >>> gplvm.explore(gplvm.PPCA().fit(Y), Y, labels=position, title="An S")
     <Report 'An S': write it with .save('report.html')>
     """
-    if not isinstance(model, LatentModel | TableGPLVM):
+    if not isinstance(model, LatentModel | MixedModel):
         raise TypeError(
             f"explore takes a model of a table, not a {type(model).__name__}. For styles, tasks and cells use "
             "mocap.plot.explore, transfer.plot.explore and singlecell.pl.explore."
         )
     check_is_fitted(model)
     view = {"kind": "profile"} if image_shape is None else image_view(image_shape, model.n_features_in_)
-    is_mixed = isinstance(model, TableGPLVM)
+    is_mixed = isinstance(model, MixedModel)
     if is_mixed and any(own is not None for own in (image_shape, size_factors, covariates)):
-        raise ValueError("A TableGPLVM has no images, size factors or covariates. Leave those arguments out.")
+        raise ValueError(
+            f"A {type(model).__name__} has no images, size factors or covariates. Leave those arguments out."
+        )
     columns, annotations = _parts(model, data, labels)
     colour = _with_labels(annotations, labels, [] if data is None else getattr(model, "feature_names_in_", []))
     n_modelled = len(model.kinds_) if is_mixed else model.n_features_in_
     if assessment is not None and (len(assessment.rows), len(assessment.columns)) != (len(annotations), n_modelled):
         raise ValueError("assessment is not of the rows that the model was fitted on. Give theirs, or leave it out.")
     if is_mixed:
-        scene = table_scene(model, annotations, None if data is None else _as_fitted(model, data, columns), assessment)
+        scene_of: Any = table_scene if isinstance(model, TableGPLVM) else views_scene
+        scene = scene_of(model, annotations, None if data is None else _as_fitted(model, data, columns), assessment)
         return Report(
             scene | about(title or "Latent map", scene["view"], warnings) | {"colour": colour or scene["colour"]}
         )
@@ -122,7 +127,7 @@ def _parts(model: Any, data: Any, labels: Any) -> tuple[list, pd.DataFrame]:
     names, annotations, given = [], pd.DataFrame(index=range(shape[0])), shape if data is None else np.shape(data)
     if isinstance(data, pd.DataFrame):
         usable = data.head(0).drop(columns=[labels] * isinstance(labels, str), errors="ignore")
-        usable = usable if isinstance(model, TableGPLVM) else usable.select_dtypes(["number", bool])
+        usable = usable if isinstance(model, MixedModel) else usable.select_dtypes(["number", bool])
         names = list(getattr(model, "feature_names_in_", usable.columns))
         if absent := [name for name in names if name not in data]:
             raise ValueError(f"data lacks the model's columns {listed(absent)}. Give the table that was fitted.")

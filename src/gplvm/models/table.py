@@ -6,20 +6,20 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
 
 from gplvm.data import checks
 from gplvm.inference.process_map import ProcessMap
+from gplvm.models.mixed import MixedModel, rows_of
 from gplvm.tabular import frames, mapping
-from gplvm.tabular.fields import Cells, read
+from gplvm.tabular.fields import read
 from gplvm.tabular.fit import fit_table
 from gplvm.tabular.fitted import FittedTable
 from gplvm.tabular.kinds import fields_of
 
 
-class TableGPLVM(TransformerMixin, BaseEstimator):
+class TableGPLVM(MixedModel):
     """A map of any table, which fills its gaps, predicts any column from the rest, and generates rows.
 
     It takes numbers in any units and of any skew, counts, ordinal scores, yes/no and classes. NaN and None are gaps,
@@ -97,13 +97,9 @@ class TableGPLVM(TransformerMixin, BaseEstimator):
         self.map_, self.table_, self._from_array = fit.map, table, not isinstance(X, pd.DataFrame)
         return self
 
-    def fit_transform(self, X: Any, y: None = None) -> Any:
-        """Fit the model, and return `embedding_`."""
-        return self.fit(X, y).embedding_.copy()
-
     def transform(self, X: Any, return_std: bool = False) -> Any:
         """Place rows on the map, each on its own. Standard deviations widen with a row's gaps."""
-        cells = self._read(X)[1]
+        cells = rows_of(self, X)[1]
         mean, var = mapping.placed(self.map_, *self.table_.mapped(cells))
         return (mean, np.sqrt(var)) if return_std else mean
 
@@ -112,31 +108,6 @@ class TableGPLVM(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         coded = self.map_.decode(checks.latent_points(H, self.embedding_.shape[1]))[0] / self.table_.emphasis
         return self._new(self.table_.coding.decode(coded))
-
-    def impute(self, X: Any, return_std: bool = False) -> Any:
-        """Fill the gaps in rows, and the cells that hold limits. Every other cell comes back untouched.
-
-        A number is filled with its expected value, and a class with the likeliest. Counts are whole. An ordinal gets
-        one of its levels, unless it is a column of floats whose kind was guessed: that gets its expected score, which
-        is more accurate. To have levels there too, name its kind in `kinds`.
-
-        Parameters
-        ----------
-        X : DataFrame or array-like
-        return_std : bool
-            Also return a table of standard deviations, which are zero for cells that were given. For a class it holds
-            the probability that the class is wrong, and for an ordinal with named levels it counts in levels.
-
-        Returns
-        -------
-        DataFrame or ndarray, or two of them
-        """
-        frame, cells = self._read(X)
-        fields, fills = self.table_.fields, self.table_.fills(cells)
-        averages = [field.averages(frame.iloc[:, field.place]) for field in fields]
-        filled = frames.filled(fields, frame, cells, np.where(averages, fills.expected, fills.valid))
-        doubt = pd.DataFrame(fills.doubt, frame.index, frame.columns[[field.place for field in fields]])
-        return (frames.like(X, filled), frames.like(X, doubt)) if return_std else frames.like(X, filled)
 
     def conditional(self, X: Any, column: Any, *, quantiles: Sequence[float] = (0.05, 0.5, 0.95)) -> pd.DataFrame:
         """The distribution of one column in each row, given the row's other cells.
@@ -147,7 +118,7 @@ class TableGPLVM(TransformerMixin, BaseEstimator):
             With a column for each quantile, or if `column` holds classes, with the probability of each.
         """
         check_is_fitted(self)
-        frame, cells = self._read(frames.with_column(self, X, column))
+        frame, cells = rows_of(self, frames.with_column(self, X, column))
         j, levels = frames.position(self.table_.fields, column), checks.probabilities("quantiles", quantiles)
         return frames.distribution(
             self.table_.fields[j], self.table_.conditional(cells, j, levels), levels, frame.index
@@ -156,7 +127,7 @@ class TableGPLVM(TransformerMixin, BaseEstimator):
     def completions(self, X: Any, n: int = 20, *, random_state: Any = None) -> list:
         """`n` copies of a table, each with a random draw in its gaps. For multiple imputation, pool their analyses."""
         checks.whole_number("n", n)
-        frame, cells = self._read(X)
+        frame, cells = rows_of(self, X)
         draws = self.table_.completions(cells, n, _generator(random_state))
         return [frames.like(X, frames.filled(self.table_.fields, frame, cells, values)) for values in draws]
 
@@ -172,35 +143,12 @@ class TableGPLVM(TransformerMixin, BaseEstimator):
         It is the log density of the cells that the row has, in the data's units. A row that lies far from all the
         training rows loses more, even if it keeps their correlations.
         """
-        cells = self._read(X)[1]
+        cells = rows_of(self, X)[1]
         return self.table_.scores(cells)
 
     def score(self, X: Any, y: None = None) -> float:  # noqa: ARG002 - scikit-learn passes y
         """The mean of `score_samples`."""
         return float(self.score_samples(X).mean())
-
-    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
-        """The names of the latent dimensions: h1, h2 and so on."""
-        check_is_fitted(self)
-        _check_feature_names_in(self, input_features)
-        return np.array([f"h{q + 1}" for q in range(self.embedding_.shape[1])], dtype=object)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "table_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
-
-    def _read(self, X: Any) -> tuple[pd.DataFrame, Cells]:
-        check_is_fitted(self)
-        frame = frames.frame_of(self, X, fitting=False)
-        return frame, read(self.table_.fields, frame)
-
-    def _new(self, values: np.ndarray) -> Any:
-        frame = pd.DataFrame({field.name: field.written(values[:, j]) for j, field in enumerate(self.table_.fields)})
-        return frame.to_numpy() if self._from_array else frame
 
 
 def _generator(random_state: Any) -> np.random.Generator:

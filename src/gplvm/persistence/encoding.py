@@ -35,8 +35,12 @@ def describe(model: BaseEstimator, arrays: dict[str, np.ndarray], prefix: str = 
                 return {"tuple": [encode(item, f"{path}.{number}") for number, item in enumerate(value)]}
             case pd.Index() | pd.Series() | np.generic():
                 return value.tolist()
+            case range():
+                return list(value)
+            case list():
+                return [item.item() if isinstance(item, np.generic) else item for item in value]
             case dict():
-                return {"pairs": list(value.items())}
+                return {"pairs": [(key, encode(each, f"{path}.{key}")) for key, each in value.items()]}
             case np.random.RandomState():
                 return None  # it has moved on since the fit, and nothing fitted depends on it
         return value
@@ -65,7 +69,7 @@ def restore(name: str, description: dict[str, Any], arrays: dict[str, np.ndarray
             case {"array": path}:
                 return arrays[path]
             case {"pairs": pairs}:
-                return dict(pairs)
+                return {key: decode(each) for key, each in pairs}
             case {"tuple": items}:
                 return tuple(map(decode, items))
         return value
@@ -74,7 +78,9 @@ def restore(name: str, description: dict[str, Any], arrays: dict[str, np.ndarray
         {key: decode(each) for key, each in description[part].items()} for part in ("parameters", "fitted")
     )
     present = {key: shape for key, shape in OPTIONAL.items() if fitted.get(key) is not None}
-    if name == "TableGPLVM" and "feature_names_in_" in present:  # its map's columns are coded ones
+    if (
+        name in ("TableGPLVM", "MultiViewGPLVM") and "feature_names_in_" in present
+    ):  # their maps' columns are coded ones
         present["feature_names_in_"] = "text name"
     axes.check(fitted, ESTIMATORS[name].fitted | present)
     axes.close()

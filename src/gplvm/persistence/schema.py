@@ -5,7 +5,8 @@ case, throughout one record. Before it, "int" and "bool" give another type than 
 and ">0" requires a positive value. "<G" is an index along G. None is for what is not checked as an array.
 
 The axes are C columns, D of which vary, Q latent dimensions, N rows, M centres, G groups, R contrasts of K covariates
-or inputs, P tasks and V versions of them, and a table's W mixtures and L levels of quantiles.
+or inputs, P tasks and V versions of them, and a table's W mixtures and L levels of quantiles. A model of views
+has V of them, and F fields.
 """
 
 from typing import NamedTuple
@@ -73,6 +74,13 @@ RECORDS = {
         _shapes(fields=None, screen=None, coding=None, mixtures=None, shares=">0 W", blends=None)
         | _shapes(digests="int k", emphasis=">0 C", penalty="2", checks=None),
     ),
+    "View": Record("multiview.view:View", _shapes(name=None, places="<F c", coding=None, columns=None)),
+    "ViewColumns": Record(None, _shapes(mean="c", scale=">0 c", varying="bool c", unit=">0")),
+    "ViewPosterior": Record(
+        None,
+        _shapes(kernel=None, lengthscales=">0 Q", signal="", noise=">0 d", centres="M Q", weights="M d")
+        | _shapes(basis="G M rank", shrinkage="d rank", group="<G d"),
+    ),
     "Knowledge": Record(
         "multitask.posterior:TaskPosterior",
         _shapes(prior=None, centre="V", unit=">0 V", owner="<P V", weight="V", rows=None, later=None, on_grid=None),
@@ -120,6 +128,9 @@ _RATES |= _shapes(_floors="any S", _spacing=">0", _seed=None, _least_noise="S")
 _TABLE = _SEARCH | _shapes(embedding_="N Q", embedding_std_="N Q", relevance_="tried", kinds_=None, set_aside_=None)
 _TABLE |= _shapes(_columns=None, _covariates=None, _posterior=None, _density=None, _prior_mean="Q", _prior_var=">0 Q")
 _TABLE |= _shapes(_table=None, _suspects=None, _from_array=None, method_=None)
+_VIEWS = _SEARCH | _shapes(embedding_="N Q", embedding_std_="N Q", relevance_="Q", kinds_=None, set_aside_=None)
+_VIEWS |= _shapes(views_=None, elbo_="", _shares="V Q", _fields=None, _views=None, _posteriors=None, _from_array=None)
+_VIEWS |= _shapes(_prior_var=">0 Q", _anchors="n Q", _anchor_var=">0 n Q", _rows="any n F")
 OPTIONAL = _shapes(feature_names_in_="text C", dispersion_="C", inducing_points_="M Q", _origin="#Q")
 OPTIONAL |= _shapes(data_fit_="", complexity_="", method_=None, _likelihood=None, _counts=None, _encoder=None)
 OPTIONAL |= _shapes(_scores="reference", _typical=">0", _digest="int")
@@ -136,6 +147,7 @@ ESTIMATORS = {
     "DynamicalGPLVM": Estimator("models.dynamical", 2, _BAYESIAN | _SERIES | _shapes(_step=">0", _dated=None)),
     "GPLVM": Estimator("models.point", 1, _PROCESS | _shapes(log_likelihood_="")),
     "LVMOGP": Estimator("models.multioutput", 2, _SEARCH | _TASKS | _shapes(_flat=None)),
+    "MultiViewGPLVM": Estimator("models.multiview", 3, _VIEWS),
     "PCA": Estimator("models.pca", 1, _LINEAR),
     "PPCA": Estimator("models.ppca", 1, _LINEAR),
     "ProcessModel": Estimator("transfer.process", 2, _RATES),

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gplvm.core.likelihoods import LIKELIHOODS
+from gplvm.core.likelihoods import LIKELIHOODS, Likelihood
 from gplvm.core.posterior import Posterior, Predictor
+from gplvm.data.columns import Columns
 from gplvm.data.timing import TimeUnit
 from gplvm.data.units import Units
 from gplvm.inference.fitted import read_only
@@ -16,9 +17,11 @@ from gplvm.inference.process_map import ProcessMap
 from gplvm.inference.reference import Reference
 from gplvm.inference.series_map import SeriesMap
 from gplvm.multitask.fitted import Inputs, TaskMap
+from gplvm.multiview.fitted import FittedViews
 from gplvm.tabular.fields import plain
 
 _POISSON = 1e-8  # a file gives Poisson counts this dispersion
+_OF_VIEWS = "fields", "prior_var", "anchors", "anchor_var", "rows"
 # An application's own state: each saved name, and the attribute that holds it.
 _APPLICATIONS = {
     "StyleModel": {"_body": "body_", "_styles": "styles_"},
@@ -43,6 +46,8 @@ class Saved(NamedTuple):
 def saved(model: Any) -> dict[str, Any]:
     if type(model).__name__ == "TableGPLVM":
         return _table_entries(vars(model))
+    if type(model).__name__ == "MultiViewGPLVM":
+        return _views_entries(vars(model))
     own, state = _APPLICATIONS.get(type(model).__name__, {}), vars(model)
     entries = {name: value for name, value in state.items() if _is_public(name) and name not in ("map_", *own.values())}
     return entries | {name: state[attribute] for name, attribute in own.items()} | _entries(state.get("map_"))
@@ -53,6 +58,8 @@ def attributes(name: str, model: Any, entries: dict[str, Any]) -> dict[str, Any]
     public = {key: value for key, value in entries.items() if _is_public(key)}
     if name in _APPLICATIONS:
         return public | {attribute: entries[key] for key, attribute in _APPLICATIONS[name].items()}
+    if name == "MultiViewGPLVM":
+        return public | _views_attributes(entries)
     if name == "LVMOGP":
         inputs = Inputs(entries["inputs_"], model.task_column, entries["_input_mean"], entries["_input_std"])
         tasks, own_units, flat = entries["tasks_"], entries["_own_units"].astype(bool), entries["_flat"]
@@ -87,10 +94,7 @@ def _entries(fitted: Any) -> dict[str, Any]:
         entries |= {"_scores": reference.scores, "_typical": reference.typical, "_digest": reference.digest}
     if isinstance(fitted, LinearMap):
         return entries | {"_factors": fitted.factors}
-    f, basis, shrinkage, group = fitted.posterior
-    noise = f.noise if f.likelihood.has_noise else np.full(len(group), _POISSON)
-    posterior = {"kernel": f.kernel, "lengthscales": f.lengthscales, "signal": f.signal, "noise": noise}
-    posterior |= {"centres": f.centres, "weights": f.weights, "basis": basis, "shrinkage": shrinkage, "group": group}
+    f, posterior = fitted.posterior.f, _posterior_fields(fitted.posterior)
     entries |= {"_posterior": Saved("Posterior", posterior), "_density": fitted.density, "_origin": fitted.origin}
     entries |= {"_prior_mean": fitted.prior_mean, "_prior_var": fitted.prior_var}
     entries |= {"_likelihood": next(name for name, kind in LIKELIHOODS.items() if kind == f.likelihood)}
@@ -117,16 +121,49 @@ def _table_attributes(units: Units, entries: dict[str, Any]) -> dict[str, Any]:
     return {"table_": table, "map_": fitted, "suspect_cells_": suspects, "_from_array": entries["_from_array"]}
 
 
+def _views_entries(state: dict[str, Any]) -> dict[str, Any]:
+    entries = {name: value for name, value in state.items() if _is_public(name)}
+    table, shares = entries.pop("table_"), entries.pop("view_relevance_").to_numpy()
+    views = (view._replace(columns=Saved("ViewColumns", view.columns._asdict())) for view in table.views)
+    posteriors = (Saved("ViewPosterior", _posterior_fields(posterior)) for posterior in table.posteriors)
+    entries |= {f"_{name}": getattr(table, name) for name in _OF_VIEWS} | {"_from_array": state["_from_array"]}
+    return entries | {"_shares": shares, "_views": tuple(views), "_posteriors": tuple(posteriors)}
+
+
+def _views_attributes(entries: dict[str, Any]) -> dict[str, Any]:
+    views = tuple(view._replace(columns=Columns(**view.columns)) for view in entries["_views"])
+    posteriors = tuple(_posterior(own, LIKELIHOODS["gaussian"]) for own in entries["_posteriors"])
+    if [view.columns.varying.sum() for view in views] != [len(posterior.group) for posterior in posteriors]:
+        raise ValueError("its parts disagree on the number of columns")
+    table = FittedViews(views=views, posteriors=posteriors, **{name: entries[f"_{name}"] for name in _OF_VIEWS})
+    return {
+        "table_": table,
+        "view_relevance_": table.labelled(entries["_shares"]),
+        "_from_array": entries["_from_array"],
+    }
+
+
+def _posterior_fields(posterior: Posterior) -> dict[str, Any]:
+    f, basis, shrinkage, group = posterior
+    noise = f.noise if f.likelihood.has_noise else np.full(len(group), _POISSON)
+    fields = {"kernel": f.kernel, "lengthscales": f.lengthscales, "signal": f.signal, "noise": noise}
+    return fields | {"centres": f.centres, "weights": f.weights, "basis": basis, "shrinkage": shrinkage, "group": group}
+
+
+def _posterior(own: dict[str, Any], likelihood: Likelihood) -> Posterior:
+    noise = own["noise"] * likelihood.has_noise
+    f = Predictor(own["kernel"], likelihood, own["lengthscales"], own["signal"], noise, own["centres"], own["weights"])
+    return Posterior(f, own["basis"], own["shrinkage"], own["group"])
+
+
 def _process_map(name: str, units: Units, entries: dict[str, Any]) -> ProcessMap:
     # Earlier files do not name it, and the constructor's argument may have been changed since the fit.
     likelihood = "gaussian" if not units.counts else "negative_binomial" if entries["dispersion_"].any() else "poisson"
-    own, kind = entries["_posterior"], LIKELIHOODS[entries.get("_likelihood", likelihood)]
-    noise = own["noise"] * kind.has_noise
-    f = Predictor(own["kernel"], kind, own["lengthscales"], own["signal"], noise, own["centres"], own["weights"])
+    posterior = _posterior(entries["_posterior"], LIKELIHOODS[entries.get("_likelihood", likelihood)])
     fields = {
         "units": units,
-        "posterior": Posterior(f, own["basis"], own["shrinkage"], own["group"]),
-        "origin": entries.get("_origin", 0) + np.zeros(len(f.lengthscales)),
+        "posterior": posterior,
+        "origin": entries.get("_origin", 0) + np.zeros(len(posterior.f.lengthscales)),
         "density": entries["_density"],
         "prior_mean": entries["_prior_mean"],
         "prior_var": entries["_prior_var"],

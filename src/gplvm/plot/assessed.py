@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 from sklearn.utils.validation import check_is_fitted
 
-from gplvm.assessment import Assessment
+from gplvm.assessment import Assessment, views
 from gplvm.assessment.dimensions import expected_explained, gains, n_needed, percent
+from gplvm.models.multiview import MultiViewGPLVM
 from gplvm.plot.canvas import ACCENT, MUTED, axes, plain
 
 _MOST_NAMED = 12
@@ -55,4 +56,6 @@ def _shares_of(source: Any) -> np.ndarray:
     if isinstance(source, Assessment):
         return source.dimensions["explained"].to_numpy()
     check_is_fitted(source)
+    if isinstance(source, MultiViewGPLVM):
+        return views.explained(source.table_, source.table_.anchors, source.table_.own)
     return expected_explained(source.map_, source.embedding_)

@@ -4,6 +4,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
@@ -12,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from gplvm.assessment import Assessment
 from gplvm.assessment.dimensions import leading_pair
 from gplvm.plot.assessed import dimensions, skill
-from gplvm.plot.canvas import ACCENT, MUTED, axes
+from gplvm.plot.canvas import ACCENT, MUTED, axes, plain
 from gplvm.plot.maps import latent
 
 
@@ -20,8 +21,11 @@ def relevance(model: Any, *, ax: Axes | None = None) -> Axes:
     """Draw each dimension's share of the relevance as a bar. Those that were dropped are grey.
 
     That is how sharply the data changes along it. For how much it matters, see `dimensions`.
+    For a model of several views, draw the share of each that each dimension explains.
     """
     check_is_fitted(model)
+    if hasattr(model, "view_relevance_"):
+        return _by_view(model.view_relevance_, axes(ax, (6, 1.5 + 0.4 * len(model.view_relevance_))))
     ax, shares = axes(ax, (5, 3)), model.relevance_
     numbers = np.arange(1, len(shares) + 1)
     bars = ax.bar(numbers, shares, color=np.where(numbers <= model.embedding_.shape[1], ACCENT, MUTED))
@@ -60,10 +64,25 @@ def overview(model: Any, labels: ArrayLike | None = None, *, assessment: Assessm
     below = "skill" if assessment else "convergence" if len(model.history_) > 1 else "dimensions"
     layout: Any = [["map", "dimensions"], ["map", below]]
     figure, panels = plt.subplot_mosaic(layout, figsize=(11.5, 5.8), width_ratios=(1.6, 1), layout="constrained")
-    latent(model, labels, dims=leading_pair(model.map_, model.embedding_), ax=panels["map"])
-    dimensions(assessment or model, ax=panels["dimensions"])
+    if hasattr(model, "view_relevance_"):
+        latent(model, labels, ax=panels["map"])
+        relevance(model, ax=panels["dimensions"])
+    else:
+        latent(model, labels, dims=leading_pair(model.map_, model.embedding_), ax=panels["map"])
+        dimensions(assessment or model, ax=panels["dimensions"])
     if assessment:
         skill(assessment, ax=panels["skill"])
     elif "convergence" in panels:
         convergence(model, ax=panels["convergence"])
     return figure
+
+
+def _by_view(shares: pd.DataFrame, ax: Axes) -> Axes:
+    ax.imshow(shares, "Blues", aspect="auto", vmin=0)
+    for (view, dim), share in np.ndenumerate(shares):
+        colour = "white" if share > 0.6 * shares.max(axis=None) else "black"
+        ax.text(dim, view, f"{100 * share:.0f}" * bool(share >= 0.005), ha="center", va="center", color=colour, size=8)
+    ax.set_xticks(range(shares.shape[1]), shares.columns, size=8)
+    ax.set_yticks(range(len(shares)), [plain(str(name)) for name in shares.index])
+    ax.set_title("Variation of each view explained (%)", size="medium")
+    return ax

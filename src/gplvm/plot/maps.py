@@ -56,7 +56,11 @@ def latent(
         ax.set(xlabel="h1", ylabel="standard deviation of h1", ylim=(0, 1.15 * y.max()))
     else:
         x, y = mean[:, dims].T
-        shade(ax, model, list(dims))
+        if hasattr(model, "map_"):  # several views have a doubt each
+            shade(ax, model, list(dims))
+        else:
+            ax.update_datalim(mean[:, dims])
+            ax.autoscale_view()
         _crosses(ax, mean[:, dims], std[:, dims])
         ax.set(xlabel=f"h{dims[0] + 1}", ylabel=f"h{dims[1] + 1}")
     ax.scatter(x, y, s=np.clip(10_000 / n_rows, 1, 28), color=colours, linewidths=0, zorder=3)

@@ -21,7 +21,7 @@ def model(adata: AnnData, key: str | None = None) -> BayesianGPLVM:
 
     Its coordinates are those of `obsm[f"{key}_latent"]`, and its columns are `feature_names_in_`.
     """
-    return CellMap.read(adata, key).model
+    return CellMap.read(adata, key, of_views=True).model
 
 
 def tests(adata: AnnData, groups: Sequence[str] | None = None, *, key: str = TESTS) -> pd.DataFrame:

@@ -7,7 +7,8 @@ from typing import Any
 from anndata import AnnData
 
 from gplvm.data.checks import kernel_names
-from gplvm.singlecell import course, estimator, results, selection
+from gplvm.models.multiview import MultiViewGPLVM
+from gplvm.singlecell import course, estimator, modalities, results, selection
 from gplvm.singlecell.expression import HIGHLY_VARIABLE
 from gplvm.singlecell.results import KEYS, CellMap
 
@@ -33,7 +34,8 @@ def embed(
     ----------
     adata : AnnData
         Normalised, logged expression, or raw counts with a `likelihood` for them: dense, sparse or backed.
-        Zeros are data, and NaN means missing.
+        Zeros are data, and NaN means missing. A MuData gets a `MultiViewGPLVM`, with a view for each modality, and
+        `uns["gplvm"]["view_relevance"]` says what they share.
     n_components : int or None
         The number of latent dimensions. None lets the model choose, up to 10.
     covariates : str or list of str
@@ -68,6 +70,14 @@ def embed(
     uns["gplvm"]
         The settings, the relevance of each dimension, any outliers, and the model, which `get.model` returns.
     """
+    if modalities.is_multimodal(adata):
+        given = {"covariates": len(covariates), "size_factor_key": size_factor_key, "checkpoint": checkpoint}
+        for name in [*(name for name, value in given.items() if value), *model_options.keys() - {"kinds", "progress"}]:
+            raise ValueError(f"A MuData is mapped by a MultiViewGPLVM, which takes no {name}. Leave it out.")
+        mdata = adata.copy() if copy else adata
+        views = MultiViewGPLVM(n_components, random_state=random_state, **model_options)
+        modalities.embed(mdata, views, layer, use_rep, mask_var, key_added)
+        return mdata if copy else None
     results.require_writable(adata, copy, key_added)
     params = selection.settings(layer, use_rep, covariates, size_factor_key)
     table, arguments, outliers = selection.training_cells(adata, params, mask_var, model_options)

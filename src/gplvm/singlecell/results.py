@@ -72,7 +72,7 @@ class CellMap:
         elif reading:
             least = self.prior.width if self.prior else UNKNOWN * np.ptp(self.model.embedding_[:, 0])
             std[:, 0] = np.maximum(std[:, 0], least * reading.foreign)
-        entry, coordinates = self._entry(), self.coordinates(mean)
+        entry, coordinates = self.entry(), self.coordinates(mean)
         adata.obsm[f"X_{self.key}" if self.key == KEYS[self.tool] else self.key] = coordinates
         adata.obsm[f"{self.key}_latent"], adata.obsm[f"{self.key}_latent_std"] = mean, std
         if self.column:
@@ -97,7 +97,7 @@ class CellMap:
             points = np.column_stack([points, np.zeros(len(points))])  # scanpy draws only two columns or more
         return points
 
-    def _entry(self) -> dict[str, Any]:
+    def entry(self) -> dict[str, Any]:
         entry = {
             "gplvm_format": FORMAT,
             "tool": self.tool,
@@ -121,11 +121,16 @@ class CellMap:
         return entry
 
     @classmethod
-    def read(cls, adata: AnnData, key: str | None) -> "CellMap":
+    def read(cls, adata: AnnData, key: str | None, *, of_views: bool = False) -> "CellMap":
         """The map under `key`. Without one, that of `pseudotime`, `embed` or `cell_cycle`, in that order."""
         key = map_keys(adata, key)[0]
         entry = checked(adata.uns[key], key)
         model = archive.read(BytesIO(np.asarray(entry["model"]).tobytes()), f"adata.uns[{key!r}]['model']")
+        if hasattr(model, "views_") and not of_views:
+            raise ValueError(
+                f"The map {key!r} is of several modalities, and this needs a map of one. Take get.model(mdata), and "
+                "use its own transform and impute, or gplvm.plot and gplvm.explore."
+            )
         result = cls(entry["tool"], key, model, dict(entry["params"]), list(entry["outliers"]))
         if prior := entry.get("prior"):
             result.prior = TimePrior(Scale(prior["x"], prior["y"]), float(prior["width"]))

@@ -63,15 +63,44 @@ class Vote(NamedTuple):
         return coder.spread(softmax(np.log(coder.centre) + _evidence(coder, forecast) @ self.weights, 1))
 
 
+class Fills(NamedTuple):
+    """For every cell that is a gap or lies beyond a limit."""
+
+    expected: np.ndarray  # for classes, the likeliest
+    valid: np.ndarray  # the nearest to that which the column can hold
+    doubt: np.ndarray  # the standard deviation, or for classes the probability of any other
+
+
+def answers(coding: Coding, blends: tuple[Blend | Vote, ...], forecast: Forecast, values: np.ndarray) -> Fills:
+    """For the gaps in these values."""
+    (expected, valid), doubt, gaps = np.array([values, values]), np.zeros(values.shape), np.isnan(values)
+    for j, d, quantity in coding.quantities():
+        at, blend = gaps[:, j], blends[j]
+        assert isinstance(blend, Blend)
+        expected[at, j], doubt[at, j] = blend.moments(quantity, forecast.at(at, d))
+        valid[:, j] = quantity.valid(expected[:, j])
+    for j, columns, classes in coding.classes():
+        at, vote = gaps[:, j], blends[j]
+        assert isinstance(vote, Vote)
+        chances = vote.chances(classes, forecast.at(at, columns))
+        expected[at, j] = valid[at, j] = chances.argmax(1)
+        doubt[at, j] = 1 - chances.max(1)
+    return Fills(expected, valid, doubt)
+
+
 def calibrated(coding: Coding, rows: Rows, members: list[Learnt], rng: np.random.Generator) -> tuple[Blend | Vote, ...]:
     """One for each of the table's columns (stacking; Wolpert, 1992)."""
-    truth, hidden, forecast = _trials(coding, rows, members, rng)
+    return blended(coding, *_trials(coding, rows, members, rng))
+
+
+def blended(coding: Coding, truth: np.ndarray, hidden: np.ndarray, forecast: Forecast) -> tuple[Blend | Vote, ...]:
+    """From forecasts of the hidden cells of some coded rows."""
     quantities = {j: (forecast.at(hidden[:, j], d), truth[hidden[:, j], d]) for j, d, _ in coding.quantities()}
     classes = {
         j: (np.log(coder.centre), _evidence(coder, forecast.at(hidden[:, j], block)), truth[hidden[:, j], block])
         for j, block, coder in coding.classes()
     }
-    found = _blends(quantities, len(members)) | _votes(classes, len(members))
+    found = _blends(quantities, len(forecast.means)) | _votes(classes, len(forecast.means))
     return tuple(found[j] for j in range(len(coding.coders)))
 
 

@@ -26,9 +26,12 @@ class Quantity(NamedTuple):
     floor: float
 
     @classmethod
-    def of(cls, field: Field, cells: Cells, given: Regression | None = None) -> "Quantity":
+    def of(cls, field: Field, cells: Cells, given: Regression | None = None, reluctance: float = 0) -> "Quantity":
         seen = cells.values[~np.isnan(cells.values)]
-        warp, (steps, counts) = Warp.fitted(seen, given), np.unique(seen, return_counts=True)
+        warp, (steps, counts) = (
+            Warp.fitted(seen, given, reluctance * (field.kind != "count")),
+            np.unique(seen, return_counts=True),
+        )
         shares, low, high = counts / len(seen), steps[0], steps[-1]
         floor = _LEAST_FLOOR + _TIE_FLOOR * (counts * (counts - 1)).sum() / len(seen) ** 2 if high > low else 1.0
         if 1 < len(steps) <= FEW and field.kind != "number":
@@ -117,9 +120,14 @@ class Coding(NamedTuple):
     coders: tuple[Quantity | Classes, ...]
 
     @classmethod
-    def of(cls, fields: tuple[Field, ...], cells: Cells) -> "Coding":
-        kinds = (Classes if field.kind == "class" else Quantity for field in fields)
-        return cls(tuple(kind.of(fields[j], cells.take((slice(None), j))) for j, kind in enumerate(kinds)))
+    def of(cls, fields: tuple[Field, ...], cells: Cells, reluctance: float = 0) -> "Coding":
+        """`reluctance` to warp what is not a count is as in `Warp.fitted`."""
+        columns = ((field, cells.take((slice(None), j))) for j, field in enumerate(fields))
+        return cls(
+            tuple(
+                Classes.of(*own) if own[0].kind == "class" else Quantity.of(*own, None, reluctance) for own in columns
+            )
+        )
 
     @property
     def owners(self) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from gplvm.data.source import row_blocks
 from gplvm.inference.fitted import Distances, read_only
 from gplvm.inference.trials import LEVEL
 from gplvm.tabular import drawing, judging
-from gplvm.tabular.blending import Blend, Forecast, Vote
+from gplvm.tabular.blending import Blend, Fills, Forecast, Vote, answers
 from gplvm.tabular.coding import Coding, Quantity
 from gplvm.tabular.crowd import Crowd
 from gplvm.tabular.fields import Cells, Field
@@ -24,14 +24,6 @@ from gplvm.tabular.screening import Screen
 NEIGHBOURLINESS = 0.95  # a row that is a centre is drawn this little towards the mean, as it holds noise of its own
 _RANKED = 2000  # the fewest synthetic rows among which ranks are taken
 _COPIES = 8  # of a block of coded rows that an answer holds at once
-
-
-class Fills(NamedTuple):
-    """For every cell that is a gap or lies beyond a limit."""
-
-    expected: np.ndarray  # for classes, the likeliest
-    valid: np.ndarray  # the nearest to that which the column can hold
-    doubt: np.ndarray  # the standard deviation, or for classes the probability of any other
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,20 +58,12 @@ class FittedTable:
     def fills(self, cells: Cells) -> Fills:
         result = Fills(cells.values.copy(), cells.values.copy(), np.zeros(cells.values.shape))
         for rows, coded, forecast in self._forecasts(cells, self.own(cells)):
-            expected, valid, doubt = (part[rows] for part in result)
-            gaps, sides = np.isnan(cells.values[rows]), cells.sides[rows]
+            values = cells.values[rows].copy()
             for j, d, quantity in self.coding.quantities():
-                at, blend = gaps[:, j], self.blends[j]
-                assert isinstance(blend, Blend)
-                expected[at, j], doubt[at, j] = blend.moments(quantity, forecast.at(at, d))
-                expected[sides[:, j] != 0, j] = quantity.decode(coded[sides[:, j] != 0, d])
-                valid[:, j] = quantity.valid(expected[:, j])
-            for j, columns, classes in self.coding.classes():
-                at, vote = gaps[:, j], self.blends[j]
-                assert isinstance(vote, Vote)
-                chances = vote.chances(classes, forecast.at(at, columns))
-                expected[at, j] = valid[at, j] = chances.argmax(1)
-                doubt[at, j] = 1 - chances.max(1)
+                beyond = cells.sides[rows, j] != 0
+                values[beyond, j] = quantity.decode(coded[beyond, d])
+            for whole, part in zip(result, answers(self.coding, self.blends, forecast, values), strict=True):
+                whole[rows] = part
         if (limited := cells.sides.any(1)).any():
             draws = list(self._beyond(cells.take(limited), 30, np.random.default_rng(0)))
             result.doubt[limited] += np.where(cells.sides[limited], np.std(draws, 0), 0)

@@ -5,8 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import boxcox
-from scipy.stats import yeojohnson
+from scipy.special import boxcox, boxcox1p
 
 from gplvm.tabular.kinds import FEW
 
@@ -29,10 +28,11 @@ class Warp(NamedTuple):
     heights: np.ndarray
 
     @classmethod
-    def fitted(cls, values: np.ndarray, given: Regression | None = None) -> "Warp":
+    def fitted(cls, values: np.ndarray, given: Regression | None = None, reluctance: float = 0) -> "Warp":
         """The likeliest of a few curves, scaled so that the values have mean 0 and variance 1.
 
-        Unless the other columns are `given`, it makes the values themselves as normal as it can.
+        Unless the other columns are `given`, it makes the values themselves as normal as it can. A curve must
+        beat the straight line by a further `reluctance`, in nats for each value.
         """
         distinct = np.unique(values)
         if distinct[-1] - distinct[0] <= 1e-12 * np.abs(distinct).max():
@@ -47,7 +47,7 @@ class Warp(NamedTuple):
             misses = given.misses(np.column_stack([warp.forward(given.values) for warp in warps]))
             values, spread = given.values[given.seen], np.mean(misses**2, 0) + 1e-8
         scores = [warp.log_slopes(values).sum() for warp in warps] - len(values) * np.log(spread) / 2
-        return warps[np.argmax(scores + _PLAINNESS * (np.arange(len(warps)) == 0))]
+        return warps[np.argmax(scores + (_PLAINNESS + reluctance * len(values)) * (np.arange(len(warps)) == 0))]
 
     def standardised(self, values: np.ndarray) -> "Warp":
         warped = self.forward(values)
@@ -75,7 +75,7 @@ def _curves(values: np.ndarray) -> Iterator[Callable[[np.ndarray], np.ndarray]]:
     middle, spread = np.median(values), values.std()
 
     def from_middle(power: float, x: np.ndarray) -> np.ndarray:
-        return yeojohnson((x - middle) / spread, power)
+        return np.sign(x - middle) * boxcox1p(np.abs(x - middle) / spread, np.where(x > middle, power, 2 - power))
 
     def from_zero(power: float, x: np.ndarray) -> np.ndarray:
         return boxcox(x / middle, power)

@@ -21,6 +21,8 @@ interface Scene {
   /** The dimensions to show at first. */
   first: number[];
   dimensions?: { verdict: string; needed: number; added: { gain: number; text: string; total: string }[] };
+  /** How much of each view each dimension explains. */
+  shares?: { view: string; texts: string[] }[];
   annotations: (Classes & { name: string; quiet?: boolean })[];
   colour: string | null;
   columns: Columns;
@@ -104,7 +106,8 @@ interface Mapping {
 
 /** Each column has one coded column from `first` on if it is a quantity, and several if it holds classes. */
 interface Table {
-  mapping: Mapping;
+  /** One for each view. */
+  mapping: Mapping[];
   coders: (Quantity | Indicators)[];
   /** For each row and coded column, the mean and standard deviation given the row's other cells. */
   rows?: Float32Array;

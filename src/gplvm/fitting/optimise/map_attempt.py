@@ -62,14 +62,7 @@ class MapAttempt(Attempt):
         reach = np.minimum(lengthscales, 30 * np.sqrt(mean.var(0) + prior.var.mean(0)))
         slope = np.sqrt(np.mean(signal / noise) * n_columns) / lengthscales
         spread = (slope**2 + 1 / prior.var) ** -0.5 if var is None else np.sqrt(var)
-        mapping = Mapping(
-            inducing=0.1 * reach / np.sqrt(n_rows * n_columns / size),
-            lengthscales=n_rows**-0.5,
-            signal=(size * n_columns) ** -0.5,
-            noise=(n_rows * n_columns / len(noise) / 2) ** -0.5,
-            effects=np.sqrt(noise / n_rows),
-            scales=(2 * n_rows) ** -0.5,
-        )
+        mapping = mapping_steps(reach, noise, n_rows, n_columns, size)
         by_var = 0.65 / np.sqrt(arranged.run_lengths.mean() if arranged.tied else 1)
         by_fill = np.sqrt(noise) / (1 if p.mapping.scales is None else p.mapping.scales)
         sizes = Parameters(Latents(spread, by_var), mapping, 2 * n_rows**-0.5, (n_rows * n_columns) ** -0.5, by_fill)
@@ -81,6 +74,18 @@ class MapAttempt(Attempt):
         )
         shaped = arranged.pad(shaped, positive=0)
         return shaped._replace(latents=shaped.latents._replace(mean=np.median(spread, 0))) if constraint else shaped
+
+
+def mapping_steps(reach: Array, noise: Array, n_rows: int, n_columns: int, size: int) -> Mapping:
+    """For `size` inducing points, whose kernel has this reach along each dimension."""
+    return Mapping(
+        inducing=0.1 * reach / np.sqrt(n_rows * n_columns / size),
+        lengthscales=n_rows**-0.5,
+        signal=(size * n_columns) ** -0.5,
+        noise=(n_rows * n_columns / len(noise) / 2) ** -0.5,
+        effects=np.sqrt(noise / n_rows),
+        scales=(2 * n_rows) ** -0.5,
+    )
 
 
 def _floors(kernel: Kernel, least_noise: Array) -> Parameters:

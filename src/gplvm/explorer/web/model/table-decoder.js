@@ -1,7 +1,7 @@
 // From a map's coded columns to a table's own, as `Coding.decode` in tabular/coding.py goes.
 
 import { clamp, split, sum, through } from "../base/numbers.js";
-import { MapDecoder } from "./map-decoder.js";
+import { JoinedDecoder } from "./joined-decoder.js";
 import { nRows, pointOf } from "./scene.js";
 
 const LEAST_CHANCE = 0.005; // of a class: the map's indicators are only roughly chances
@@ -43,7 +43,7 @@ const entryOf = (coder, coded) => ("slots" in coder ? ofClasses(coder, coded) : 
 /** @implements {Decoder} */
 export class TableDecoder {
   constructor(/** @type {Table} */ { mapping, coders, rows }) {
-    this.map = new MapDecoder(mapping);
+    this.map = new JoinedDecoder(mapping);
     this.coders = coders;
     this.rows = rows && split(rows, nRows);
     this.isEven = this.map.isEven;

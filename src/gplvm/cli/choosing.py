@@ -1,0 +1,77 @@
+"""For `gplvm fit`: which model to fit, and to which of a table's columns."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import typer
+
+from gplvm import tables
+from gplvm.cli import mixed
+from gplvm.data.columns import dominant
+from gplvm.tabular.fit import MOST_CODED
+
+
+class Columns(NamedTuple):
+    """What the options say of them."""
+
+    label: str | None
+    dropped: list[str]
+    kinds: list[str] | None
+
+    def checked(self, cells: tables.Table) -> tuple[set[str], dict[str, Any]]:
+        """Those that are left out of the fit, and the kinds."""
+        tables.require_columns(cells, self.dropped, "--drop")
+        tables.require_columns(cells, labelled := [] if self.label is None else [self.label], "--label")
+        return (excluded := {*self.dropped, *labelled}), mixed.kinds_named(self.kinds, cells, excluded)
+
+
+class Choice(NamedTuple):
+    model: str
+    rows: pd.DataFrame
+    carried: pd.DataFrame  # as text, to stand beside the map
+    options: dict[str, Any]  # of the model, that come from the columns
+
+
+def of_any_kind(cells: tables.Table, columns: Columns, *, every: bool) -> Choice | None:
+    """None if the table is better mapped as numbers. Unless `every` column is wanted, text only labels the map."""
+    excluded, kinds = columns.checked(cells)
+    numeric = tables.measurement_columns(cells, excluded)
+    names = tables.candidate_columns(cells, excluded) if every or not numeric else numeric
+    if not every:
+        if not (reason := "--kind is given" if kinds else names and _why_table(cells, numeric)):
+            return None
+        others = " Give --model table to fit the text columns too, or --model bayesian to fit the numbers as they are."
+        typer.echo(f"Using --model table, since {reason}.{others * bool(numeric)}")
+    rows = mixed.to_fit(cells, names, kinds, [] if every else numeric)
+    return Choice("table", rows, _carried(cells, rows, columns), {"kinds": kinds})
+
+
+def in_views(cells: tables.Table, columns: Columns, views: dict[str, list[str]]) -> Choice:
+    excluded, kinds = columns.checked(cells)
+    views = {view: [name for name in names if name not in excluded] for view, names in views.items()}
+    used = {name for names in views.values() for name in names}
+    for name in (name for name in kinds if name not in used):
+        raise ValueError(f"--kind names {name!r}, which is in no view. Add it to one, or leave the option out.")
+    rows = mixed.to_fit(cells, used, kinds)
+    return Choice("views", rows, _carried(cells, rows, columns), {"kinds": kinds, "views": views})
+
+
+def _carried(cells: tables.Table, rows: pd.DataFrame, columns: Columns) -> pd.DataFrame:
+    left = {*columns.dropped, *rows.select_dtypes(float)} - {columns.label}
+    carried, labelled = cells.text(name for name in cells if name not in left), [columns.label] if columns.label else []
+    carried[labelled] = cells.classes(labelled)
+    return carried
+
+
+def _why_table(cells: tables.Table, numeric: Collection[str]) -> str | None:
+    """What would be wrong with a map of these columns as they are."""
+    if not numeric:
+        return "no column is numeric"
+    if len(numeric) > MOST_CODED:
+        return None
+    columns = (cells.parsed(name).values for name in numeric)
+    spreads = np.array([own[np.isfinite(own)].std() if np.isfinite(own).any() else 0 for own in columns])
+    large = np.array(numeric)[dominant(spreads)]
+    return f"the units of {tables.listed(large)} would decide the map" if len(large) else None

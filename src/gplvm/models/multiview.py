@@ -1,0 +1,124 @@
+"""The GPLVM for several views of the same rows."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from gplvm.data import checks
+from gplvm.models.mixed import MixedModel, rows_of
+from gplvm.multiview.fit import fit_views
+from gplvm.multiview.fitted import FittedViews
+from gplvm.multiview.view import fields_by_view
+from gplvm.tabular import frames
+from gplvm.tabular.fields import Cells, read
+
+
+class MultiViewGPLVM(MixedModel):
+    """One map of rows that were measured in several ways. It says what those share, and predicts each from the rest.
+
+    Manifold relevance determination (Damianou et al., 2012): each view has its own mapping, relevances and noise. Views
+    may differ in width, hold columns of any kind, and be absent for some rows, which then have NaN throughout.
+
+    Parameters
+    ----------
+    n_components : int or None
+        The number of latent dimensions. None tries 8 and two more for each view, up to 16, and drops those not needed.
+    views : dict, optional
+        The columns of each view. Other columns are set aside. By default every column is named as in "rna:Gata4".
+    kinds : dict, optional
+        As in `TableGPLVM`.
+    random_state : int, RandomState or None
+        The same integer gives the same fit.
+    progress : bool
+        Show a progress bar on a terminal or in a notebook, if the fit takes a while.
+
+    Attributes
+    ----------
+    view_relevance_ : DataFrame of shape (n_views, n_dimensions)
+        The share of each view's variation that each dimension explains. What a row lacks of 1 is that view's noise.
+    embedding_, embedding_std_ : ndarray of shape (n_rows, n_dimensions)
+        Each row's place on the map. A dimension's spread is the root of its average share, so plain distances suit
+        nearest neighbours and k-means, and no view counts by its width.
+    relevance_ : ndarray
+        Each dimension's part of all those shares.
+    views_ : dict
+        The columns of each view.
+    kinds_, set_aside_
+        As in `TableGPLVM`.
+    elbo_, history_, n_iter_, converged_
+        As in `BayesianGPLVM`, for the rows that were fitted together.
+
+    Examples
+    --------
+    >>> import gplvm
+    >>> table = gplvm.datasets.two_views()
+    >>> model = MultiViewGPLVM(random_state=0).fit(table)
+    >>> (model.view_relevance_ > 0.05).sum().sort_values().tolist()  # a private signal in each, and a shared one
+    [1, 1, 2]
+    """
+
+    table_: FittedViews
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        views: Mapping[Any, Sequence[Any]] | None = None,
+        kinds: Mapping[Any, str | Sequence[Any]] | None = None,
+        random_state: Any = None,
+        progress: bool = True,
+    ) -> None:
+        self.n_components = n_components
+        self.views = views
+        self.kinds = kinds
+        self.random_state = random_state
+        self.progress = progress
+
+    def fit(self, X: Any, y: None = None) -> Self:  # noqa: ARG002 - scikit-learn passes y
+        """Fit the model to a DataFrame or an array that has all the views side by side."""
+        checks.whole_number("n_components", self.n_components, None)
+        self.__dict__.pop("table_", None)
+        frame, seed = frames.frame_of(self, X, fitting=True), check_random_state(self.random_state).randint(2**31 - 1)
+        fields, places = fields_by_view(frame, self.views, self.kinds)
+        fit = fit_views(
+            fields, self._taken(read(fields, frame)), places, self.n_components, seed, progress=self.progress
+        )
+        self.table_, self._from_array = fit.fitted, not isinstance(X, pd.DataFrame)
+        self.embedding_, self.embedding_std_ = fit.mean, np.sqrt(fit.var)
+        self.view_relevance_ = fit.fitted.labelled(fit.shares)
+        self.relevance_ = fit.shares.sum(0) / max(fit.shares.sum(), 1e-300)
+        self.views_ = {name: [fields[j].name for j in own] for name, own in places.items()}
+        self.kinds_, self.set_aside_ = {field.name: field.kind for field in fields}, frames.set_aside(fields, frame)
+        self.elbo_, self.history_ = float(fit.bound), fit.history
+        self.n_iter_, self.converged_ = fit.optimum.evaluations, fit.optimum.converged
+        return self
+
+    def transform(self, X: Any, return_std: bool = False) -> Any:
+        """Place rows on the map, from the views that each has. A dimension that they do not show stays near zero."""
+        cells = rows_of(self, X)[1]
+        mean, var = self.table_.place(cells)
+        return (mean, np.sqrt(var)) if return_std else mean
+
+    def inverse_transform(self, H: ArrayLike) -> Any:
+        """The typical row at each latent point, with all its views."""
+        check_is_fitted(self)
+        return self._new(self.table_.decode(checks.latent_points(H, self.embedding_.shape[1])))
+
+    def _widened(self, X: Any) -> Any:
+        """A DataFrame may leave out whole views, and the columns that were set aside."""
+        names = list(getattr(self, "feature_names_in_", []))
+        if isinstance(X, pd.DataFrame) and names and set(X) < set(names):
+            lacking = [view for view, own in self.views_.items() if not set(own) & set(X)]
+            if set(X) | {*self.set_aside_, *(name for view in lacking for name in self.views_[view])} == set(names):
+                X = X.reindex(columns=names)
+        return X
+
+    def _taken(self, cells: Cells) -> Cells:
+        if n_limits := np.count_nonzero(cells.sides):
+            checks.warn(f'{n_limits} cells hold limits, such as "<0.05". Each is taken at its limit.')
+        return cells._replace(sides=0 * cells.sides)
