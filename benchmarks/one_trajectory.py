@@ -4,6 +4,7 @@ import json
 import resource
 import sys
 import warnings
+from pathlib import Path
 from time import perf_counter, process_time
 
 import numpy as np
@@ -43,6 +44,13 @@ def dpt(adata: AnnData, root: str, seed: int) -> tuple:
     return adata.obs.dpt_pseudotime, np.nan * adata.obs.dpt_pseudotime, pd.DataFrame(index=adata.obs_names)
 
 
+def peak_megabytes() -> float:
+    """On Linux, getrusage would count the peak of the process that started this one."""
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 2**10
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     tool, *files = sys.argv[1:]
@@ -54,5 +62,4 @@ if __name__ == "__main__":
         cost = {"seconds": perf_counter() - began[0], "cpu": process_time() - began[1]}
         ends, fates = fates.columns.astype(int), fates.reindex(adata.obs_names)
         np.savez(f"{file}.{tool}.npz", time=time, std=std, fates=fates.to_numpy(float), ends=ends)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    print(json.dumps(cost | {"megabytes": peak}))
+    print(json.dumps(cost | {"megabytes": peak_megabytes()}))

@@ -196,6 +196,17 @@ def test_new_cells_get_times_fates_and_labels_from_a_saved_reference(forked, tmp
         tl.ingest(new, reference, obs="truth")
 
 
+@pytest.mark.slow
+def test_a_free_map_beside_the_lineages_keeps_to_itself(forked):
+    reference, new = tl.embed(forked, copy=True, **QUICK), held_out()[:20].copy()
+    new.X[0] += 10
+    with pytest.warns(UserWarning, match="do not belong"):
+        assert tl.ingest(new, reference, key="gplvm", copy=True).obs.gplvm_foreign.iloc[0]
+    tl.ingest(new := held_out(), reference)
+    assert {"X_gplvm", "gplvm_fates"} <= set(new.obsm)
+    assert not pl.embedding(reference, key="gplvm").texts
+
+
 @pytest.mark.parametrize("axis", [0, 1])
 def test_scrambled_cells_are_flagged_by_ingest(forked, axis):
     new = held_out()

@@ -91,9 +91,10 @@ class Clock(NamedTuple):
         return cls(Scale(knots, centres), float(doubt), _DRIFT / prior.width)
 
     @classmethod
-    def of_range(cls, latent: np.ndarray) -> "Clock":
-        """Run from 0 to 1."""
-        return cls(Scale(np.array([latent.min(), latent.max() + 1e-12]), np.array([0.0, 1.0])))
+    def of_range(cls, latent: np.ndarray, root: int) -> "Clock":
+        """Run from 0 to 1, starting at the end that is nearer the root."""
+        ends = np.array([latent.min(), latent.max() + 1e-12])
+        return cls(Scale(ends, np.array([1.0, 0.0] if latent[root] > np.median(latent) else [0.0, 1.0])))
 
     def read(self, mean: np.ndarray, std: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Pseudotimes and their standard deviations.

@@ -79,7 +79,7 @@ class Fates(NamedTuple):
     @classmethod
     def stored(cls, adata: AnnData, fitted: CellMap) -> "Fates | None":
         key = fitted.name("lineages")
-        if key not in results.entries(adata, "lineages"):
+        if fitted.trajectory is None or key not in results.entries(adata, "lineages"):
             return None
         entry = results.checked(adata.uns[key], key)["model"]
         return cls(list(entry["names"]), read_trees(entry["trees"]), entry["leaves"])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from gplvm.data.checks import warn
+from gplvm.data.checks import kernel_names, warn
 from gplvm.persistence import archive
 from gplvm.singlecell.cells import Cells
 from gplvm.singlecell.clock import Clock, Scale, TimePrior
@@ -57,7 +57,8 @@ class CellMap:
     def anchors(self, reading: Reading) -> dict[str, np.ndarray]:
         """The prior that holds some cells to their places on the trees."""
         assert self.span is not None and self.trajectory
-        size, length = min(self.trajectory.n_ends, 2), np.ptp(self.span)
+        has_ring = "periodic" in kernel_names(self.model.kernel)[:2]  # which is no place for branches
+        size, length = 1 if has_ring else min(self.trajectory.n_ends, 2), np.ptp(self.span)
         mean = np.column_stack([self.span[0] + length * reading.time, reading.lane])
         lost = (reading.foreign | np.isnan(reading.scores[:, 0]))[:, None]
         std = np.where(lost, [length * UNKNOWN, 1], [length * _HOLD, _LANE_HOLD])

@@ -69,7 +69,7 @@ def pseudotime(
     covariates, layer, use_rep, mask_var, key_added, random_state, copy, size_factor_key, checkpoint, **model_options
         As in `embed`, but genes are standardised, and each has its own noise if there are ten or more for each
         dimension. Genes seen in under 2% of cells are left out. The model's options are those of the map. The trees
-        take raw counts by their logs.
+        take raw counts by their logs. If they take over from a curve, their map's checkpoint has ".tree" added.
 
     Returns
     -------
@@ -112,7 +112,7 @@ def pseudotime(
     fitted = CellMap("pseudotime", key_added or KEYS["pseudotime"], model, params, outliers, labels)
     arguments["checkpoint"], seed = checkpoint, _seed(random_state, checkpoint)
 
-    if times is None and start is not None:
+    if times is None and start is not None and not model.encoder:  # which takes no prior, so cannot follow a tree
         if known is not None:
             features.warn_if_confounded(table, known, genes=genes)
         fitted.trajectory, reading = Trajectory.fit(table, known, start, seed, genes=genes)
@@ -133,7 +133,7 @@ def pseudotime(
             fitted.programs, latent = None, np.interp(reading.time, [0, 1], fitted.span)
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # the curve has given them
                 _follow_tree(fitted, table, reading, model_options, arguments | _second_checkpoint(checkpoint))
-        fitted.clock = Clock.of_captures(fitted.prior, times, latent) if fitted.prior else Clock.of_range(latent)
+        fitted.clock = Clock.of_captures(fitted.prior, times, latent) if fitted.prior else Clock.of_range(latent, start)
     warn_if_foreign(table.index, reading.foreign & ~table.blank)
     return results.store(adata, table, fitted, copy, reading)
 
