@@ -38,7 +38,9 @@ def results(tool: str, cases: list[tuple]) -> tuple[list[dict], dict]:
         files = [f"{folder}/{number}.npz" for number in range(len(cases))]
         for file, (adata, root, seed) in zip(files, cases, strict=True):
             np.savez(file, X=adata.X, root=adata.obs_names.get_loc(root), seed=seed)
-        python = sys.executable if tool == "gplvm" else OPTIONS.palantir_python or environment("palantir")
+        python = (
+            sys.executable if tool == "gplvm" else OPTIONS.palantir_python or environment("palantir", "pynndescent<0.6")
+        )
         cost = measure(python, "one_trajectory.py", tool, *files)
         return [dict(np.load(f"{file}.{tool}.npz")) for file in files], cost
 

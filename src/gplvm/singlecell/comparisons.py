@@ -35,10 +35,12 @@ class Comparison(NamedTuple):
     grid: np.ndarray
     gap: np.ndarray  # (grid, added): the gap at each time, for each coefficient
     course: np.ndarray | None = None  # (grid, the first of null): the same for the mean of the two, from its start
+    realigned: "Comparison | None" = None  # another match of the two groups' times, under which a gap must remain
 
     def with_covariates(self, design: np.ndarray) -> "Comparison":
         slack = None if self.slack is None else np.pad(self.slack, [(0, 0), (0, 0), (0, design.shape[1])])
-        return self._replace(null=np.hstack([self.null, design[self.rows]]), slack=slack)
+        realigned = self.realigned and self.realigned.with_covariates(design)
+        return self._replace(null=np.hstack([self.null, design[self.rows]]), slack=slack, realigned=realigned)
 
     def test(self, values: np.ndarray) -> tuple[Outcome, Contrast]:
         result = contrast(values[self.rows], self.null, self.added, self.slack, self._in_step(values[self.rows]))
@@ -48,7 +50,8 @@ class Comparison(NamedTuple):
         effect = gaps[peak, genes]
         shut = gaps * np.sign(effect) < np.minimum(np.maximum(errors, _OPEN * np.abs(effect)), np.abs(effect))
         last = np.where(shut & (np.arange(_GRID)[:, None] < peak), np.arange(_GRID)[:, None], 0).max(0)
-        return Outcome(result.p_values, effect, self.grid[last]), result
+        p_values = np.maximum(result.p_values, self.realigned.test(values)[0].p_value if self.realigned else 0)
+        return Outcome(p_values, effect, self.grid[last]), result
 
     def _in_step(self, values: np.ndarray) -> np.ndarray | float:
         """From 1 if a gene makes the same move in both groups, to 0 if no shift in time could match them."""
@@ -72,7 +75,21 @@ def over_time(places: Places, fate: np.ndarray) -> Comparison | None:
 
 
 def between_lineages(places: Places, routes: np.ndarray) -> Comparison | None:
-    """`routes` marks the nodes on the way to each of two ends. They have one course until they part."""
+    """`routes` marks the nodes on the way to each of two ends. They have one course until they part.
+
+    A lineage in which less happens seems to end early. So they are also matched by the share of their cells passed.
+    """
+    times, fork = places.node_times.copy(), places.node_times[routes.all(1)].max()
+    for own in (routes & ~routes.all(1, keepdims=True)).T:
+        counts = places.chances[:, own].sum(0) + 1e-9
+        times[own] = (
+            fork + (places.node_times[routes.any(1)].max() - fork) * (np.cumsum(counts) - counts / 2) / counts.sum()
+        )
+    as_timed = _past_the_fork(places, routes)
+    return as_timed and as_timed._replace(realigned=_past_the_fork(Places(places.chances, times), routes))
+
+
+def _past_the_fork(places: Places, routes: np.ndarray) -> Comparison | None:
     rows = np.flatnonzero(places.chances @ routes.any(1) > 0.5)
     times, side = places.times[rows], places.chances[rows] @ (routes @ [0.5, -0.5])
     fork, sides = places.node_times[routes.all(1)].max(), [times[side > 0.25], times[side < -0.25]]
