@@ -208,16 +208,17 @@ def test_every_type_comes_back_and_names_are_set_aside():
             lot=pd.Series(rng.integers(40, size=400)).map("lot {}".format).where(gaps["price"]),
             year=pd.Series(2020.0, gaps.index).where(gaps["sugar"]),
             name=[f"apple {n}" for n in range(400)],
+            tags=[["red", "round"]] * 400,
             picked=pd.date_range("2026-09-01", periods=400, freq="h"),
         )
     )
     table.index = table.index // 2
-    with pytest.warns(UserWarning, match="Set aside as names, dates or free text: 'name', 'picked'"):
+    with pytest.warns(UserWarning, match="Set aside as names, dates or free text: 'name', 'tags', 'picked'"):
         model = fit(table, kinds={"score": "ordinal"})
     filled, made = model.impute(table), model.sample(50, 0)
-    assert model.set_aside_ == ["name", "picked"] and list(made) == list(model.kinds_) == list(table)[:-2]
+    assert model.set_aside_ == ["name", "tags", "picked"] and list(made) == list(model.kinds_) == list(table)[:-3]
     assert filled.dtypes.equals(table.dtypes) and filled.notna().all(axis=None) and filled.index.equals(table.index)
-    assert list(map(str, made.dtypes)) == list(map(str, table.dtypes[:-2]))
+    assert list(map(str, made.dtypes)) == list(map(str, table.dtypes[:-3]))
     for rows in (filled, made):
         assert all(rows[name].isin(table[name]).all() for name in ("score", "lot", "year"))
 

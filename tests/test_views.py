@@ -78,6 +78,13 @@ def test_a_view_that_is_absent_for_some_rows_still_has_its_signal(model):
     assert np.quantile(np.abs(model.transform(SHOWN) - model.embedding_)[:, :3], 0.95) < 0.03
 
 
+def test_a_view_of_one_column_shares_what_it_can():
+    signals = TRUTH.index.to_frame()
+    table = TRUTH.drop(columns=ASSAY).assign(**{"assay:1": 0.6 * signals["shared"] + 0.8 * signals["assay"]})
+    shares = fit(table).view_relevance_
+    assert shares.loc["assay", shares.loc["spectrum"] > 0.05].sum() == pytest.approx(0.6**2, abs=0.12)
+
+
 def test_leaving_one_row_out_has_the_closed_form(monkeypatch):
     monkeypatch.setattr(bridge, "_RIDGES", np.array([0.3]))
     rng = np.random.default_rng(0)

@@ -13,15 +13,15 @@ from gplvm.data.columns import dominant
 from gplvm.tabular.fit import MOST_CODED
 
 
-class Columns(NamedTuple):
-    """What the options say of them."""
+class ColumnOptions(NamedTuple):
+    """--label, --drop and --kind."""
 
     label: str | None
     dropped: list[str]
     kinds: list[str] | None
 
     def checked(self, cells: tables.Table) -> tuple[set[str], dict[str, Any]]:
-        """Those that are left out of the fit, and the kinds."""
+        """The columns that are left out of the fit, and the kinds."""
         tables.require_columns(cells, self.dropped, "--drop")
         tables.require_columns(cells, labelled := [] if self.label is None else [self.label], "--label")
         return (excluded := {*self.dropped, *labelled}), mixed.kinds_named(self.kinds, cells, excluded)
@@ -34,7 +34,7 @@ class Choice(NamedTuple):
     options: dict[str, Any]  # of the model, that come from the columns
 
 
-def of_any_kind(cells: tables.Table, columns: Columns, *, every: bool) -> Choice | None:
+def of_any_kind(cells: tables.Table, columns: ColumnOptions, *, every: bool) -> Choice | None:
     """None if the table is better mapped as numbers. Unless `every` column is wanted, text only labels the map."""
     excluded, kinds = columns.checked(cells)
     numeric = tables.measurement_columns(cells, excluded)
@@ -48,7 +48,7 @@ def of_any_kind(cells: tables.Table, columns: Columns, *, every: bool) -> Choice
     return Choice("table", rows, _carried(cells, rows, columns), {"kinds": kinds})
 
 
-def in_views(cells: tables.Table, columns: Columns, views: dict[str, list[str]]) -> Choice:
+def in_views(cells: tables.Table, columns: ColumnOptions, views: dict[str, list[str]]) -> Choice:
     excluded, kinds = columns.checked(cells)
     views = {view: [name for name in names if name not in excluded] for view, names in views.items()}
     used = {name for names in views.values() for name in names}
@@ -58,7 +58,7 @@ def in_views(cells: tables.Table, columns: Columns, views: dict[str, list[str]])
     return Choice("views", rows, _carried(cells, rows, columns), {"kinds": kinds, "views": views})
 
 
-def _carried(cells: tables.Table, rows: pd.DataFrame, columns: Columns) -> pd.DataFrame:
+def _carried(cells: tables.Table, rows: pd.DataFrame, columns: ColumnOptions) -> pd.DataFrame:
     left = {*columns.dropped, *rows.select_dtypes(float)} - {columns.label}
     carried, labelled = cells.text(name for name in cells if name not in left), [columns.label] if columns.label else []
     carried[labelled] = cells.classes(labelled)

@@ -102,7 +102,7 @@ def fit(
         if view:
             cells, by_view = views.joined(cells, sources, reading)
             joined = cells.text(cells) if files else None
-        columns = choosing.Columns(label, column_names(drop, cells), kind)
+        columns = choosing.ColumnOptions(label, column_names(drop, cells), kind)
         if view:
             choice = choosing.in_views(cells, columns, by_view)
         elif model in (None, Model.table) and not numeric_only:

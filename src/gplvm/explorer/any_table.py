@@ -13,7 +13,7 @@ from gplvm.explorer.decoder import decoder_of
 from gplvm.explorer.evidence import MOST_MEASUREMENTS, packed
 from gplvm.explorer.points import points_scene, sample
 from gplvm.explorer.scene import GLIMPSE, with_trust
-from gplvm.models.mixed import rows_of
+from gplvm.models.mixed import MixedModel, rows_of
 from gplvm.models.table import TableGPLVM
 from gplvm.tabular.coding import Classes, Coding, Quantity
 from gplvm.tabular.fields import Cells, Field
@@ -27,13 +27,8 @@ _MOST_EXPECTED, _WIDE = 200_000, 100  # cells to predict from their rows, and th
 def table_scene(
     model: TableGPLVM, annotations: pd.DataFrame, data: Any, assessment: Assessment | None
 ) -> dict[str, Any]:
-    """The columns that the model set aside join the annotations."""
-    table, cells = model.table_, None
-    if data is not None:
-        frame, cells = rows_of(model, data)
-        aside = frame.iloc[:, np.delete(np.arange(frame.shape[1]), [field.place for field in table.fields])]
-        annotations = pd.concat([annotations, aside.set_axis(annotations.index)], axis=1)
-        assessment = assessment or assessed(model, data)
+    table, (cells, annotations) = model.table_, parted(model, data, annotations)
+    assessment = assessment or (assessed(model, data) if cells else None)
     scene = points_scene(model.embedding_, model.embedding_std_, annotations)
     glimpse = model.embedding_[sample(len(model.embedding_), GLIMPSE)]
     expected = model.map_.decode(glimpse)[0]
@@ -67,6 +62,15 @@ def table_scene(
         **_WORDS._asdict(),
     }
     return with_trust(scene, model, assessment, _WORDS, brief=True)
+
+
+def parted(model: MixedModel, data: Any, annotations: pd.DataFrame) -> tuple[Cells | None, pd.DataFrame]:
+    """The cells that the model has, and the annotations with the columns that it set aside."""
+    if data is None:
+        return None, annotations
+    frame, cells = rows_of(model, data)
+    aside = frame.iloc[:, np.delete(np.arange(frame.shape[1]), [field.place for field in model.table_.fields])]
+    return cells, pd.concat([annotations, aside.set_axis(annotations.index)], axis=1)
 
 
 def _mapping(model: TableGPLVM) -> dict[str, Any]:

@@ -9,12 +9,11 @@ from gplvm.assessment import Assessment
 from gplvm.assessment.result import reproduced
 from gplvm.assessment.views import assessed, explained
 from gplvm.explorer import axes, summary
-from gplvm.explorer.any_table import coded_names, columns_of
+from gplvm.explorer.any_table import coded_names, columns_of, parted
 from gplvm.explorer.decoder import mapping_of
 from gplvm.explorer.evidence import MOST_MEASUREMENTS
 from gplvm.explorer.points import points_scene, sample
 from gplvm.explorer.scene import GLIMPSE, with_trust
-from gplvm.models.mixed import rows_of
 from gplvm.models.multiview import MultiViewGPLVM
 from gplvm.tabular.coding import Coding
 
@@ -27,12 +26,8 @@ _NOTE = (
 def views_scene(
     model: MultiViewGPLVM, annotations: pd.DataFrame, data: Any, assessment: Assessment | None
 ) -> dict[str, Any]:
-    table, cells = model.table_, None
-    if data is not None:
-        frame, cells = rows_of(model, data)
-        aside = frame.iloc[:, np.delete(np.arange(frame.shape[1]), [field.place for field in table.fields])]
-        annotations = pd.concat([annotations, aside.set_axis(annotations.index)], axis=1)
-        assessment = assessment or assessed(model, data)
+    table, (cells, annotations) = model.table_, parted(model, data, annotations)
+    assessment = assessment or (assessed(model, data) if cells else None)
     scene = points_scene(model.embedding_, model.embedding_std_, annotations)
 
     # The page takes the views' coded columns side by side.

@@ -31,10 +31,12 @@ def start_of(views: list[np.ndarray], n_dims: int, seed: int, *, unrolled: bool)
     shared = _simplest(shared, bases)
 
     found = [shared]
-    for scores, basis, rows in zip(own, bases, present, strict=True):
+    for view, scores, basis, rows in zip(views, own, bases, present, strict=True):
         has = shared[rows][:, ((basis.T @ shared) ** 2).sum(0) > _AGREEMENT / 2 * (shared[rows] ** 2).sum(0)]
         rest = scores - has @ np.linalg.lstsq(has, scores)[0]
-        found.append(_everywhere(layouts.pca(rest, max(scores.shape[1] - has.shape[1], 0)), rows))
+        # With a dimension for each of its columns, a view would never need to share.
+        n_private = min(scores.shape[1] - has.shape[1], view.shape[1] - (len(views) > 1))
+        found.append(_everywhere(layouts.pca(rest, max(n_private, 0)), rows))
     points = np.hstack([*found, 1e-3 * np.random.default_rng(seed).standard_normal((len(axes), n_dims))])
     points = (points - points.mean(0)) / (points.std(0) + 1e-12)
     shares = np.array([_shares(points[rows], view[rows]) for view, rows in zip(views, present, strict=True)])

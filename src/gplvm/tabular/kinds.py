@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
+from pandas.api.types import infer_dtype, is_hashable
 
 from gplvm.data.checks import one_of, warn
 from gplvm.tabular.fields import Field, keys_of, parsed, plain
@@ -63,7 +63,10 @@ def _field(place: int, column: pd.Series, asked: Any) -> Field | None:
         raise ValueError(f"Column {name!r} has no values. Drop it.")
     if in_order or (ordered and asked in (None, "ordinal")):
         return _scale(field, column, asked if in_order else dtype.categories)
-    if asked is None and infer_dtype(column) in _NOT_MEASURED:
+    nested = infer_dtype(column).startswith("mixed") and not column.map(is_hashable).all()
+    if nested and asked is not None:
+        raise ValueError(f"Column {name!r} holds lists or the like. Give it one value in each cell.")
+    if asked is None and (nested or infer_dtype(column) in _NOT_MEASURED):
         return None
     if asked == "class" or (asked is None and (categorical or not _holds_numbers(column))):
         return _classes(field, column)
