@@ -7,18 +7,22 @@ import numpy as np
 
 
 def mofa(views):
+    """Fitted to the complete rows, with the others projected. Given whole views as gaps, it fills them far worse."""
     from mofapy2.run.entry_point import entry_point
 
-    model = entry_point()
+    values = np.hstack(views)
+    model, complete = entry_point(), ~np.isnan(values).any(1)
     model.set_data_options(center_groups=True)
-    model.set_data_matrix([[view.copy()] for view in views], likelihoods=["gaussian"] * len(views))
+    model.set_data_matrix([[view[complete]] for view in views], likelihoods=["gaussian"] * len(views))
     model.set_model_options(factors=15, spikeslab_weights=True, ard_weights=True)
     model.set_train_options(convergence_mode="fast", dropR2=0.001, seed=0, quiet=True)
     model.build()
     model.run()
-    factors, weights = model.model.nodes["Z"].getExpectation(), model.model.nodes["W"].getExpectation()
-    expected = [factors @ own.T + np.nanmean(view, 0) for own, view in zip(weights, views, strict=True)]
-    return {"factors": factors, "expected": np.hstack(expected)}
+    weights, mean = np.vstack(model.model.nodes["W"].getExpectation()), values[complete].mean(0)
+    precision = ~np.isnan(values) * np.hstack([tau[0] for tau in model.model.nodes["Tau"].getExpectation()])
+    inner = np.einsum("nd,dk,dl->nkl", precision, weights, weights, optimize=True) + np.eye(weights.shape[1])
+    factors = np.linalg.solve(inner, (precision * np.nan_to_num(values - mean) @ weights)[..., None])[..., 0]
+    return {"factors": factors, "expected": factors @ weights.T + mean}
 
 
 def mrd(views):

@@ -195,6 +195,11 @@ def test_an_unseen_class_is_a_gap_and_other_spellings_are_not(model):
     np.testing.assert_array_equal(model.transform(respelt), model.transform(NEW[:9]))
 
 
+def test_an_empty_column_of_integers_takes_fractions(model):
+    row = NEW[:1].assign(sugar=np.nan)
+    assert model.impute(row.convert_dtypes())["sugar"][0] == pytest.approx(model.impute(row)["sugar"][0])
+
+
 def test_every_type_comes_back_and_names_are_set_aside():
     rng, gaps = np.random.default_rng(0), harvest().notna()
     types = {"variety": "category", "orchard": "string", "blemishes": "Int64", "sugar": "float32"}
@@ -209,16 +214,20 @@ def test_every_type_comes_back_and_names_are_set_aside():
             year=pd.Series(2020.0, gaps.index).where(gaps["sugar"]),
             name=[f"apple {n}" for n in range(400)],
             tags=[["red", "round"]] * 400,
+            sold=[f"2026-10-0{1 + n % 5}" for n in range(400)],
             picked=pd.date_range("2026-09-01", periods=400, freq="h"),
         )
     )
     table.index = table.index // 2
-    with pytest.warns(UserWarning, match="Set aside as names, dates or free text: 'name', 'tags', 'picked'"):
+    with pytest.warns(UserWarning, match="Set aside as names, dates or free text: 'name', 'tags', 'sold', 'picked'"):
         model = fit(table, kinds={"score": "ordinal"})
     filled, made = model.impute(table), model.sample(50, 0)
-    assert model.set_aside_ == ["name", "tags", "picked"] and list(made) == list(model.kinds_) == list(table)[:-3]
+    assert (
+        model.set_aside_ == ["name", "tags", "sold", "picked"] and list(made) == list(model.kinds_) == list(table)[:-4]
+    )
     assert filled.dtypes.equals(table.dtypes) and filled.notna().all(axis=None) and filled.index.equals(table.index)
-    assert list(map(str, made.dtypes)) == list(map(str, table.dtypes[:-3]))
+    assert list(map(str, made.dtypes)) == list(map(str, table.dtypes[:-4]))
+    assert np.isfinite(model.score_samples(made)).all()
     for rows in (filled, made):
         assert all(rows[name].isin(table[name]).all() for name in ("score", "lot", "year"))
 

@@ -55,6 +55,23 @@ def test_fill_draws_and_keeps_units_and_limits(run, apples):
     assert ((draws["sugar"][:400] != draws["sugar"][400:800].to_numpy()) == apples["sugar"].isna()).all()
 
 
+def test_fill_keeps_classes_that_look_like_gaps_and_spells_values_as_the_file_does(run, apples):
+    region, ion = (
+        apples["variety"].map(dict(zip(["Cox", "Gala", "Bramley"], own, strict=True)))
+        for own in (["EU", "NA", "AS"], ["K", "Na", "Ca"])
+    )
+    code, level = (
+        region.map({"EU": 1, "NA": 2, "AS": 3}).astype("Int64"),
+        apples["grade"].cat.codes.replace(-1, np.nan) / 512,
+    )
+    apples.iloc[:, 3:6].assign(region=region, ion=ion.fillna("K"), code=code, level=level).to_parquet("codes.parquet")
+    status, said = run("fill codes.parquet -o full.csv --kind code=class")
+    filled = text("full.csv")
+    assert status == 0 and "In column 'region', 'NA' is taken as a class" in said
+    assert (filled["region"] == region)[region.notna()].all() and (filled["ion"] == ion.fillna("K")).all()
+    assert set(filled["code"]) == {"1", "2", "3"} and set(filled["level"].astype(float)) == {0, 1 / 512, 2 / 512}
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [

@@ -120,6 +120,16 @@ def test_a_gap_inside_a_view_beats_the_column_mean(model):
     assert rmse(model.inverse_transform(model.embedding_[~HIDDEN]), TRUTH[~HIDDEN]) < 0.15
 
 
+def test_a_limit_is_used_and_left_as_it_is(model, run):
+    rows = TRUTH[:3].reset_index(drop=True).assign(**{"assay:1": ["<0.3", 0.5, np.nan], "assay:2": ["<0.3", 0.1, 0.2]})
+    gplvm.save(model, "views.gplvm")
+    rows.to_csv("rows.csv", index=False)
+    assert run("impute views.gplvm rows.csv -o full.csv")[0] == 0
+    with pytest.warns(UserWarning, match="2 cells hold limits"):
+        for filled in model.impute(rows), pd.read_csv("full.csv"):
+            assert list(filled[ASSAY[:2]].iloc[0]) == ["<0.3"] * 2 and filled.notna().all(axis=None)
+
+
 def test_views_hold_any_kinds_and_differ_a_hundredfold_in_width():
     rng = np.random.default_rng(0)
     state, other = rng.normal(size=(2, 150))
@@ -209,7 +219,8 @@ def test_the_command_joins_files_by_their_ids(run, model):
         ("--view a=x* --view b=other.csv", "No id in other.csv (r0, r1"),
         ("--view a=x* --view b=twice.csv", "twice.csv has 's0' more than once"),
         ("--view a=x* --view b=x1", "Column 'x1' is in the views 'a' and 'b'"),
-        ("--view a=x* --view b=z*", "View 'b' is empty"),
+        ("--view a=x1 --view b=x2,z*", "View 'b' names 'z*', which matches no column"),
+        ("--view a=x* --view b=stray.csv", "In stray.csv: Row 3, column 'x1' holds '1.2x'"),
         ("--view x*", "Give NAME=PATTERN"),
         ("--view a=x* --model pca", "--view is for --model table"),
     ],
@@ -218,6 +229,7 @@ def test_the_command_names_mistakes(run, options, message):
     table = pd.DataFrame(np.random.default_rng(0).random((5, 2)), [f"s{n}" for n in range(5)], ["x1", "x2"])
     table.to_csv("data.csv")
     table.rename(index=lambda name: name.replace("s", "r")).to_csv("other.csv")
+    table.assign(x1=[0.5, "1.2x", 0.7, 0.1, 0.2]).to_csv("stray.csv")
     table.iloc[[0, 0, 1]].to_csv("twice.csv")
     assert message in run(f"fit data.csv -o out {options}")[0]
 

@@ -10,7 +10,7 @@ import typer
 from gplvm import tables
 from gplvm.models.mixed import rows_of
 from gplvm.tabular import frames
-from gplvm.tabular.fields import Field
+from gplvm.tabular.fields import Field, parsed
 from gplvm.tabular.kinds import KINDS
 
 _DIGITS = 4  # that a filled number keeps, counted from the size of its column's spread
@@ -76,7 +76,11 @@ def as_text(fields: tuple[Field, ...], cells: tables.Table, rows: pd.DataFrame, 
     result = cells.text(cells, [name for name, field in zip(names, fields, strict=True) if not len(field.labels)])
     for name, field in zip(names, fields, strict=True):
         new = complete[name][complete[name].astype(object) != rows[name].astype(object)]
-        texts = new.astype(str) if len(field.labels) else cells.written(name, _short(new, complete[name].std()))
+        if len(field.labels):
+            texts = _as_spelt(new, rows[name], result.get(name))
+        else:
+            given = pd.Series(parsed(rows[name]).values, rows.index)
+            texts = cells.written(name, _short(new, given, exact=field.kind == "ordinal"))
         result[name] = texts.reindex(result.index).astype(object).where(result.index.isin(new.index), result.get(name))
     return result
 
@@ -87,12 +91,20 @@ def n_gaps(model: Any, rows: pd.DataFrame) -> int:
     return int(own.isna().sum().sum() + numbers.map(lambda cell: isinstance(cell, str)).sum().sum())
 
 
-def _short(values: pd.Series, spread: float) -> pd.Series:
-    def short(value: float) -> float:
-        size = min(abs(value), spread)
-        value = (
-            round(value, _DIGITS - int(np.ceil(np.log10(size))) if 0 < size < 10**_DIGITS else 0) if size > 0 else value
-        )
+def _as_spelt(new: pd.Series, labels: pd.Series, texts: pd.Series | None) -> pd.Series:
+    """Classes as the file spells them, which for the code 2 may be "2" or "2.0"."""
+    known = {} if texts is None else dict(zip(labels[::-1], texts[::-1].str.strip(), strict=True))
+    return new.astype(object).map(lambda label: known.get(label, str(label)))
+
+
+def _short(values: pd.Series, given: pd.Series, *, exact: bool) -> pd.Series:
+    """Without idle digits. A value that is `given` as a limit keeps them if it would be rounded onto or over that."""
+
+    def short(value: float, limit: float) -> float:
+        if not exact and (size := np.fmin(abs(value), spread)) > 0:
+            rounded = round(value, max(_DIGITS - int(np.ceil(np.log10(size))), 0))
+            value = value if (rounded - limit) * (value - limit) <= 0 else rounded
         return int(value) if value.is_integer() else value
 
-    return pd.Series([short(float(value)) for value in values], values.index, object)
+    spread = given.std()
+    return pd.Series(list(map(short, values.astype(float), given[values.index])), values.index, object)

@@ -32,28 +32,44 @@ def joined(
     for name, source in sources:
         if isinstance(source, str):
             patterns = [source] if source in cells else [own.strip() for own in source.split(",")]
-            views[name] += [own for own in cells if own in patterns or (own in candidates and _matches(own, patterns))]
+            for pattern in patterns:
+                if not (
+                    found := [pattern] if pattern in cells else [own for own in candidates if fnmatchcase(own, pattern)]
+                ):
+                    raise ValueError(
+                        f"View {name!r} names {pattern!r}, which matches no column of: {tables.listed(cells)}."
+                    )
+                views[name] += found
         elif source.resolve() == cells.path.resolve():
             views[name] += _measured(cells)
         else:
             other = tables.read_cells(source, tables.Reading(missing=reading.missing))
+            _check(other)
             others.append(other.text(_measured(other)).add_prefix(f"{name}:").set_axis(_ids(other)))
             views[name] += list(others[-1])
             _compare(_ids(cells), others[-1].index, cells.path, source)
         if not views[name]:
-            raise ValueError(f"View {name!r} is empty: {source} gives no columns. Choose from: {tables.listed(cells)}.")
+            raise ValueError(f"View {name!r} is empty: {source} has only ids and dates. Leave it out.")
     if not others:
         return cells, views
+    _check(cells, [name for names in views.values() for name in names if name in cells])
     text = pd.concat([cells.text(cells).set_axis(_ids(cells)), *others], axis=1).fillna("")
     text.iloc[:, 0] = text.index
     for name in text.columns[text.columns.duplicated()][:1]:
         raise ValueError(f"Two files give a column named {name!r}. Name their views differently.")
     columns = {name: pa.chunked_array([column], pa.string()) for name, column in text.items()}
-    return replace(cells, columns=columns, index=pd.RangeIndex(2, len(text) + 2), separator=",", decimal=None), views
+    return replace(
+        cells, columns=columns, index=pd.RangeIndex(2, len(text) + 2), rows={}, separator=",", decimal=None
+    ), views
 
 
-def _matches(name: str, patterns: list[str]) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns)
+def _check(table: tables.Table, names: list[str] | None = None) -> None:
+    """A stray word among numbers is named now, while its file and its place there are known."""
+    for name in filter(table.is_numeric, _measured(table) if names is None else names):
+        try:
+            table.checked(name)
+        except ValueError as error:
+            raise ValueError(f"In {table.path}: {error}") from None
 
 
 def _measured(table: tables.Table) -> list[str]:

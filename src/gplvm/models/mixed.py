@@ -19,6 +19,7 @@ class MixedModel(TransformerMixin, BaseEstimator, ABC):
 
     table_: Any  # the engine's own value, whose members are not part of the public interface
     embedding_: np.ndarray
+    set_aside_: list
     _from_array: bool
 
     @abstractmethod
@@ -68,9 +69,9 @@ class MixedModel(TransformerMixin, BaseEstimator, ABC):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _widened(self, X: Any) -> Any:
-        """With any columns that rows may leave out."""
-        return X
+    def _optional(self) -> list[list]:
+        """Sets of columns, each of which rows may leave out as a whole."""
+        return [[name] for name in self.set_aside_]
 
     def _taken(self, cells: Cells) -> Cells:
         return cells
@@ -83,5 +84,5 @@ class MixedModel(TransformerMixin, BaseEstimator, ABC):
 def rows_of(model: MixedModel, X: Any) -> tuple[pd.DataFrame, Cells]:
     """A table for a fitted model, checked and read."""
     check_is_fitted(model)
-    frame = frames.frame_of(model, model._widened(X), fitting=False)  # noqa: SLF001
+    frame = frames.frame_of(model, frames.widened(model, X, model._optional()), fitting=False)  # noqa: SLF001
     return frame, model._taken(read(model.table_.fields, frame))  # noqa: SLF001

@@ -109,14 +109,8 @@ class MultiViewGPLVM(MixedModel):
         check_is_fitted(self)
         return self._new(self.table_.decode(checks.latent_points(H, self.embedding_.shape[1])))
 
-    def _widened(self, X: Any) -> Any:
-        """A DataFrame may leave out whole views, and the columns that were set aside."""
-        names = list(getattr(self, "feature_names_in_", []))
-        if isinstance(X, pd.DataFrame) and names and set(X) < set(names):
-            lacking = [view for view, own in self.views_.items() if not set(own) & set(X)]
-            if set(X) | {*self.set_aside_, *(name for view in lacking for name in self.views_[view])} == set(names):
-                X = X.reindex(columns=names)
-        return X
+    def _optional(self) -> list[list]:
+        return [*super()._optional(), *self.views_.values()]
 
     def _taken(self, cells: Cells) -> Cells:
         if n_limits := np.count_nonzero(cells.sides):

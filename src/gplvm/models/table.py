@@ -118,7 +118,7 @@ class TableGPLVM(MixedModel):
             With a column for each quantile, or if `column` holds classes, with the probability of each.
         """
         check_is_fitted(self)
-        frame, cells = rows_of(self, frames.with_column(self, X, column))
+        frame, cells = rows_of(self, frames.widened(self, X, [[column], *self._optional()]))
         j, levels = frames.position(self.table_.fields, column), checks.probabilities("quantiles", quantiles)
         return frames.distribution(
             self.table_.fields[j], self.table_.conditional(cells, j, levels), levels, frame.index

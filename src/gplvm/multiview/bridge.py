@@ -11,6 +11,7 @@ import numpy as np
 from gplvm.tabular.blending import Forecast
 
 _RIDGES = np.geomspace(1e-5, 1e3, 25)  # for a kernel whose variance is one
+_ROWS_PER_DIMENSION = 5
 _TRIED = 150  # columns, by which a ridge is chosen
 
 
@@ -23,7 +24,9 @@ class Inputs(NamedTuple):
     def kernels(self, others: "Inputs") -> list[np.ndarray]:
         """With the training rows, which set the scales."""
         (linear, distances), (_, steps) = (_compared(own, theirs) for own, theirs in zip(self, others, strict=True))
-        return [linear, np.exp(-distances / 2), np.exp(-2 * distances), np.exp(-steps)]
+        # With few rows, the map has a dimension to spare for each, and leaving one out does not hide it.
+        on_map = len(others.latent) >= _ROWS_PER_DIMENSION * others.latent.shape[1]
+        return [linear, np.exp(-distances / 2), np.exp(-2 * distances), *[np.exp(-steps)] * on_map]
 
 
 class Bridge:

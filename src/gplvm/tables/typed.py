@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from gplvm.tables import numbers
 from gplvm.tables.identifiers import warn_if_days
@@ -70,7 +72,19 @@ def _with_limits(parsed: Parsed) -> np.ndarray:
 
 def _as_text(table: Table, name: str) -> np.ndarray:
     gaps = [gap for gap in numbers.MISSING if gap != "none"] + table.missing  # "None" answers many questions
-    present = unified(numbers.without(table.columns[name], gaps), name)
+    present, spelt = (
+        numbers.without(table.columns[name], gaps),
+        numbers.without(table.columns[name], ["", *table.missing]),
+    )
+    found = pc.unique(spelt).drop_null().to_pylist()
+    # Among short codes, NA may be North America or sodium. Empty cells would show that gaps are marked otherwise.
+    words = [own for own in found if own.lower() == "na"]
+    if words and any(len(own) == 2 and own.isalpha() and own.lower() not in ("na", "no") for own in found):
+        if kept := [own for own in words if own == "Na" or spelt.null_count]:
+            present = pc.if_else(pc.is_in(spelt, pa.array(kept)), spelt, present)
+        taken = "a class. If it marks a gap, give --missing NA" if kept else "a gap. If it is a class, rename it"
+        warnings.warn(f"In column {name!r}, {words[0]!r} is taken as {taken}.", stacklevel=3)
+    present = unified(present, name)
     return np.where(present.is_valid().to_numpy(), present.to_numpy(), np.nan)
 
 

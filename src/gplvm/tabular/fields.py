@@ -84,7 +84,10 @@ class Field(NamedTuple):
         elif len(self.labels) and is_numeric_dtype(dtype) and dtype.kind != "b" and not self._numeric_labels:
             column = column.astype(object)  # it held only gaps
         elif not len(self.labels) and not is_numeric_dtype(dtype):
-            column = pd.Series(parsed(column).values, column.index)
+            own = parsed(column)
+            column = column.astype(object) if own.sides[~where].any() else pd.Series(own.values, column.index)
+        elif not len(self.labels) and dtype.kind in "iu" and (new % 1).any():
+            column = column.astype("Float64")
         column = column.copy()
         column.iloc[np.flatnonzero(where)] = pd.Series(new).astype(column.dtype).array
         return column

@@ -33,11 +33,13 @@ def like(given: Any, frame: pd.DataFrame) -> Any:
     return frame if hasattr(given, "columns") else frame.to_numpy()
 
 
-def with_column(model: BaseEstimator, table: Any, column: Any) -> Any:
-    """Rows whose column is to be predicted need not have it."""
-    names = list(getattr(model, "feature_names_in_", []))
-    lacks = isinstance(table, pd.DataFrame) and column in names and list(table) == [n for n in names if n != column]
-    return table.reindex(columns=names) if lacks else table
+def widened(model: BaseEstimator, table: Any, optional: list[list]) -> Any:
+    """With gaps for any of these sets of columns that a DataFrame lacks, if it has all the others in order."""
+    if not isinstance(table, pd.DataFrame):
+        return table
+    names, given = list(getattr(model, "feature_names_in_", [])), set(table)
+    absent = {name for own in optional if given.isdisjoint(own) for name in own}
+    return table.reindex(columns=names) if absent and list(table) == [n for n in names if n not in absent] else table
 
 
 def position(fields: tuple[Field, ...], column: Any) -> int:

@@ -1,5 +1,6 @@
 """What kind of thing each column of a table holds."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +16,7 @@ FEW = 10  # different values, up to which numbers are taken for the steps of a s
 _FEW_FRACTIONS = 5  # the same, if they are not whole
 _ROWS_PER_STEP = 3  # with fewer, a handful of measurements would pass for a scale
 _LONE_SHARE = 0.3  # of rows that are alone in their class, from which a column names its rows instead of sorting them
+_DATE = re.compile(r"\s*(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})\b")
 _NOT_MEASURED = "datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period", "bytes"
 
 
@@ -66,7 +68,7 @@ def _field(place: int, column: pd.Series, asked: Any) -> Field | None:
     nested = infer_dtype(column).startswith("mixed") and not column.map(is_hashable).all()
     if nested and asked is not None:
         raise ValueError(f"Column {name!r} holds lists or the like. Give it one value in each cell.")
-    if asked is None and (nested or infer_dtype(column) in _NOT_MEASURED):
+    if asked is None and (nested or infer_dtype(column) in _NOT_MEASURED or _spells_dates(column)):
         return None
     if asked == "class" or (asked is None and (categorical or not _holds_numbers(column))):
         return _classes(field, column)
@@ -79,6 +81,10 @@ def _field(place: int, column: pd.Series, asked: Any) -> Field | None:
     for value in values[(values < 0) | (values % 1 > 0)][: asked == "count"]:
         raise ValueError(f'Column {name!r} holds {value:g}, which is no count. Give it the kind "number".')
     return field._replace(kind=asked or guessed(values))
+
+
+def _spells_dates(column: pd.Series) -> bool:
+    return infer_dtype(column) == "string" and all(map(_DATE.match, column.dropna().unique()))
 
 
 def _holds_numbers(column: pd.Series) -> bool:
