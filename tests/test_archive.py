@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 from support import GP_MODELS, MODELS, hide, python, sheet
 from walker import MARKERS, SKELETON
 
-from gplvm import PPCA, load, save
+from gplvm import PPCA, assess, load, save
 from gplvm.persistence.archive import read
 from gplvm.transfer import ProcessModel
 
@@ -189,6 +189,17 @@ def test_a_style_of_format_2_still_opens():
 
 def test_a_map_that_can_judge_rows_needs_format_3(saved):
     assert json.loads(np.load(saved)["header"].tobytes())["version"] == 3
+
+
+def test_files_of_format_3_still_open():
+    folder, rows = FIXTURES / "format-3", pd.read_csv(FIXTURES / "format-3" / "rows.csv")
+    expected = np.load(folder / "expected.npz")
+    table, views, linear = (load(folder / f"{name}.gplvm") for name in ("table", "views", "ppca"))
+    np.testing.assert_allclose(table.score_samples(rows), expected["scores"])
+    np.testing.assert_allclose(table.conditional(rows, "variety"), expected["chances"])
+    np.testing.assert_allclose(views.inverse_transform([[0.1, -0.2]])["sugar"], expected["sugar"])
+    np.testing.assert_allclose(views.view_relevance_, expected["shares"])
+    np.testing.assert_allclose(assess(linear, rows).rows["p_value"], expected["p_values"])
 
 
 def test_multi_output_models_of_format_2_still_open():

@@ -84,8 +84,8 @@ class Field(NamedTuple):
         elif len(self.labels) and is_numeric_dtype(dtype) and dtype.kind != "b" and not self._numeric_labels:
             column = column.astype(object)  # it held only gaps
         elif not len(self.labels) and not is_numeric_dtype(dtype):
-            own = parsed(column)
-            column = column.astype(object) if own.sides[~where].any() else pd.Series(own.values, column.index)
+            given = parsed(column)
+            column = column.astype(object) if given.sides[~where].any() else pd.Series(given.values, column.index)
         elif not len(self.labels) and dtype.kind in "iu" and (new % 1).any():
             column = column.astype("Float64")
         column = column.copy()
