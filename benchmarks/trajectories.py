@@ -29,7 +29,7 @@ from cells import ring_agreement, rooted, snapshot, tree
 
 DATA = Path(os.environ["GPLVM_DATA"])
 SETS = "guo", "klein", "moignard", "kouno", "packer", "schlitzer", "larry"
-SEEDS = range(100, 104)  # of the simulations, on which no default was chosen
+SEEDS = range(100, 104)  # of the simulations
 
 
 def results(tool: str, cases: list[tuple]) -> tuple[list[dict], dict]:

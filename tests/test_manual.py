@@ -81,7 +81,7 @@ def test_the_page_on_scale_runs(tmp_path):
 def test_the_single_cell_guide_runs(data_folder, tmp_path, monkeypatch):
     monkeypatch.setenv("GPLVM_CACHE", str(data_folder / "guo"))
     page = run_page("docs/single-cell.md")
-    assert (page["new"].obs.stage == page["truth"]).mean() > 0.85
+    assert (page["new"].obs.stage.astype(str) == page["truth"].astype(str)).mean() > 0.85
     assert np.sign(page["markers"].effect).tolist() == [1, 1, -1, -1]
     assert (tmp_path / "fates.png").exists()
 
