@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gplvm.mocap.c3d import Markers, read_markers, write_markers
+from gplvm.mocap import Markers, read_markers, write_markers
 
 ezc3d = pytest.importorskip("ezc3d")
 
@@ -18,7 +18,7 @@ POINTS[2, 2] = POINTS[3, 2] = 0
 LOST = np.array([[0, 0], [1, 0], [0, 1], [0, 1], [0, 1]], bool)
 
 
-def laboratory_file(scale=-0.5, dec=False):
+def laboratory_file(scale=-0.5, dec=False, *, repeats=1, count=None, rate=50, outputs="ANGLES"):
     """A file put together from the format's description: two markers around a joint angle, an analog and an event."""
 
     def floats(*values):
@@ -26,21 +26,22 @@ def laboratory_file(scale=-0.5, dec=False):
         return b"".join(word[2:] + word[:2] if dec else word for word in words)
 
     def whole(*values):
-        return struct.pack(f"<{len(values)}h", *map(int, values))
+        return np.array(values, int).astype("<u2").tobytes()
 
     def record(group, name, body):
         return struct.pack("bb", len(name), group) + name.encode() + whole(len(body) + 3) + body + b"\0"
 
+    frames = 5 * repeats
     parameters = [
         record(-1, "POINT", b""),
         record(1, "USED", b"\2\0" + whole(3)),
-        record(1, "FRAMES", b"\2\0" + whole(5)),
+        record(1, "FRAMES", b"\4\0" + floats(frames) if count == "float" else b"\2\0" + whole(min(frames, 65535))),
         record(1, "DATA_START", b"\2\0" + whole(3)),
         record(1, "SCALE", b"\4\0" + floats(scale)),
-        record(1, "RATE", b"\4\0" + floats(50)),
+        record(1, "RATE", b"\4\0" + floats(rate)),
         record(1, "UNITS", b"\xff\1\2cm"),
         record(1, "LABELS", b"\xff\2\4\3heelkneetoe "),
-        record(1, "ANGLES", b"\xff\2\4\1knee"),
+        record(1, outputs, b"\xff\2\4\1knee"),
         record(-2, "ANALOG", b""),
         record(2, "USED", b"\2\0" + whole(1)),
         record(2, "RATE", b"\4\0" + floats(100)),
@@ -49,11 +50,19 @@ def laboratory_file(scale=-0.5, dec=False):
         record(2, "OFFSET", b"\2\1\1" + whole(7)),
         record(2, "LABELS", b"\xff\2\3\1EMG"),
     ]
-    header = b"\2\x50" + whole(3, 2, 11, 15, 0) + floats(scale) + whole(3, 2) + floats(50)
+    header = b"\2\x50" + whole(3, 2, 11, min(10 + frames, 65535), 0) + floats(scale) + whole(3, 2) + floats(rate)
     header = header.ljust(298, b"\0") + whole(12345, 1, 0) + floats(0.25)
     rows = np.hstack([(POINTS / [max(scale, 0) or 1] ** np.array([1, 1, 1, 0])).reshape(5, -1), POINTS[:, 1, :2]])
+    data = (floats if scale < 0 else whole)(*rows.ravel()) * repeats
+    data += bytes(-len(data) % 512 * (repeats > 1))
+    if count == "trial":
+        parameters += [record(-3, "TRIAL", b""), record(3, "ACTUAL_START_FIELD", b"\2\1\2" + whole(11, 0))]
+        parameters += [record(3, "ACTUAL_END_FIELD", b"\2\1\2" + whole(*divmod(10 + frames, 65536)[::-1]))]
+    if count == "rotations":
+        parameters += [record(-3, "ROTATION", b""), record(3, "DATA_START", b"\2\0" + whole(3 + len(data) // 512))]
+        data += floats(1) * 1280
     blocks = [header, bytes([1, 0x50, 1, 85 if dec else 84]) + b"".join(parameters)]
-    return b"".join(block.ljust(512, b"\0") for block in blocks) + (floats if scale < 0 else whole)(*rows.ravel())
+    return b"".join(block.ljust(512, b"\0") for block in blocks) + data
 
 
 @pytest.fixture
@@ -76,6 +85,26 @@ def test_filling_changes_nothing_but_the_gaps(scale, dec, path):
     changed = np.flatnonzero(np.frombuffer(before, "u1") != np.frombuffer(path.read_bytes(), "u1"))
     frames, words = np.divmod((changed - 1024) // (4 if scale < 0 else 2), 14)
     assert set(zip(frames, words // 4, strict=True)) == {(1, 0), (2, 2), (3, 2), (4, 2)}
+
+
+@pytest.mark.parametrize("count", [None, "float", "trial", "rotations"])
+@pytest.mark.parametrize("repeats", [3, 14_000])
+def test_every_frame_is_read_however_they_are_counted(count, repeats, path):
+    path.write_bytes(laboratory_file(repeats=repeats, count=count))
+    markers = read_markers(path)
+    once = np.where(LOST[..., None], np.nan, POINTS[:, [0, 2], :3])
+    assert_array_equal(markers.positions, np.tile(once, (repeats, 1, 1)))
+    markers.positions[-1] = 7
+    write_markers(markers, path)
+    assert_array_equal(read_markers(path).positions, markers.positions)
+
+
+def test_reactions_a_latin_1_label_and_no_rate(path):
+    path.write_bytes(laboratory_file(rate=0, outputs="REACTIONS").replace(b"heel", b"h\xe9el"))
+    with pytest.raises(ValueError, match="--fps"):
+        read_markers(path)
+    markers = read_markers(path, fps=25)
+    assert (markers.names, markers.fps) == (["héel", "toe"], 25)
 
 
 def test_what_the_original_file_cannot_hold(path):
@@ -108,7 +137,7 @@ def test_plain_arrays_round_trip(frames, count, tmp_path):
         (lambda _: b"x,y,z\n" * 500, "not a C3D file"),
         (lambda content: content[:-60], "damaged or cut short"),
         (lambda content: content[:516] + b"\xf7" * 508 + content[1024:], "damaged or cut short"),
-        (lambda content: content.replace(b"\4\1\1", b"\4\1\0"), "damaged or cut short"),
+        (lambda content: content.replace(b"\4\1\1", b"\3\1\1"), "damaged or cut short"),
         (lambda content: content.replace(b"\2\4\3heelk", b"\7" + b"\xff" * 7), "damaged or cut short"),
     ],
 )
@@ -132,13 +161,14 @@ def test_bad_markers_are_refused(path):
 def test_without_ezc3d_the_error_names_the_extra(monkeypatch, path):
     monkeypatch.setitem(sys.modules, "ezc3d", None)
     with pytest.raises(ModuleNotFoundError, match=r'pip install "\.\[mocap\]"'):
-        read_markers(path)
+        write_markers(Markers(np.ones((5, 1, 3)), ["a"], 100), path)
 
 
 def test_a_published_recording_keeps_its_analogs(data_folder, path):
     markers = read_markers(original := data_folder / "mocap/c3d/markers_analogs.c3d")
     assert (markers.positions.shape, markers.fps, markers.units) == ((580, 51, 3), 100, "mm")
     assert np.isnan(markers.positions[..., 0]).sum() == 305
+    assert_array_equal(markers.positions, ezc3d.c3d(str(original))["data"]["points"][:3].T)
     write_markers(replace(markers, positions=(filled := np.nan_to_num(markers.positions, nan=7))), path)
     before, after = (ezc3d.c3d(str(file))["data"] for file in (original, path))
     assert_array_equal(after["points"][:3].T, filled)

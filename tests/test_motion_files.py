@@ -201,14 +201,15 @@ def test_whole_frames_load_with_a_warning(text, suffix, frames, message, load):
     [
         ("HIERARCHY", "x,y,z", "1: expected HIERARCHY"),
         ("Neck", "N\udce9ck", "6: this is not UTF-8"),
-        ("Bip01 Neck", "mixamorig:Hips", "6: .* Give each joint its own"),
+        ("Bip01 Neck", "", "6: .* Give each joint one"),
         ("Neck\n  {", "Neck\n", "8: expected '{'"),
         ("OFFSET 0 2 1e-05", "OFFSET 0 2", "8: expected 3 numbers"),
         ("OFFSET 0 1 0", "", "13: expected OFFSET"),
         ("CHANNELS 3", "CHANNELS 4", "9: CHANNELS states 4, but names 3"),
-        ("3 Zrotation", "3 Zscale", "9: 'Zscale' is not a channel"),
+        ("3 Zrotation", "3 Zshear", "9: 'Zshear' is not a channel"),
+        ("3 Zrotation", "3 Zscale", "19: 'Bip01 Neck' has a scale other than 1"),
         ("}\nMOTION", "\nMOTION", "16: expected '}'"),
-        ("MOTION", "ROOT other\nMOTION", "16: expected MOTION after the one ROOT"),
+        ("MOTION", "JOINT other\nMOTION", "16: expected ROOT or MOTION"),
         ("MOTION", "", "21: the file ends before"),
         ("Frames: 3", "Frames 3", "17: expected 'Frames:'"),
         (".0083333", "0", "18: the frame time must be positive"),
@@ -299,6 +300,44 @@ def test_acclaim_equals_an_independent_calculation(load, written):
     for motion in (first := load(AMC, ".AMC"), written(first)[0]):
         assert (motion.skeleton.joint_names, motion.fps) == (["root", "thigh", "shin", "shin_End"], 120)
         assert_allclose(motion.positions(), expected, atol=1e-5)
+
+
+def test_an_acclaim_root_orientation_turns_the_body_with_its_path(load):
+    plain, turned = (load(AMC, ".amc", ASF.replace("orientation 0 0", f"orientation 0 {y}")) for y in (0, 90))
+    assert_allclose(
+        turned.positions() - [1, 2, 3], (plain.positions() - [1, 2, 3]) @ turn("y", 90).as_matrix().T, atol=1e-9
+    )
+
+
+def test_acclaim_comments_commas_and_brackets_are_ignored(load):
+    asf = ASF.replace("deg", "deg # deg or rad").replace("TX TY", "TX TY # as given").replace("1 2 3", "(1, 2, 3)")
+    assert_array_equal(load(AMC, ".amc", asf).positions(), load(AMC, ".amc").positions())
+
+
+def test_repeated_names_are_made_unique_and_unit_scales_ignored(load):
+    text = BVH.replace("Bip01 Neck", "mixamorig:Hips").replace("CHANNELS 6", "CHANNELS 9 Xscale Yscale Zscale")
+    motion = load(re.sub(r"\n(?=\d)", "\n1 1 1 ", text))
+    assert motion.skeleton.joint_names == ["mixamorig:Hips", "mixamorig:Hips_2", "mixamorig:Hips_2_End"]
+    assert_array_equal(motion.positions(), load(BVH).positions())
+
+
+def test_either_of_two_roots_can_be_read(load):
+    text = BVH.replace("ROOT", "ROOT prop { \nOFFSET 0 0 0\nCHANNELS 1 Xposition\n}\nROOT")
+    text = re.sub(r"\n(?=\d)", "\n7 ", text)
+    with pytest.warns(UserWarning, match="'prop', 'mixamorig:Hips'.*--root"):
+        assert_array_equal(load(text).positions(), [[[7, 0, 0]]] * 3)
+    assert_array_equal(load(text, root="mixamorig:Hips").positions(), load(BVH).positions())
+    with pytest.raises(ValueError, match="Choose from 'prop'"):
+        load(text, root="hips")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("suffix", [".bvh", ".amc"])
+def test_a_cut_inside_the_last_number_gets_a_warning(suffix, load):
+    whole = BVH.replace(" 0\n", " 0.125\n") if suffix == ".bvh" else AMC.replace("shin 0", "shin 25")
+    assert len(load(whole.rstrip(), suffix)) > 1
+    with pytest.warns(UserWarning, match="looks cut short"):
+        load(whole.rstrip()[:-1], suffix)
 
 
 def test_either_acclaim_file_may_use_radians(load):

@@ -337,17 +337,20 @@ def test_a_lack_of_memory_is_a_message(run, monkeypatch):
     assert "not enough memory" in run("fit data.csv -o out")[0]
 
 
-def test_absent_extras_say_what_to_install_and_reading_needs_no_jax():
-    code = """
-import sys
+def test_absent_extras_say_what_to_install_and_reading_needs_no_jax(tmp_path):
+    (tmp_path / "a.csv").write_text("a.x,a.y,a.z\n1,2,3\n")
+    code = f"""
+import contextlib, io, os, sys
+os.chdir({str(tmp_path)!r})
 sys.modules["anndata"] = sys.modules["ezc3d"] = None
 import gplvm.tables
 from gplvm.cli import main
 print("jax" in sys.modules)
-for command in "fit a.h5ad -o out", "pseudotime a.csv -o out", "mocap convert a.c3d -o a.csv":
+for command in "fit a.h5ad -o out", "pseudotime a.csv -o out", "mocap convert a.csv --fps 9 -o a.c3d":
     sys.argv = ["gplvm", *command.split()]
     try:
-        main()
+        with contextlib.redirect_stdout(io.StringIO()):
+            main()
     except SystemExit as stop:
         print(stop.code.split("run: ")[1])
 """

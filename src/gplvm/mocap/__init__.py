@@ -3,9 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from gplvm.mocap.c3d import Markers, read_markers, write_markers
-from gplvm.mocap.files import read, write
+from gplvm.mocap.files import read, read_markers, write, write_markers
+from gplvm.mocap.markers import Markers
 from gplvm.mocap.motion import Motion, concatenate
+from gplvm.mocap.retargeting import retarget
 from gplvm.mocap.skeleton import Skeleton
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ __all__ = [
     "fill_gaps",
     "read",
     "read_markers",
+    "retarget",
     "write",
     "write_markers",
 ]

@@ -3,6 +3,7 @@
 Every bone is given in the world's axes at rest. It moves in its own frame C, so its local rotation is C M C'.
 """
 
+import re
 import warnings
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gplvm.mocap.kinematics import compose
-from gplvm.mocap.lines import Line, read_lines
+from gplvm.mocap.lines import Line, read_lines, warn_if_cut
 from gplvm.mocap.motion import Motion
 from gplvm.mocap.skeleton import Skeleton, name_end_sites
 
@@ -36,8 +37,8 @@ class _Fields(dict[str, Line]):
 
 
 def read_amc(path: Path, asf: Path, fps: float) -> Motion:
-    skeleton, bones, unit = _read_asf(asf)
-    lines = read_lines(path)
+    skeleton, bones, unit = read_asf(asf)
+    lines = _lines(path)
     for line in lines:
         unit = {":degrees": _DEGREE, ":radians": 1.0}.get(line.keyword, unit)
     widths = {name: len(bone.freedoms) for name, bone in bones.items()}
@@ -48,9 +49,17 @@ def read_amc(path: Path, asf: Path, fps: float) -> Motion:
         joint, values = skeleton.index(name), np.array([own.get(name, []) for own in frames])
         turns = np.isin(freedoms, _FREEDOMS[3:])
         order = "".join(axis for kind, axis in map(tuple, freedoms) if kind == "R")
-        rotations[:, joint] = frame @ _turn(order, unit * values[:, turns]) @ frame.T
+        # The root's frame is the orientation of the whole body, which the other bones do not undo.
+        rotations[:, joint] = frame @ _turn(order, unit * values[:, turns]) @ (frame.T if joint else np.eye(3))
         translations[:, joint] += values[:, ~turns] @ frame.T[[_FREEDOMS.index(f) for f in freedoms if f[0] == "T"]]
     return Motion(skeleton, rotations, translations, fps)
+
+
+def _lines(path: Path) -> list[Line]:
+    """Without comments, and with commas and brackets as spaces."""
+    lines = read_lines(path)
+    bare = (line._replace(text=re.sub(r"\s#.*|(?<=[\d)])#.*|[,()]", " ", line.text).strip()) for line in lines)
+    return [line for line in bare if line.text] or lines
 
 
 def _turn(order: str, angles: np.ndarray) -> np.ndarray:
@@ -80,15 +89,16 @@ def _frames(lines: list[Line], widths: dict[str, int], asf: Path) -> list[dict[s
                 raise start.error(f"this frame lacks {', '.join(absent)}. Give every bone that moves in {asf}.")
             warnings.warn(start.says("the last frame is cut short, and was left out."), stacklevel=4)
             return frames[:-1]
+    warn_if_cut(lines[-1], [line for line in lines[-5000:-1] if line.keyword == lines[-1].keyword])
     steps = np.diff([float(start.text) for start in starts])
     for n in np.flatnonzero(steps != steps[:1])[:1]:
         warnings.warn(starts[n + 1].says("the frame numbers jump. Frames were taken as evenly spaced."), stacklevel=4)
     return frames
 
 
-def _read_asf(path: Path) -> tuple[Skeleton, dict[str, _Bone], float]:
+def read_asf(path: Path) -> tuple[Skeleton, dict[str, _Bone], float]:
     """The skeleton, its bones by name, and the radians in its unit of angle."""
-    lines = read_lines(path)
+    lines = _lines(path)
     sections = {block[0].keyword: block for block in _blocks(lines, ":")}
     for heading in (":root", ":bonedata", ":hierarchy"):
         if heading not in sections:

@@ -10,9 +10,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from gplvm.mocap.kinematics import compose
-from gplvm.mocap.lines import Line, read_lines
+from gplvm.mocap.lines import Line, read_lines, warn_if_cut
 from gplvm.mocap.motion import Motion
-from gplvm.mocap.skeleton import POSITIONS, ROTATIONS, Skeleton, name_end_sites
+from gplvm.mocap.skeleton import POSITIONS, ROTATIONS, Skeleton, name_end_sites, unique_names
+
+_SCALES = ["Xscale", "Yscale", "Zscale"]
 
 
 @dataclass
@@ -23,44 +25,66 @@ class _Joint:
     channels: list[str] = field(default_factory=list)
 
 
-def read_bvh(path: Path, fps: float | None) -> Motion:
+def read_bvh(path: Path, fps: float | None, root: str | None) -> Motion:
     lines = read_lines(path)
     if lines[0].keyword != "hierarchy":
         raise lines[0].unexpected("HIERARCHY, with which a BVH file begins")
     start = next((n for n, line in enumerate(lines) if line.keyword == "motion"), len(lines))
     if len(lines) < start + 4:
         raise lines[-1].error("the file ends before the first frame of its MOTION section. Export it again.")
-    skeleton = _skeleton(lines[1:start], lines[start])
+    joints = _joints(lines[1:start], lines[start])
     count, frame_time = _stated(lines[start + 1], "Frames"), _stated(lines[start + 2], "Frame Time")
-    values = _rows(lines[start + 3 :], sum(map(len, skeleton.channels)))
+    values = _rows(lines[start + 3 :], sum(len(joint.channels) for joint in joints))
     if len(values) != count.numbers(1, 0)[0]:
         warnings.warn(count.says(f"{count.text} frames are stated, but {len(values)} were found."), stacklevel=3)
+    chosen = _tree(joints, root, path)
+    skeleton = _skeleton(joints[chosen], chosen.start)
     rotations, translations = [], np.tile(skeleton.offsets, (len(values), 1, 1))
-    blocks = np.split(values, np.cumsum([len(own) for own in skeleton.channels])[:-1], axis=1)
-    for joint, (channels, block) in enumerate(zip(skeleton.channels, blocks, strict=True)):
-        turns = np.isin(channels, ROTATIONS)
-        rotations.append(compose(_order(channels), np.radians(block[:, turns])))
-        translations[:, joint, [POSITIONS.index(name) for name in channels if name in POSITIONS]] = block[:, ~turns]
+    blocks = np.split(values, np.cumsum([len(joint.channels) for joint in joints])[:-1], axis=1)
+    for number, (joint, block) in enumerate(zip(joints[chosen], blocks[chosen], strict=True)):
+        moves, turns, scales = (np.isin(joint.channels, kind) for kind in (POSITIONS, ROTATIONS, _SCALES))
+        for frame, _ in np.argwhere(np.abs(block[:, scales] - 1) > 1e-3)[:1]:
+            raise lines[start + 3 + frame].error(f"{joint.name!r} has a scale other than 1. Apply it before exporting.")
+        rotations.append(compose(_order(joint.channels), np.radians(block[:, turns])))
+        axes = [POSITIONS.index(name) for name in joint.channels if name in POSITIONS]
+        translations[:, number, axes] = block[:, moves]
     return Motion(skeleton, np.stack(rotations, 1), translations, _rate(frame_time) if fps is None else fps)
 
 
-def _skeleton(lines: list[Line], end: Line) -> Skeleton:
+def _tree(joints: list[_Joint], root: str | None, path: Path) -> slice:
+    """The joints below the chosen root."""
+    starts = [number for number, joint in enumerate(joints) if joint.parent < 0]
+    names = unique_names([joints[number].name for number in starts])
+    listed = ", ".join(map(repr, names))
+    if root is not None and root not in names:
+        raise ValueError(f"{path} has no root {root!r}. Choose from {listed}.")
+    if root is None and len(names) > 1:
+        warnings.warn(
+            f"{path} holds the skeletons {listed}, and the first was read. "
+            "Choose one with root= in Python, or with `gplvm mocap convert --root`.",
+            stacklevel=4,
+        )
+    which = 0 if root is None else names.index(root)
+    return slice(starts[which], [*starts, len(joints)][which + 1])
+
+
+def _joints(lines: list[Line], end: Line) -> list[_Joint]:
     parts = (line._replace(text=part.strip()) for line in lines for part in re.split("([{}])", line.text))
     statements = (part for part in parts if part.text)
     joints: list[_Joint] = []
     inside = -1
     for line in statements:
         in_joint = inside >= 0 and joints[inside].name is not None
-        if (line.keyword == "root" and not joints) or (line.keyword in ("joint", "end") and in_joint):
+        if (line.keyword == "root" and inside < 0) or (line.keyword in ("joint", "end") and in_joint):
             name = None if line.keyword == "end" else line.text[len(line.keyword) :].strip()
-            if name == "" or (name and any(name == joint.name for joint in joints)):
-                raise line.error(f"{line.text!r} does not give a new name. Give each joint its own.")
+            if name == "":
+                raise line.error(f"{line.text!r} does not give a name. Give each joint one.")
             if (brace := next(statements, end)).text != "{":
                 raise brace.unexpected("'{'")
             joints.append(_Joint(name, inside))
             inside = len(joints) - 1
         elif inside < 0:
-            raise line.unexpected("MOTION after the one ROOT's closing brace" if joints else "ROOT")
+            raise line.unexpected("ROOT or MOTION after a ROOT's closing brace" if joints else "ROOT")
         elif line.keyword == "offset" and joints[inside].offset is None:
             joints[inside].offset = line.numbers(3)
         elif line.keyword == "channels" and in_joint and inside == len(joints) - 1 and not joints[inside].channels:
@@ -73,13 +97,17 @@ def _skeleton(lines: list[Line], end: Line) -> Skeleton:
             raise line.unexpected("JOINT, End Site or '}'" if in_joint else "'}'")
     if inside >= 0 or not joints:
         raise end.unexpected("'}'" if joints else "ROOT")
-    parents = [joint.parent for joint in joints]
+    return joints
+
+
+def _skeleton(joints: list[_Joint], first: int) -> Skeleton:
+    parents = [max(joint.parent - first, -1) for joint in joints]
     return Skeleton(
-        name_end_sites([joint.name for joint in joints], parents),
+        name_end_sites(unique_names([joint.name for joint in joints]), parents),
         np.array(parents),
         np.array([joint.offset for joint in joints]),
         end_sites=[joint.name is None for joint in joints],
-        channels=[joint.channels for joint in joints],
+        channels=[[name for name in joint.channels if name not in _SCALES] for joint in joints],
     )
 
 
@@ -88,7 +116,7 @@ def _channels(line: Line) -> list[str]:
     if line.numbers(1, 1, 2) != [len(names)]:
         raise line.error(f"CHANNELS states {line.words[1]}, but names {len(names)}. Make them agree.")
     for name in names:
-        if name not in POSITIONS + ROTATIONS:
+        if name not in POSITIONS + ROTATIONS + _SCALES:
             raise line.error(f"{name!r} is not a channel. Choose from {', '.join(POSITIONS + ROTATIONS)}.")
     return names
 
@@ -120,6 +148,8 @@ def _rows(lines: list[Line], width: int) -> np.ndarray:
     values = np.array([line.numbers(width, 0) for line in whole])
     if whole is not lines:
         warnings.warn(lines[-1].says("the last row is cut short, and was left out."), stacklevel=4)
+    else:
+        warn_if_cut(lines[-1], lines[-100:-1])
     return values
 
 

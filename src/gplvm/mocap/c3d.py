@@ -1,138 +1,85 @@
-"""Optical markers, and the C3D files that hold them."""
+"""C3D files of markers. ezc3d writes new ones, but it miscounts long takes, so they are read here."""
 
-import os
-import subprocess
-import sys
 import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from importlib import import_module
-from io import BytesIO
 from pathlib import Path
 from types import ModuleType
-from typing import NamedTuple
 
 import numpy as np
 
-from gplvm.atomic import replacing
-from gplvm.mocap.motion import checked_rate
+from gplvm.mocap.c3d_parameters import BLOCK, DEC, Parameters, floats, order_of, parameters, processor_of
+from gplvm.mocap.markers import Markers, Source
 
-_BLOCK, _KEY, _DEC = 512, 0x50, 85
-_MOST_FRAMES = 2**16 - 2  # the header counts them in 16 bits
-
-
-class _Source(NamedTuple):
-    """A file's bytes, the markers that were read from them, and where among its points those are."""
-
-    content: bytes
-    markers: "Markers"
-    columns: np.ndarray
-    scale: float  # of whole-number coordinates; negative if they are floats
+_KEY = 0x50
+_FULL = 2**16 - 1  # the header counts frames in 16 bits
+_MOST_FRAMES = _FULL - 1
+_MODEL_OUTPUTS = ("ANGLES", "FORCES", "MOMENTS", "POWERS", "SCALARS", "REACTIONS")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Markers:
-    """The paths of optical markers.
-
-    Parameters
-    ----------
-    positions : (frames, markers, 3) array
-        NaN where a marker is lost.
-    names : list of str
-    fps : float
-        Frames per second.
-    units : str
-        The unit of length.
-    source : optional
-        Set by `read_markers`, so that ``dataclasses.replace(markers, positions=filled)`` can be written
-        with everything else that the file held.
-
-    Examples
-    --------
-    >>> Markers(np.ones((200, 2, 3)), ["LHEE", "RHEE"], fps=100)
-    Markers(200 frames at 100 frames/s, 2 markers, 0.0% lost)
-    """
-
-    positions: np.ndarray
-    names: list[str]
-    fps: float
-    units: str = "mm"
-    source: _Source | None = field(default=None, kw_only=True)
-
-    def __post_init__(self) -> None:
-        positions, names = np.array(self.positions, float), [str(name) for name in self.names]
-        if positions.shape[1:] != (len(names), 3) or not positions.size:
-            raise ValueError(
-                f"positions has shape {positions.shape}, and there are {len(names)} names. "
-                "Give (frames, markers, 3), with at least one frame and a name for each marker."
-            )
-        if np.isinf(positions).any():
-            raise ValueError("positions holds infinity. Use NaN where a marker is lost.")
-        positions[np.isnan(positions).any(-1)] = np.nan
-        vars(self).update(positions=positions, names=names, fps=checked_rate(self.fps))
-
-    def __repr__(self) -> str:
-        frames, lost = len(self.positions), np.isnan(self.positions).mean()
-        return f"Markers({frames} frames at {self.fps:g} frames/s, {len(self.names)} markers, {lost:.1%} lost)"
-
-
-def read_markers(path: str | Path) -> Markers:
-    """Read the markers of a C3D file.
-
-    A point is lost if its residual is negative, or if it is exactly (0, 0, 0). Points that the file lists as a model's
-    angles, forces, moments, powers or scalars are left out. Needs ``pip install ".[mocap]"`` in the clone.
-    """
-    _ezc3d()
-    path = Path(path)
+def read_c3d(path: Path, fps: float | None) -> Markers:
     content = path.read_bytes()
-    if len(content) < 2 * _BLOCK or content[1] != _KEY:
-        raise ValueError(f"{path} is not a C3D file. Export the markers as C3D.")
-    damaged = ValueError(f"{path} is damaged or cut short. Export or copy it again, as C3D for Intel processors.")
+    if len(content) < 2 * BLOCK or content[1] != _KEY:
+        raise ValueError(f"{path} is not a C3D file. Export the markers as C3D, TRC or CSV.")
     try:
-        child = subprocess.run(
-            [sys.executable, "-P", Path(__file__).with_name("c3d_child.py"), path],
-            env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)},
-            capture_output=True,
-            check=True,
-            timeout=15 + len(content) / 1e6,
-        )
-    except subprocess.SubprocessError as error:
-        raise damaged from error
-    found = dict(np.load(BytesIO(child.stdout)))
-    positions, columns, scale = found["positions"], np.flatnonzero(found["is_marker"]), float(found["scale"])
-    if not len(columns):
+        stated, processor = parameters(content), processor_of(content)
+        scale, _, rate = floats(content[12:24], processor).tolist()
+        scale, rate = _first(stated, "POINT:SCALE") or scale, _first(stated, "POINT:RATE") or rate
+        words = _points(content, _count_frames(content, stated, scale), scale)
+        values: np.ndarray = floats(words.tobytes(), processor).reshape(words.shape) if scale < 0 else words * scale
+    except (ValueError, IndexError, ArithmeticError) as error:
+        raise ValueError(f"{path} is damaged or cut short. Export or copy it again.") from error
+    positions, count = values[..., :3], words.shape[1]
+    positions[(values[..., 3] < 0) | ~positions.any(-1) | ~np.isfinite(positions).all(-1)] = np.nan
+    labels = [label for more in ["", *range(2, 2 + count // 255)] for label in stated.get(f"POINT:LABELS{more}", [])]
+    names = labels[:count] + [f"*{n}" for n in range(len(labels), count)]
+    modelled = {name for kind in _MODEL_OUTPUTS for name in stated.get(f"POINT:{kind}", [])}
+    columns = np.flatnonzero([name not in modelled for name in names])
+    if not len(columns) or not len(positions):
         raise ValueError(f"{path} holds no markers. Export it with its marker trajectories.")
-    try:
-        whole = _points(content, len(positions), scale).shape[:2] == positions.shape[:2]
-        positions[~positions.any(-1)] = np.nan
-        markers = Markers(positions[:, columns], found["names"][columns], float(found["fps"]), str(found["units"]))
-    except ValueError as error:
-        raise damaged from error
-    if not whole:
-        raise damaged
-    return replace(markers, source=_Source(content, markers, columns, scale))
+    if fps is None and not 0 < rate < np.inf:
+        raise ValueError(f"{path} does not state its frame rate. Give it with --fps, or fps= in Python.")
+    units = "".join(map(str, stated.get("POINT:UNITS", [])[:1]))
+    markers = Markers(positions[:, columns], [names[n] for n in columns], rate if fps is None else fps, units)
+    # A rate that overrules the file's own is a change, which `write_c3d` must not patch away.
+    as_stated = replace(markers, fps=rate if 0 < rate < np.inf else markers.fps)
+    return replace(markers, source=Source(content, as_stated, columns, scale))
 
 
-def write_markers(markers: Markers, path: str | Path) -> None:
-    """Write markers as C3D.
+def _first(stated: Parameters, name: str) -> float:
+    return next((value for value in stated.get(name, []) if not isinstance(value, str)), 0)
 
-    If they were read from a file and only their positions have changed, everything else in that file is kept byte for
-    byte. Changed points get a residual of 0, which marks them as modelled, and lost ones are marked invalid.
-    """
-    path, source = Path(path), markers.source
-    if path.suffix.lower() != ".c3d":
-        raise ValueError(f"Markers are written only as C3D. Give a name that ends in .c3d, not {path.name!r}.")
-    if source and _layout(markers) != _layout(source.markers):
+
+def _count_frames(content: bytes, stated: Parameters, scale: float) -> int:
+    """Programs have four ways to say that a take is longer than the header can count. One is to say nothing."""
+    _, points, analogs, first, last, _, _, _, block = _header(content)
+    start, width = (block - 1) * BLOCK, (4 * points + analogs) * (4 if scale < 0 else 2)
+    rotations = (int(_first(stated, "ROTATION:DATA_START")) - 1) * BLOCK
+    data = content[start : rotations if rotations > start else None]
+    begin, end = (stated.get(f"TRIAL:ACTUAL_{which}_FIELD", []) for which in ("START", "END"))
+    trial = end[0] - begin[0] + (end[1] - begin[1]) * 2**16 + 1 if len(begin) == len(end) == 2 else 0
+    longest = int(max(trial, _first(stated, "POINT:FRAMES"), _first(stated, "POINT:LONG_FRAMES")))
+    count, room = last - first + 1, len(data) // width if width else 0
+    if longest > _FULL and (last == _FULL or longest <= room):
+        return longest
+    if last == _FULL or room >= count + _FULL:
+        return max(count, min(room, -(-len(data.rstrip(b"\0")) // width)))
+    return count if count > 0 else longest
+
+
+def write_c3d(markers: Markers, draft: Path, name: Path) -> None:
+    """Write the `draft` of a file, which a warning calls by its `name`."""
+    source = markers.source
+    if source and _layout(markers) == _layout(source.markers):
+        draft.write_bytes(_patched(source, markers.positions))
+        return
+    if source:
         warnings.warn(
-            f"The markers' frames, names, rate or units have changed, so {path} holds only the markers, "
+            f"The markers' frames, names, rate or units have changed, so {name} holds only the markers, "
             "without the analog channels, events and parameters of the file that they came from.",
-            stacklevel=2,
+            stacklevel=3,
         )
-        source = None
-    with replacing(path) as [draft]:
-        if source:
-            draft.write_bytes(_patched(source, markers.positions))
-        else:
-            _write_new(markers, draft)
+    _write_new(markers, draft)
 
 
 def _layout(markers: Markers) -> tuple:
@@ -144,7 +91,7 @@ def _ezc3d() -> ModuleType:
         return import_module("ezc3d")
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
-            'C3D files need ezc3d. In your clone of gplvm, run: pip install ".[mocap]"'
+            'New C3D files need ezc3d. In your clone of gplvm, run: pip install ".[mocap]"'
         ) from error
 
 
@@ -160,15 +107,19 @@ def _write_new(markers: Markers, path: Path) -> None:
     lower_case.replace(path)
 
 
+def _header(content: bytes | bytearray) -> list[int]:
+    return np.frombuffer(content, f"{order_of(processor_of(content))}u2", 9).tolist()
+
+
 def _points(content: bytes | bytearray, frames: int, scale: float) -> np.ndarray:
     """A view of the stored x, y, z and residual, (frames, points, 4). Too few bytes for them is a ValueError."""
-    _, points, analogs, first, last, _, _, _, block = np.frombuffer(content, "<u2", 9).tolist()
-    frames, width = max(frames, last - first + 1), 4 * points + analogs
-    words = np.frombuffer(content, "<f4" if scale < 0 else "<i2", frames * width, (block - 1) * _BLOCK)
+    _, points, analogs, *_, block = _header(content)
+    width, kind = 4 * points + analogs, order_of(processor_of(content)) + ("f4" if scale < 0 else "i2")
+    words = np.frombuffer(content, kind, frames * width, (block - 1) * BLOCK)
     return words.reshape(frames, width)[:, : 4 * points].reshape(frames, points, 4)
 
 
-def _patched(source: _Source, positions: np.ndarray) -> bytearray:
+def _patched(source: Source, positions: np.ndarray) -> bytearray:
     """The file with other positions. ezc3d's writer would lose its header events and analog offsets."""
     lost = np.isnan(positions[..., 0])
     words = np.dstack([np.nan_to_num(positions), -1.0 * lost])
@@ -179,7 +130,7 @@ def _patched(source: _Source, positions: np.ndarray) -> bytearray:
                 f"The file stores whole numbers, which reach only {2**15 * source.scale:g} {source.markers.units} "
                 "from the origin, and a marker is beyond that. Set it to NaN, or export the original with floats."
             )
-    elif source.content[(source.content[0] - 1) * _BLOCK + 3] == _DEC:
+    elif processor_of(source.content) == DEC:
         # The same bits mean a quarter as much to that processor, which also swaps their halves.
         words = (4 * words).astype("<f4", order="C")[..., None].view("<u2")[..., ::-1].copy().view("<f4")[..., 0]
     content = bytearray(source.content)

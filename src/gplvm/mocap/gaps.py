@@ -13,7 +13,7 @@ import numpy as np
 from scipy.ndimage import find_objects, label
 
 from gplvm.inference.smoothing import Residuals
-from gplvm.mocap.c3d import Markers
+from gplvm.mocap.markers import Markers
 from gplvm.models.dynamical import DynamicalGPLVM
 
 _CONTEXT = 1000  # frames, from which a gap's carriers and the model are learnt

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from scipy.interpolate import PchipInterpolator
 from scipy.spatial.transform import Rotation
 
-from gplvm.mocap.c3d import Markers
 from gplvm.mocap.features import Body
+from gplvm.mocap.markers import Markers
 from gplvm.mocap.skeleton import Skeleton
 from gplvm.mocap.solver import Targets
 

@@ -1,7 +1,9 @@
 """The lines of a text file, which know where they came from so that an error can say so."""
 
 import math
+import warnings
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 
@@ -53,3 +55,18 @@ def read_lines(path: Path) -> list[Line]:
     if lines := [Line(path, number, text) for number, text in enumerate(texts, 1) if text and text[0] != "#"]:
         return lines
     raise ValueError(f"{path} is empty. Export or copy it again.")
+
+
+def warn_if_cut(last: Line, earlier: list[Line]) -> None:
+    """Warn if a file stops, with no line end, in a number that is shorter than those that end some earlier lines."""
+    with last.path.open("rb") as file:
+        file.seek(-1, 2)
+        if file.read().isspace() or not earlier:
+            return
+    words = [line.words[-1] for line in [*earlier, last]]
+    *decimals, own_decimals = (len(word.partition(".")[2]) for word in words)
+    *digits, own_digits = (len(word.replace(".", "").lstrip("+-0")) for word in words)
+    fixed = min(decimals) == max(decimals) > 0
+    if own_decimals < decimals[0] if fixed else own_digits < min(median(digits), 6):
+        problem = f"the file ends at {words[-1]!r}, which looks cut short. Check the last frame, or copy it again."
+        warnings.warn(last.says(problem), stacklevel=5)

@@ -1,7 +1,7 @@
 """A clip: the poses of one skeleton at a steady frame rate."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 
 import numpy as np
@@ -109,6 +109,12 @@ class Motion:
             rotations[between] = start @ turns.as_matrix().reshape(start.shape)
             translations[between] += share * (self.translations[after] - translations[between])
         return Motion(self.skeleton, rotations, translations, fps)
+
+
+def scaled(motion: Motion, factor: float) -> Motion:
+    """The clip with every length multiplied."""
+    skeleton = replace(motion.skeleton, offsets=factor * motion.skeleton.offsets)
+    return Motion(skeleton, motion.rotations, factor * motion.translations, motion.fps)
 
 
 def checked_clip(motion: object) -> Motion:

@@ -103,6 +103,25 @@ def name_end_sites(names: Sequence[str | None], parents: Sequence[int]) -> list[
     return complete
 
 
+def unique_names(names: Sequence[str | None]) -> list[str | None]:
+    """The names, with ``_2``, ``_3`` and so on after each that repeats an earlier one."""
+    unique: list[str | None] = []
+    for name in names:
+        own, number = name, 1
+        while own is not None and (own in unique or (number > 1 and own in names)):
+            own = f"{name}_{(number := number + 1)}"
+        unique.append(own)
+    return unique
+
+
+def ancestry(parents: Sequence[int] | np.ndarray) -> np.ndarray:
+    """One where the column's joint is the row's, or above it."""
+    above = np.eye(len(parents))
+    for joint, parent in enumerate(parents[1:], 1):
+        above[joint] += above[parent]
+    return above
+
+
 def first_fork(skeleton: Skeleton) -> int:
     """The first joint with several children, or else the root. The joints before it form a chain."""
     return int(np.argmax(np.bincount(skeleton.parents[1:], minlength=1) > 1))
@@ -113,7 +132,8 @@ def require_same(skeletons: Sequence[Skeleton], labels: Sequence[str]) -> None:
     for skeleton, label in zip(skeletons[1:], labels[1:], strict=True):
         if skeleton is not skeletons[0] and (how := _difference(skeletons[0], skeleton, labels[0], label)):
             raise ValueError(
-                f"The skeletons of {labels[0]} and {label} differ: {how}. Retarget the clips to one skeleton first."
+                f"The skeletons of {labels[0]} and {label} differ: {how}. Retarget the clips to one skeleton first, "
+                "with mocap.retarget or `gplvm mocap retarget`."
             )
 
 

@@ -15,6 +15,7 @@ from gplvm.core.newton import Local, minimise
 from gplvm.mocap.features import Pose, axial, decode, skew, turn
 from gplvm.mocap.kinematics import forward
 from gplvm.mocap.repertoire import Repertoire
+from gplvm.mocap.skeleton import ancestry
 
 _DOUBT = 3.0  # the weight of the map's log variance
 _IN_STEP = 10.0  # per radian by which the swings of blended styles differ
@@ -85,7 +86,7 @@ def linearised(repertoire: Repertoire, x: Array) -> tuple[Array, Array, Array, A
     spins = jnp.concatenate([by_points, by_away @ by_turns.reshape(len(away), 3, -1), by_stance], -1)
     rises = jnp.outer(up, jnp.append(slope.height, body.size * by_height))
     shifts = jnp.hstack([rises, body.size * body.axes[:2].T, jnp.zeros((3, 1))])
-    above, levers = _ancestry(parents), skew(jnp, reach)
+    above, levers = ancestry(parents), skew(jnp, reach)
     turning = jnp.tensordot(above, spins, 1)
     moving = shifts + jnp.tensordot(above, levers @ spins, 1) - levers @ turning
     return rotations, orientations, place + reach, turning, moving
@@ -133,11 +134,3 @@ def _swings(repertoire: Repertoire, points: Array) -> Array:
 def _each_style(repertoire: Repertoire, points: Array) -> list[tuple]:
     ends = np.cumsum([len(own.f.lengthscales) for own in repertoire.maps])[:-1]
     return list(zip(repertoire.maps, jnp.split(points[None], ends, axis=1), strict=True))
-
-
-def _ancestry(parents: tuple[int, ...]) -> np.ndarray:
-    """One where the column's joint is the row's, or above it."""
-    above = np.eye(len(parents))
-    for joint, parent in enumerate(parents[1:], 1):
-        above[joint] += above[parent]
-    return above

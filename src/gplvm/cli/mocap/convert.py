@@ -10,7 +10,7 @@ from gplvm.cli.options import Decimal, Encoding, Missing, Sheet, Transpose, prot
 
 
 def convert(
-    source: Annotated[Path, typer.Argument(metavar="FILE", help="A BVH or AMC clip, or C3D or CSV markers.")],
+    source: Annotated[Path, typer.Argument(metavar="FILE", help="A BVH or AMC clip, or C3D, TRC or CSV markers.")],
     output: MotionFiles,
     skeleton: SkeletonFile = None,
     fps: Rate = None,
@@ -20,13 +20,20 @@ def convert(
     decimal: Decimal = None,
     sheet: Sheet = None,
     missing: Missing = None,
+    root: Annotated[str | None, typer.Option(metavar="JOINT", help="Which of a BVH file's skeletons to read.")] = None,
+    scale: Annotated[float, typer.Option(help="Multiplies a clip's lengths. glTF expects metres.")] = 1,
 ) -> None:
-    """Write a clip as BVH, as its joints' positions, or as a picture. Markers go between C3D and CSV."""
+    """Write a clip as BVH or glTF, as its joints' positions, or as a picture. Markers go between C3D, TRC and CSV."""
     from gplvm import tables
     from gplvm.cli.mocap import files
+    from gplvm.mocap.motion import Motion, scaled
 
     protect_inputs(output, source)
-    take = files.read(source, skeleton, fps, tables.Reading(encoding, transpose, decimal, sheet, missing))
+    take = files.read(source, skeleton, fps, tables.Reading(encoding, transpose, decimal, sheet, missing), root)
+    if scale != 1:
+        if not isinstance(take, Motion) or not 0 < scale < float("inf"):
+            raise ValueError("--scale takes a positive number, and is for clips. Markers state their own units.")
+        take = scaled(take, scale)
     if resample is not None:
         if not hasattr(take, "resample"):
             raise ValueError(f"{source} holds markers, and --resample is for clips. Leave it out.")

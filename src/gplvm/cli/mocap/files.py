@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,31 +12,35 @@ from gplvm import mocap, tables
 from gplvm.atomic import replacing
 from gplvm.cli.options import report_columns
 from gplvm.mocap import Markers, Motion
+from gplvm.mocap.anatomy import likely_unit
+from gplvm.mocap.exports import is_export
 
 _COORDINATE = re.compile(r"(.+)[._ :]([xyz])", re.IGNORECASE)
-_OF_MARKERS, _OF_CLIPS = (".c3d", ".csv"), (".bvh", ".png", ".gif")
+_OF_MARKERS, _OF_CLIPS = (".c3d", ".trc", ".csv"), (".bvh", ".glb", ".png", ".gif")
 
 
-def read(path: Path, skeleton: Path | None, fps: float | None, reading: tables.Reading) -> Motion | Markers:
+def read(
+    path: Path, skeleton: Path | None, fps: float | None, reading: tables.Reading, root: str | None = None
+) -> Motion | Markers:
     suffix = path.suffix.lower()
-    if suffix not in (".bvh", ".amc", ".asf", ".c3d", *tables.SUFFIXES):
-        raise ValueError(f"{path} is not a .bvh, .amc, .c3d or .csv file. Export it as one of those.")
-    if suffix not in tables.SUFFIXES:
+    if suffix not in (".bvh", ".amc", ".asf", ".c3d", ".trc", *tables.SUFFIXES):
+        raise ValueError(f"{path} is not a .bvh, .amc, .c3d, .trc or .csv file. Export it as one of those.")
+    is_table = suffix in tables.SUFFIXES and not is_export(path)
+    if not is_table:
         reading.refuse(path)
     if suffix in (".bvh", ".amc", ".asf"):
-        return mocap.read(path, skeleton, fps)
+        return mocap.read(path, skeleton, fps, root=root)
     if skeleton is not None:
         raise ValueError(f"{path} holds markers, which have no skeleton. Give --skeleton only with an AMC file.")
-    if suffix in tables.SUFFIXES:
-        return _from_table(tables.read_cells(path, reading), fps)
-    markers = mocap.read_markers(path)
-    return markers if fps is None else replace(markers, fps=fps)
+    if root is not None:
+        raise ValueError(f"{path} holds markers, which have no root. Give --root only with a BVH file.")
+    return _from_table(tables.read_cells(path, reading), fps) if is_table else mocap.read_markers(path, fps=fps)
 
 
 def as_markers(take: Motion | Markers) -> Markers:
     if isinstance(take, Markers):
         return take
-    return Markers(take.positions(), take.skeleton.joint_names, take.fps, units="")  # a clip states none
+    return Markers(take.positions(), take.skeleton.joint_names, take.fps, likely_unit(take.skeleton))
 
 
 @contextmanager
@@ -59,8 +62,8 @@ def writing(outputs: list[Path], kind: type) -> Iterator[Callable[[Motion | Mark
 
 def _write(take: Motion | Markers, path: Path, suffix: str) -> None:
     if isinstance(take, Markers) or suffix in _OF_MARKERS:
-        (mocap.write_markers if suffix == ".c3d" else _write_table)(as_markers(take), path)
-    elif suffix == ".bvh":
+        (_write_table if suffix == ".csv" else mocap.write_markers)(as_markers(take), path)
+    elif suffix in (".bvh", ".glb"):
         mocap.write(take, path)
     elif suffix == ".png":
         mocap.plot.poses(take).figure.savefig(path, dpi=130)

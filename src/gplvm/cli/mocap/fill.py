@@ -10,8 +10,8 @@ from gplvm.cli.options import Decimal, Encoding, Missing, Seed, Sheet, Transpose
 
 
 def fill(
-    markers: Annotated[Path, typer.Argument(metavar="MARKERS", help="A C3D or CSV file.")],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The C3D or CSV file to write.")],
+    markers: Annotated[Path, typer.Argument(metavar="MARKERS", help="A C3D, TRC or CSV file.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="A C3D, TRC or CSV to write.")],
     max_gap: Annotated[float | None, typer.Option(metavar="SECONDS", help="Leave longer gaps as they are.")] = None,
     fps: Rate = None,
     seed: Seed = 0,
@@ -30,7 +30,7 @@ def fill(
     protect_inputs([output], markers)
     take = files.read(markers, None, fps, tables.Reading(encoding, transpose, decimal, sheet, missing))
     if not isinstance(take, mocap.Markers):
-        raise ValueError(f"{markers} is a clip, which has no gaps. Give a C3D or CSV file of markers.")
+        raise ValueError(f"{markers} is a clip, which has no gaps. Give a C3D, TRC or CSV file of markers.")
     with files.writing([output], mocap.Markers) as write:
         filled = mocap.fill_gaps(take, max_gap=max_gap, random_state=seed)
         write(filled)

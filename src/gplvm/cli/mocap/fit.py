@@ -25,6 +25,7 @@ def fit(
         int | None, typer.Option("--components", "-q", min=1, help="Latent dimensions. By default the model chooses.")
     ] = None,
     seed: Seed = 0,
+    retarget: Annotated[bool, typer.Option("--retarget", help="Move all clips to the first one's skeleton.")] = False,
 ) -> None:
     """Learn a style from clips, and write report.html, model.gplvm, summary.json and latent.png."""
     from gplvm import mocap
@@ -34,6 +35,8 @@ def fit(
     protect_inputs(targets, *clips)
     with recorded_warnings() as warned:
         motions = [mocap.read(clip, skeleton, fps) for clip in clips]
+        if retarget:
+            motions[1:] = [mocap.retarget(motion, motions[0]) for motion in motions[1:]]
         require_same([motion.skeleton for motion in motions], [str(clip) for clip in clips])
         for clip, motion in zip(clips, motions, strict=True):
             typer.echo(f"Read {clip}: {len(motion)} frames at {motion.fps:g} frames/s")

@@ -22,7 +22,9 @@ SkeletonFile = Annotated[
 Rate = Annotated[float | None, typer.Option(help="The input's frames per second, if not as it states. AMC has 120.")]
 MotionFiles = Annotated[
     list[Path],
-    typer.Option("--output", "-o", metavar="FILE", help="A .bvh, .c3d, .csv, .png or .gif to write. May be repeated."),
+    typer.Option(
+        "--output", "-o", metavar="FILE", help="A .bvh, .glb, .c3d, .trc, .csv, .png or .gif. May be repeated."
+    ),
 ]
 
 
