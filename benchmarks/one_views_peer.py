@@ -30,6 +30,12 @@ def mrd(views):
 
     start, kernels = time.perf_counter(), [GPy.kern.RBF(6, ARD=True) for _ in views]
     model = GPy.models.MRD(views, 6, num_inducing=50, kernel=kernels, normalizer=False)
+    # It stops far short unless the noise is held low at first.
+    for part in model.bgplvms:
+        part.likelihood.variance.fix(0.01)
+    model.optimize(max_iters=100)
+    for part in model.bgplvms:
+        part.likelihood.variance.unfix()
     model.optimize(max_iters=1000)
     return {"result": [time.perf_counter() - start, np.squeeze(model.log_likelihood())]}
 
