@@ -45,6 +45,7 @@ nav:
       - Single cells: single-cell.md
       - Motion capture: motion.md
       - Transfer: transfer.md
+      - Campaigns: campaign.md
   - Reference:
       - Python: api.md
       - Command line: command-line.md

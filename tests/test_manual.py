@@ -19,7 +19,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 def test_the_command_reference_names_every_command_and_flag():
     page = (ROOT / "docs/command-line.md").read_text("utf-8")
     for line in (line for line in interface() if line.startswith("gplvm ")):
-        assert re.match(r"gplvm (mocap |multioutput )?\w+", line)[0] in page
+        assert re.match(r"gplvm (mocap |multioutput |campaign |process )?\w+", line)[0] in page
         for flags in re.findall(r"(?<= )-\S+", line):
             assert any(re.search(rf"{flag}\b", page) for flag in flags.split("/")), line
 

@@ -84,7 +84,9 @@ def test_the_kronecker_form_and_its_gradient_equal_the_dense_ones():
     step = jax.tree.map(lambda part: 1e-6 * rng.standard_normal(part.shape), p)
     ahead, behind = (dense_density(jax.tree.map(move, p, step), rows, levels=False) for move in (np.add, np.subtract))
     np.testing.assert_allclose(
-        sum(np.vdot(*pair) for pair in zip(gradient, step, strict=True)), (ahead - behind) / 2, rtol=1e-5
+        sum(np.vdot(*pair) for pair in zip(*map(jax.tree.leaves, (gradient, step)), strict=True)),
+        (ahead - behind) / 2,
+        rtol=1e-5,
     )
 
 

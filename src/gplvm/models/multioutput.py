@@ -10,10 +10,12 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from gplvm.data import checks
+from gplvm.data.classes import classes_in, coded
 from gplvm.data.measurements import Measurements, as_names, frame_of, measurements, names_in, numbers_in, require
 from gplvm.inference.fitted import read_only
 from gplvm.multitask.fit import fit_tasks
 from gplvm.multitask.fitted import Inputs, TaskMap
+from gplvm.multitask.importance import importance
 from gplvm.multitask.kernel import INPUT_KERNELS, LATENT_KERNELS, TaskKernel
 from gplvm.multitask.processes import Points
 from gplvm.runtime.progress import Monitor
@@ -56,6 +58,10 @@ class LVMOGP(RegressorMixin, BaseEstimator):
         The correlation between the tasks' responses to the inputs, without noise.
     inputs_, lengthscales_ : ndarray of shape (n_inputs,)
         The inputs' names, and how far each must move to change the outputs, in its own units.
+    input_importance_ : ndarray of shape (n_inputs,)
+        Each input's share of the variation in the predictions, with its interactions. They sum to one.
+    class_embedding_ : dict of DataFrame
+        For each categorical input, its classes' places. Those that are close inform each other most.
     noise_std_ : ndarray of shape (n_tasks,)
         In each task's units, apart from any `y_std`.
     history_ : ndarray of shape (n_evaluations, 2)
@@ -104,7 +110,8 @@ class LVMOGP(RegressorMixin, BaseEstimator):
         Parameters
         ----------
         X : DataFrame or array-like of shape (n_rows, n_columns)
-            Numeric inputs, and for a long table the task column. Rows may be replicates.
+            The inputs, and for a long table the task column. Text and categorical columns hold classes. Rows may be
+            replicates.
         y : array-like of shape (n_rows,), or for a wide table (n_rows, n_tasks)
             NaN means not measured.
         y_std : float or array-like, optional
@@ -121,7 +128,7 @@ class LVMOGP(RegressorMixin, BaseEstimator):
         with Monitor(show=self.progress) as monitor:
             fit = fit_tasks(
                 inputs.rows(found, tasks),
-                TaskKernel(self.kernel, self.latent_kernel),
+                TaskKernel(self.kernel, self.latent_kernel, classes=inputs.counts),
                 monitor,
                 n_dims=int(self.n_components),
                 standardize=self.standardize,
@@ -203,6 +210,21 @@ class LVMOGP(RegressorMixin, BaseEstimator):
         among = self.map_.posterior.over_tasks(np.arange(len(self.tasks_)))
         return among / np.sqrt(np.outer(np.diag(among), np.diag(among)))
 
+    @property
+    def input_importance_(self) -> np.ndarray:
+        """Computed when asked for."""
+        check_is_fitted(self)
+        return importance(self.map_.posterior)
+
+    @property
+    def class_embedding_(self) -> dict[Any, pd.DataFrame]:
+        """Empty if every input is a quantity."""
+        check_is_fitted(self)
+        categories, places = self.map_.inputs.categories, self.map_.posterior.prior.parameters.places
+        parts = np.split(np.array(places), np.cumsum([len(own) for own in categories.values()])) if categories else []
+        pairs = zip(categories.items(), parts, strict=False)
+        return {name: pd.DataFrame(part, classes, ["h1", "h2"]) for (name, classes), part in pairs}
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = self.task_column is None
@@ -224,7 +246,8 @@ class LVMOGP(RegressorMixin, BaseEstimator):
             require(frame, [self.task_column], "task_column must be a column of X, but X")
             tasks = names_in(frame[self.task_column])[:, None]
         columns = frame.drop(columns=[] if self.task_column is None else [self.task_column])
-        found = measurements(columns, tasks, y, y_std)
+        classes = classes_in(columns)
+        found = measurements(coded(columns, classes), tasks, y, y_std)
         if not columns.shape[1] or len(found.values) < 2:
             raise ValueError(
                 f"There are {columns.shape[1]} inputs and {len(found.values)} measurements. Give 1 and 2, or more."
@@ -232,7 +255,7 @@ class LVMOGP(RegressorMixin, BaseEstimator):
         tasks = tasks if self.task_column is None else as_names(pd.factorize(found.tasks, sort=True)[1])
         for name in tasks[~pd.Index(tasks).isin(found.tasks)]:
             raise ValueError(f"Column {name!r} of y is empty. Drop it, and add it later with `adapt`.")
-        return Inputs.of(as_names(columns.columns), self.task_column, found.inputs), tasks, found
+        return Inputs.of(as_names(columns.columns), self.task_column, found.inputs, classes), tasks, found
 
     def _keep(self, fitted: TaskMap) -> Self:
         posterior, (mean, var) = fitted.posterior, fitted.posterior.embedding()

@@ -4,8 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 
 from gplvm.data.checks import warn
+from gplvm.data.classes import coded
 from gplvm.data.measurements import Measurements, as_names, numbers_in, require
 from gplvm.inference.fitted import read_only
 from gplvm.multitask.newcomers import with_task
@@ -15,19 +17,36 @@ from gplvm.multitask.units import size_of
 
 
 class Inputs(NamedTuple):
-    """The engine takes each input less its mean, over its standard deviation."""
+    """The engine takes each input less its mean, over its standard deviation, and a class as its number."""
 
     names: np.ndarray
     task_column: Any
     mean: np.ndarray
     std: np.ndarray
+    classes: tuple[np.ndarray, ...] = ()  # of each input, if any is a category; a quantity has none
 
     @classmethod
-    def of(cls, names: np.ndarray, task_column: Any, values: np.ndarray) -> "Inputs":
+    def of(cls, names: np.ndarray, task_column: Any, values: np.ndarray, classes: tuple[np.ndarray, ...]) -> "Inputs":
         mean, std = values.mean(0), values.std(0)
-        return cls(names, task_column, mean, np.where(std > 1e-12 * np.abs(mean), std, np.maximum(np.abs(mean), 1)))
+        std = np.where(std > 1e-12 * np.abs(mean), std, np.maximum(np.abs(mean), 1))
+        categories = np.flatnonzero([len(own) for own in classes])
+        mean[categories], std[categories] = 0, 1
+        return cls(names, task_column, mean, std, classes)
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        return tuple(map(len, self.classes))
+
+    @property
+    def categories(self) -> dict[Any, np.ndarray]:
+        """The classes of each input that has them."""
+        return {name: own for name, own in zip(self.names, self.classes, strict=False) if len(own)}
 
     def columns(self, frame: pd.DataFrame, what: str = "X") -> pd.DataFrame:
+        """The inputs in order, with classes as their numbers."""
+        return coded(self.chosen(frame, what), self.classes)
+
+    def chosen(self, frame: pd.DataFrame, what: str) -> pd.DataFrame:
         """By name, or by position if either table has no names."""
         if all(any(isinstance(name, str) for name in names) for names in (frame.columns, self.names)):
             require(frame, list(self.names), what)
@@ -83,6 +102,7 @@ class TaskMap(NamedTuple):
         tasks, posterior = as_names(list(dict.fromkeys([*self.tasks, *names]))), self.posterior
         if found is not None:
             rows, first = self.inputs.rows(found, tasks), posterior.later.chain[:, 0].max(initial=0) + 2
+            self._warn_of_repeats(rows)
             rows = rows._replace(chain=rows.chain + rows.chain.any() * np.array([first, 0, 0]))
             posterior = posterior._replace(later=posterior.later.plus(rows))
         for task in np.unique(pd.Index(tasks).get_indexer(names)):
@@ -94,6 +114,19 @@ class TaskMap(NamedTuple):
             if task >= posterior.n_fitted:
                 posterior = with_task(posterior, task, size_of(posterior, self.own_units, own, self.standardize))
         return read_only(self._replace(posterior=posterior, tasks=tasks, flat=self.flat and len(tasks) == 1))
+
+    def _warn_of_repeats(self, rows: TaskRows) -> None:
+        """Replicates seldom agree to the last digit, and one that does may be chance."""
+        known = self.all_rows()
+        known = known.take(np.isin(known.task, rows.task))
+        unit = self.posterior.unit.min()
+        old, new = (np.column_stack([own.task, own.inputs, own.values / unit]) for own in (known, rows))
+        count = (KDTree(old).query(new, distance_upper_bound=1e-7)[0] < np.inf).sum() if len(old) else 0
+        if count and count >= min(2, len(new)):
+            warn(
+                f"The model already has {count} of these {len(new)} rows. Counting them twice makes it overconfident. "
+                "Give `adapt` only the new rows, or use `transfer.Campaign`, which takes one growing sheet."
+            )
 
     def all_rows(self) -> TaskRows:
         """The measurements that it knows, in their tasks' units."""

@@ -30,12 +30,15 @@ class TaskKernel:
 
     If `separable`, the tasks' levels are a constant in the input kernel, so that a grid has a Kronecker covariance.
     If `wandering`, each task adds a rough process of its own, since series often share their swells but not ripples.
+    If any input is a category, `classes` counts each input's classes, with zero for a quantity. Such an input holds the
+    number of its class.
     """
 
     inputs: str
     latent: str
     separable: bool = False
     wandering: bool = False
+    classes: tuple[int, ...] = ()
 
     @property
     def n_profiles(self) -> int:
@@ -43,7 +46,7 @@ class TaskKernel:
 
 
 class TaskParameters(NamedTuple):
-    """Everything that a multi-output fit learns. All but `mean`, `tilts` and `fills` are positive."""
+    """Everything that a multi-output fit learns. All but `mean`, `tilts`, `fills` and `places` are positive."""
 
     mean: Array  # (P, Q)
     var: Array  # (P, Q)
@@ -61,22 +64,41 @@ class TaskParameters(NamedTuple):
     scales: Array  # (P,), which divide each task's values
     error_factor: Array  # (), which multiplies the stated error variances
     fills: Array  # the values in the gaps of a grid
+    places: Array | None = None  # (C, 2), of the classes of each category in turn
 
 
 def input_covariance(kernel: TaskKernel, p: TaskParameters, a: Array, b: Array) -> Array:
     """The kernel matrix between two sets of inputs."""
-    squared, shares = _squared(p, a, b), p.shares / p.shares.sum()
+    squared, shares = _squared(kernel, p, a, b), p.shares / p.shares.sum()
     stationary = sum(shares[i] * profile(squared) for i, profile in enumerate(_PROFILES[kernel.inputs]))
     return stationary * amplitude(p, a)[:, None] * amplitude(p, b) + kernel.separable * p.offset
 
 
 def wander_covariance(kernel: TaskKernel, p: TaskParameters, a: Array, b: Array) -> Array | float:
     """What two sets of inputs share besides, if they are of the same task."""
-    return p.wander * exponential(_squared(p, a, b)) if kernel.wandering else 0
+    return p.wander * exponential(_squared(kernel, p, a, b)) if kernel.wandering else 0
 
 
-def _squared(p: TaskParameters, a: Array, b: Array) -> Array:
-    return squared_distances(a / p.lengthscales, b / p.lengthscales).clip(0) + _SOFTENING
+def coordinates(kernel: TaskKernel, p: TaskParameters, inputs: Array) -> Array:
+    """The inputs in lengthscales, with each class at its place. One that came after the fit is at the origin."""
+    if p.places is None:
+        return inputs / p.lengthscales
+    xp, parts, first = namespace(p.places, inputs), [], 0
+    for k, count in enumerate(kernel.classes):
+        column = inputs[:, k, None]
+        own = (column == xp.arange(count)) @ p.places[first : first + count] if count else column
+        parts.append(own / p.lengthscales[k])
+        first += count
+    return xp.hstack(parts)
+
+
+def _squared(kernel: TaskKernel, p: TaskParameters, a: Array, b: Array) -> Array:
+    """Besides the gap between their places, two classes differ as much as two draws of a standardised quantity."""
+    squared = squared_distances(coordinates(kernel, p, a), coordinates(kernel, p, b)).clip(0) + _SOFTENING
+    for k, count in enumerate(kernel.classes):
+        if count:
+            squared += (a[:, k, None] != b[:, k]) * (2 / p.lengthscales[k] ** 2)
+    return squared
 
 
 def amplitude(p: TaskParameters, inputs: Array) -> Array:

@@ -62,6 +62,16 @@ def with_task(posterior: TaskPosterior, task: int, size: Size) -> TaskPosterior:
     return _join(posterior, task, size, draws[kept], counts / _KEPT)
 
 
+def thinned(posterior: TaskPosterior, task: int, most: int) -> TaskPosterior:
+    """With only a few of a task's versions, for a quick and rough answer."""
+    own = np.flatnonzero(posterior.owner == task)
+    drawn = own[np.searchsorted(posterior.weight[own].cumsum(), (np.arange(most) + 0.5) / most)]
+    weight = np.where(
+        posterior.owner == task, np.bincount(drawn, minlength=len(posterior.owner)) / most, posterior.weight
+    )
+    return _keep(posterior._replace(weight=weight), np.flatnonzero(weight))
+
+
 def _effective(weights: np.ndarray) -> float:
     return 1 / (weights**2).sum()
 

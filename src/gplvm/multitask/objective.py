@@ -35,6 +35,9 @@ LOG_PRIORS = {
     "error_factor": (0.0, 3.0),
 }
 _TILT = 0.15  # the spread of each
+# Classes give a few rows many ways to be explained. So their places are held near the origin, and the logs of the
+# lengthscales near that at which two rows that differ in everything are still a little alike.
+_PLACE, _REACH = 0.5, 0.4
 
 
 class Block(NamedTuple):
@@ -66,9 +69,12 @@ def log_likelihood(kernel: TaskKernel, p: TaskParameters, data: Block | Grid) ->
 def cost(p: TaskParameters) -> Array:
     """KL(q(H) || N(0, I)), and the priors of the other parameters: Student's t with four degrees, or else normal."""
     scores = {name: (jnp.log(getattr(p, name)) - centre) / spread for name, (centre, spread) in LOG_PRIORS.items()}
+    if p.places is not None:
+        scores["lengthscales"] = jnp.log(p.lengthscales / len(p.lengthscales) ** 0.5) / _REACH
+    crowded = 0 if p.places is None else ((p.places / _PLACE) ** 2).sum() / 2
     # Given the chance, free embeddings would take the place of the noise. So its prior has no long tail.
     normal, student = jnp.hstack([scores.pop("noise"), p.tilts / _TILT]), jnp.hstack(list(scores.values()))
-    return divergence(p.mean, p.var, 1).sum() + normal @ normal / 2 + 2.5 * jnp.log1p(student**2 / 4).sum()
+    return divergence(p.mean, p.var, 1).sum() + crowded + normal @ normal / 2 + 2.5 * jnp.log1p(student**2 / 4).sum()
 
 
 def _of_block(kernel: TaskKernel, p: TaskParameters, block: Block) -> Array:

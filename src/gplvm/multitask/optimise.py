@@ -45,6 +45,8 @@ class TaskAttempt(Attempt):
     ) -> None:
         self.problem, self.data = problem, data
         self._shortest = np.array([_shortest_lengthscale(column) for column in problem.rows.inputs.T])
+        self._quantities = np.equal(problem.kernel.classes or 0, 0)
+        self._shortest *= self._quantities
         self._counts = np.bincount(problem.rows.task, minlength=len(raw.mean))
         n_rows = self._counts.sum()
         effort = Effort.LEAST if n_rows <= _FEW else Effort.SOME if n_rows <= _MANY else Effort.FULL
@@ -72,7 +74,8 @@ class TaskAttempt(Attempt):
             mean=np.sqrt(p.var),
             var=np.ones(()),
             lengthscales=2 * shared,
-            tilts=shared * (not self.problem.kernel.wandering),  # along a series, one stormy stretch would set it
+            # Along a series, one stormy stretch would set it.
+            tilts=shared * (not self.problem.kernel.wandering) * self._quantities,
             shares=8 * shared,
             latent_lengthscales=3 * shared,
             signal=3 * shared,
@@ -87,6 +90,7 @@ class TaskAttempt(Attempt):
             * shared
             * self.problem.rows.chain.any(),  # those of differences are known only up to a factor
             fills=np.sqrt(p.noise),
+            places=None if raw.places is None else np.array(min(0.4, 5 * shared)),
         )
 
 
@@ -111,7 +115,8 @@ def _start(problem: TaskProblem, data: Block | Grid, reach: float, rng: np.rando
     """Unconstrained parameters, with tasks placed by the principal components of rough curves through their rows."""
     rows, n_dims = problem.rows, problem.n_dims
     lengthscales = np.full(rows.inputs.shape[1], reach * rows.inputs.shape[1] ** 0.5)
-    curves = _curves(rows, lengthscales, rng)
+    classes = problem.kernel.classes
+    curves = _curves(rows, _spread_out(rows.inputs, lengthscales, classes), rng)
     if isinstance(data, Grid):
         curves -= curves.mean(1, keepdims=True)  # shapes first, since levels have another way in
     vectors, sizes, _ = np.linalg.svd(curves - (problem.kernel.latent != "linear") * curves.mean(0), False)
@@ -130,16 +135,34 @@ def _start(problem: TaskProblem, data: Block | Grid, reach: float, rng: np.rando
     if isinstance(data, Grid):
         levels = data.values.sum(1) / np.bincount(rows.task)
         fills, logs["offset"] = np.take(levels, data.gaps[0]), np.log(10 * levels.var() + 0.05)
-    return TaskParameters(mean=mean, var=np.log(var), tilts=0 * lengthscales, fills=fills, **logs)
+    places = _places(rows, classes, rng) if classes else None
+    return TaskParameters(mean=mean, var=np.log(var), tilts=0 * lengthscales, fills=fills, places=places, **logs)
 
 
-def _curves(rows: TaskRows, lengthscales: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _spread_out(inputs: np.ndarray, lengthscales: np.ndarray, classes: tuple[int, ...]) -> np.ndarray:
+    """The inputs in lengthscales, with a column for each class."""
+    if not classes:
+        return inputs / lengthscales
+    columns = zip(inputs.T[:, :, None], classes, lengthscales, strict=True)
+    return np.hstack([(own == np.arange(count) if count else own) / size for own, count, size in columns])
+
+
+def _places(rows: TaskRows, classes: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """Classes start in order of their mean values. One without rows stays at the origin."""
+    parts = []
+    for column, count in zip(rows.inputs.T, classes, strict=True):
+        if count:
+            sizes, sums = (np.bincount(column.astype(int), weights, count) for weights in (None, rows.values))
+            parts.append(np.column_stack([sums / (sizes + 2), 0.2 * rng.standard_normal(count) * (sizes > 0)]))
+    return np.vstack(parts)
+
+
+def _curves(rows: TaskRows, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each task's values at some of the inputs, by ridge regression about the curve of all tasks together."""
 
     def ridge(design: np.ndarray, values: np.ndarray) -> np.ndarray:
         return np.linalg.solve(design.T @ design + 0.2 * np.eye(design.shape[1]), design.T @ values)
 
-    points = rows.inputs / lengthscales
     chosen = rng.permutation(len(points))[:_LANDMARKS]
     features = np.exp(-squared_distances(points, points[chosen]) / 2)
     sizes, vectors = np.linalg.eigh(features[chosen])

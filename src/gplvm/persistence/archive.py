@@ -16,6 +16,7 @@ from gplvm.runtime import npz
 _VERSION = 3
 # A file states the first version that can hold it, so that as many releases as possible open it.
 _UNSTATED = [("likelihood", "gaussian"), ("method", "auto"), ("encoder", False)]  # other values need version 2
+_SINCE_3 = "_scores", "_places"  # a map's reference, and the classes of an input
 
 
 def save(model: Any, path: str | PathLike[str]) -> None:
@@ -51,7 +52,7 @@ def to_bytes(model: Any) -> bytes:
     description, file = describe(model, arrays), BytesIO()
     settings = {key: value for key, value in description["parameters"].items() if (key, value) not in _UNSTATED}
     version = 2 if settings.keys() & dict(_UNSTATED) else ESTIMATORS[name].since
-    version = 3 if any(path.split(".")[-1] == "_scores" for path in arrays) else version  # a map's reference
+    version = 3 if any(path.split(".")[-1] in _SINCE_3 for path in arrays) else version
     description["parameters"] = settings
     npz.write(file, {"format": "gplvm", "version": version, "class": name, "model": description}, arrays)
     return file.getvalue()

@@ -17,6 +17,7 @@ from gplvm.inference.process_map import ProcessMap
 from gplvm.inference.reference import Reference
 from gplvm.inference.series_map import SeriesMap
 from gplvm.multitask.fitted import Inputs, TaskMap
+from gplvm.multitask.processes import TaskPrior
 from gplvm.multiview.fitted import FittedViews
 from gplvm.tabular.fields import plain
 
@@ -61,11 +62,7 @@ def attributes(name: str, model: Any, entries: dict[str, Any]) -> dict[str, Any]
     if name == "MultiViewGPLVM":
         return public | _views_attributes(entries)
     if name == "LVMOGP":
-        inputs = Inputs(entries["inputs_"], model.task_column, entries["_input_mean"], entries["_input_std"])
-        tasks, own_units, flat = entries["tasks_"], entries["_own_units"].astype(bool), entries["_flat"]
-        return public | {
-            "map_": read_only(TaskMap(entries["_known"], inputs, tasks, own_units, model.standardize, flat))
-        }
+        return public | {"map_": _task_map(model, entries)}
     units = Units(entries["_columns"], entries["_covariates"], entries.get("_counts"))
     if name == "TableGPLVM":
         return public | _table_attributes(units, entries)
@@ -88,6 +85,8 @@ def _entries(fitted: Any) -> dict[str, Any]:
         return {}
     if isinstance(fitted, TaskMap):
         entries = {"_known": fitted.posterior, "_own_units": fitted.own_units, "_flat": fitted.flat}
+        if fitted.inputs.classes:
+            entries |= {"_classes": fitted.inputs.classes, "_places": fitted.posterior.prior.parameters.places}
         return entries | {"_input_mean": fitted.inputs.mean, "_input_std": fitted.inputs.std}
     entries = {"_columns": fitted.units.columns, "_covariates": fitted.units.covariates}
     if reference := fitted.reference:
@@ -103,6 +102,19 @@ def _entries(fitted: Any) -> dict[str, Any]:
         entries |= {"_timeline": fitted.timeline, "_residuals": fitted.residuals}
         entries |= {"_step": fitted.time_unit.step, "_dated": fitted.time_unit.dated}
     return entries
+
+
+def _task_map(model: Any, entries: dict[str, Any]) -> TaskMap:
+    known, classes = entries["_known"], entries.get("_classes", ())
+    inputs = Inputs(entries["inputs_"], model.task_column, entries["_input_mean"], entries["_input_std"], classes)
+    if classes:
+        if (len(classes), sum(inputs.counts)) != (len(inputs.names), len(entries["_places"])):
+            raise ValueError("its parts disagree on the number of classes")
+        kernel, p, levels = known.prior
+        prior = TaskPrior(replace(kernel, classes=inputs.counts), p._replace(places=entries["_places"]), levels)
+        known = known._replace(prior=prior)
+    own_units = entries["_own_units"].astype(bool)
+    return read_only(TaskMap(known, inputs, entries["tasks_"], own_units, model.standardize, entries["_flat"]))
 
 
 def _table_entries(state: dict[str, Any]) -> dict[str, Any]:

@@ -61,6 +61,22 @@ def read_text(path: Path, encoding: str | None, decimal: str | None, transpose: 
     return table
 
 
+def text_rows(path: Path, encoding: str | None) -> tuple[list[list[str]], str, str]:
+    """Every row of a small file as it stands, its separator and its encoding."""
+    with path.open("rb") as file:
+        _measure(file, path)
+    raw = path.read_bytes()
+    name = encoding or chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)["encoding"]
+    name = "utf-8" if name == "ascii" else name or "utf-8"
+    try:
+        lines = io.StringIO(raw.decode(name).lstrip("\ufeff"), newline="").readlines()
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(f"{path} is not {name} text. Save it as CSV in UTF-8, or as .xlsx.") from error
+    hint = _HINT.fullmatch(lines[0]) if lines else None
+    separator = hint[1] if hint else _separator(lines, None)
+    return list(_rows(lines[bool(hint) :], separator, path)), separator, name
+
+
 def _table(file: io.TextIOWrapper, path: Path, decimal: str | None, transpose: bool) -> Table:
     head = [file.readline().lstrip("\ufeff"), *file.readlines(_BLOCK), *islice(file, 5)]
     if any(_END in line for line in head):

@@ -6,7 +6,7 @@ import warnings
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,13 @@ Merges = dict[tuple[int, bytes], int]  # the last row of each, by its first row 
 
 
 def read_workbook(path: Path, sheet: str | None, decimal: str | None, transpose: bool) -> Table:
+    with opened_sheet(path, sheet, decimal) as (rows, _):
+        return layout.from_rows(path, rows, None, transpose)
+
+
+@contextmanager
+def opened_sheet(path: Path, sheet: str | None, decimal: str | None) -> Iterator[tuple[Iterator[list[str]], str]]:
+    """A sheet's rows as text, and the name of its part of the archive."""
     import openpyxl
 
     with path.open("rb") as file, warnings.catch_warnings():
@@ -44,7 +51,7 @@ def read_workbook(path: Path, sheet: str | None, decimal: str | None, transpose:
         if sheet not in names:
             raise ValueError(f"--sheet names {sheet!r}, which is not in {path}. Choose from: {listed(names)}.")
         with closing(rows(sheet)) as own:
-            return layout.from_rows(path, own, None, transpose)
+            yield own, values[sheet]._worksheet_path  # noqa: SLF001
 
 
 def _only_table(path: Path, filled: list[str], rows: Callable[[str], Iterator[list[str]]]) -> str:

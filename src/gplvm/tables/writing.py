@@ -48,15 +48,15 @@ def _writer(path: Path) -> Callable[[pd.DataFrame, Path], None]:
     return partial(_write_text, separator="\t" if suffix in (".tsv", ".tab") else ",", packed=packed)
 
 
-def _write_text(table: pd.DataFrame, path: Path, separator: str, packed: bool) -> None:
+def defused(text: pd.Series) -> pd.Series:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    doubtful = text[text.str.match(_FORMULA) & pd.to_numeric(text, errors="coerce").isna()].unique()
+    return text.mask(text.isin([own for own in doubtful if own[0] not in "+-" or not is_quantity(own)]), "'" + text)
 
-    def defuse(text: pd.Series) -> pd.Series:
-        doubtful = text[text.str.match(_FORMULA) & pd.to_numeric(text, errors="coerce").isna()].unique()
-        return text.mask(text.isin([own for own in doubtful if own[0] not in "+-" or not is_quantity(own)]), "'" + text)
 
-    safe = table.apply(lambda column: column if column.dtype.kind == "f" else defuse(_text(column)))
-    header = defuse(pd.Series(table.columns, dtype=str)).tolist()
+def _write_text(table: pd.DataFrame, path: Path, separator: str, packed: bool) -> None:
+    safe = table.apply(lambda column: column if column.dtype.kind == "f" else defused(_text(column)))
+    header = defused(pd.Series(table.columns, dtype=str)).tolist()
     safe.to_csv(path, sep=separator, index=False, header=header, compression="gzip" if packed else None)
 
 

@@ -3,11 +3,12 @@
 from importlib import import_module
 from typing import Any
 
+from gplvm.transfer.campaign.campaign import Campaign
 from gplvm.transfer.design import suggest
 from gplvm.transfer.fed_batch import simulated_fed_batch, simulated_products
 from gplvm.transfer.process import ProcessModel
 
-__all__ = ["ProcessModel", "simulated_fed_batch", "simulated_products", "suggest"]
+__all__ = ["Campaign", "ProcessModel", "simulated_fed_batch", "simulated_products", "suggest"]
 
 
 def __getattr__(name: str) -> Any:

@@ -179,6 +179,10 @@ def _limits(
             raise ValueError(
                 f"Constraint {number} needs the inputs {list(other.inputs_[order < 0])}, which the model lacks."
             )
+        for name, classes in (model.map_.inputs.categories | other.map_.inputs.categories).items():
+            own = (each.map_.inputs.categories.get(name, ()) for each in (model, other))
+            if name in other.inputs_ and not all(np.array_equal(classes, each) for each in own):
+                raise ValueError(f"Constraint {number} has other classes of {name!r}. Fit both to the same table.")
         alone = other.task_column is None and len(other.tasks_) == 1
         fitted, tasks = other.map_.numbered(other.tasks_ if alone else names[:1])
         outlook = Outlook(fitted, tasks, near[:, order])

@@ -26,6 +26,8 @@ def explore(model: LVMOGP, *, output: str = "output", title: str | None = None, 
     if not isinstance(model, LVMOGP):
         raise TypeError(f"Expected an LVMOGP, not a {type(model).__name__}. Of a ProcessModel, pass one of `models_`.")
     check_is_fitted(model)
+    for name in model.map_.inputs.categories:
+        raise ValueError(f"This page needs numeric inputs, and {name!r} is a category. Use `transfer.plot.curves`.")
     known, rows, tasks = model.map_.posterior, model.map_.all_rows(), np.arange(len(model.tasks_))
     annotations = pd.DataFrame({"task": [str(name) for name in model.tasks_]})
     annotations["measurements"] = np.bincount(rows.task, minlength=len(tasks))

@@ -93,8 +93,13 @@ def curves(model: LVMOGP, along: Any = None, *, tasks: Sequence | None = None, a
     for place, (name, task, mean, var) in enumerate(zip(shown, numbers, means, variances, strict=True)):
         ax, own = figure.add_subplot(n_rows, n_columns, place + 1), rows.task == task
         colour = _NEW if task >= known.n_fitted else ACCENT
-        ax.fill_between(line.x, mean - _NINETY * var**0.5, mean + _NINETY * var**0.5, color=colour, alpha=0.2, lw=0)
-        ax.plot(line.x, mean, color=colour)
+        if line.classes is None:
+            ax.fill_between(line.x, mean - _NINETY * var**0.5, mean + _NINETY * var**0.5, color=colour, alpha=0.2, lw=0)
+            ax.plot(line.x, mean, color=colour)
+        else:
+            ax.errorbar(line.x, mean, _NINETY * var**0.5, fmt="o", color=colour)
+            ax.set_xticks(line.x, [plain(str(own)[:16]) for own in line.classes], rotation=90)
+            ax.set_xlim(-0.5, len(line.x) - 0.5)
         if own.any():
             size = min(14, 1000 / own.sum())
             ax.scatter(line.positions[own], rows.values[own], size, "k", alpha=line.nearness[own], lw=0)

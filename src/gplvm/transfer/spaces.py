@@ -30,6 +30,10 @@ class Candidates:
             self._open = own if own.any() else self._open
         if not any(isinstance(name, str) for name in frame.columns):
             self._frame = pd.DataFrame(self.inputs, frame.index, model.inputs_)
+            for name in model.map_.inputs.categories:
+                self._frame[name] = model.map_.inputs.chosen(frame, "candidates").iloc[
+                    :, self._frame.columns.get_loc(name)
+                ]
 
     def close(self, inputs: np.ndarray, task: int) -> None:
         self._open[task] &= ~np.isclose(self.inputs, inputs, rtol=1e-12, atol=0).all(1)
@@ -47,6 +51,8 @@ class Box:
 
     def __init__(self, model: LVMOGP, bounds: Mapping, rng: np.random.Generator) -> None:
         self._names, self._rng = list(model.inputs_), rng
+        for name in model.map_.inputs.categories:
+            raise ValueError(f"{name!r} is a category, which has no bounds. Give candidates, or use `Campaign`.")
         if not isinstance(bounds, Mapping):
             raise ValueError(f"bounds must map each input to (low, high). The inputs are {self._names}.")
         if unknown := [name for name in bounds if name not in self._names]:

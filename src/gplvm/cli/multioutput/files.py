@@ -49,6 +49,8 @@ def with_tasks(inputs: pd.DataFrame, cells: tables.Table, column: Any, model: LV
 
 def model_inputs(model: LVMOGP, cells: tables.Table, task: str | None = None) -> pd.DataFrame:
     """The model's inputs, and for a long table each row's task: `task`, or else the file's own column if it has one."""
+    for name in model.map_.inputs.categories:
+        raise ValueError(f"The model's input {name!r} is a category. Use it from Python, or use `gplvm campaign`.")
     inputs, column = numbers(cells, model.inputs_, "The model's list of inputs"), model.task_column
     if column is None and "task" in cells and "task" not in inputs and task is None:  # as `suggest` writes it
         column = "task"

@@ -1,0 +1,46 @@
+"""Inputs that hold classes, such as ligands, and their numbering."""
+
+from zlib import crc32
+
+import numpy as np
+import pandas as pd
+
+from gplvm.data.checks import warn
+from gplvm.data.measurements import as_names
+
+
+def classes_in(frame: pd.DataFrame) -> tuple[np.ndarray, ...]:
+    """Each column's classes, or nothing if no column has any. Numbers with a few words among them are a mistake."""
+    found = tuple(as_names(_classes(column)) for _, column in frame.items())
+    return found if any(map(len, found)) else ()
+
+
+def _classes(column: pd.Series) -> list:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return list(column.cat.categories)
+    if column.dtype.kind not in "OUS":
+        return []
+    cells = column.dropna().astype(object)
+    words = cells[[isinstance(cell, str) for cell in cells]]
+    is_text = 2 * pd.to_numeric(words, errors="coerce").isna().sum() > len(cells)
+    found = sorted(pd.unique(as_names(cells.tolist())), key=str) if is_text else []
+    return found if len(found) > 1 else []  # the same word throughout is a note, which is refused as not numeric
+
+
+def coded(frame: pd.DataFrame, classes: tuple[np.ndarray, ...]) -> pd.DataFrame:
+    """With each class as its number, and NaN in the gaps. An unlisted class has a high number that its name fixes."""
+    if not classes or frame.shape[1] != len(classes):
+        return frame
+    frame = frame.copy()
+    for name, own in zip(frame.columns, classes, strict=True):
+        if len(own):
+            cells, gaps = as_names(frame[name].tolist()), frame[name].isna().to_numpy()
+            numbers = pd.Index(own).get_indexer(cells).astype(float)
+            if (unseen := (numbers < 0) & ~gaps).any():
+                warn(
+                    f"The fit had no class {cells[unseen][0]!r} of {name!r}, so it is taken to be an average one. "
+                    f"Check its spelling, or fit again with it. The classes are {list(own[:12])}."
+                )
+                numbers[unseen] = [len(own) + crc32(str(cell).encode()) for cell in cells[unseen]]
+            frame[name] = np.where(gaps, np.nan, numbers)
+    return frame

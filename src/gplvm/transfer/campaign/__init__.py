@@ -1,0 +1,1 @@
+"""A campaign of experiments, run from one growing sheet."""

@@ -1,0 +1,110 @@
+"""Choosing a batch: evenly while little is known, and then by the improvement that joint draws promise."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from gplvm.multitask.belief import TaskBelief
+from gplvm.transfer.campaign.goals import Goal, Worth
+from gplvm.transfer.campaign.learning import Learner
+from gplvm.transfer.campaign.region import Region, without
+
+_DRAWS, _SHORTLIST, _RIVALS = 1024, 160, 64
+_LEADS, _NEARBY, _REACHES = 6, 32, (0.2, 0.05, 0.01)
+_BOLD = 2.0  # standard deviations, in the tie-break between runs that no draw shows to improve
+
+
+def evenly(region: Region, pool: np.ndarray, made: np.ndarray, n: int) -> np.ndarray:
+    crowding, chosen = region.crowding(pool, made), []
+    for _ in range(n):
+        chosen.append(crowding.round(9).argmin())
+        crowding += region.crowding(pool, pool[chosen[-1:]])
+        crowding[chosen[-1]] = np.inf
+    return pool[chosen]
+
+
+class Batch(NamedTuple):
+    points: np.ndarray
+    improves: np.ndarray  # each run's chance of improving on those made, pending and above it
+    works: np.ndarray  # and of not failing
+
+
+class Chooser:
+    """For one task, from a belief about each of these goals' responses. `seen` has their results so far."""
+
+    def __init__(
+        self,
+        learner: Learner,
+        task: str,
+        goals: Sequence[Goal],
+        seen: Sequence[np.ndarray],
+        beliefs: Sequence[TaskBelief],
+        success: TaskBelief | None,
+        rng: np.random.Generator,
+    ) -> None:
+        self._learner, self._task, self._beliefs, self._success, self._rng = learner, task, beliefs, success, rng
+        self._worth, self._scores = Worth(goals, seen, _DRAWS, rng), rng.standard_normal((len(goals), _DRAWS, 1))
+
+    def shortlist(
+        self, pool: np.ndarray, made: np.ndarray, n: int, region: Region | None, closed: np.ndarray
+    ) -> np.ndarray:
+        """The most promising of the pool, each taken alone, and of a search about them if there is a region."""
+        best = self._alone(made).max(1, keepdims=True) if len(made) else None
+        promise = self._promise(pool, best)
+        order = np.argsort(-promise, kind="stable")[: max(_SHORTLIST, 4 * n)]
+        points, promise = pool[order], promise[order]
+        for reach in _REACHES if region else ():
+            leads = np.vstack([points[np.argsort(-promise)[:_LEADS]], self._rivals(made)[:2]])
+            near = region.near(leads, _NEARBY, reach, self._rng) if region else leads
+            if len(near := without(near, np.vstack([closed, points]))):
+                own = self._promise(near, best)
+                order = np.argsort(-own)[:_NEARBY]
+                points, promise = np.vstack([points, near[order]]), np.r_[promise, own[order]]
+        return points[np.argsort(-promise, kind="stable")]
+
+    def batch(self, shortlist: np.ndarray, made: np.ndarray, pending: np.ndarray, n: int) -> Batch:
+        """Greedily. In each draw, a run must beat the believed values of the others, since measured ones are noisy."""
+        inputs = self._learner.inputs(np.vstack([shortlist, self._rivals(made), pending]), self._task)
+        draws = [belief.draws(inputs, _DRAWS, self._rng) for belief in self._beliefs]
+        worth, others = np.split(self._worth(draws), [len(shortlist)], axis=1)
+        best = others.max(1, keepdims=True) if others.size else worth.min(1, keepdims=True)
+        works, chosen, improves = self._works(shortlist), list[int](), []
+        for _ in range(n):
+            gains = (worth - best).clip(0)
+            score = _cautious(gains.mean(0), works)
+            score[chosen] = -np.inf
+            chosen.append(int(score.argmax()))
+            improves.append((gains[:, chosen[-1]] > 0).mean())
+            best = np.maximum(best, worth[:, chosen[-1:]])
+        return Batch(shortlist[chosen], np.array(improves), works[chosen])
+
+    def _alone(self, points: np.ndarray) -> np.ndarray:
+        """Draws of each point's worth. All points share their standard scores, so that they compare fairly."""
+        moments = (belief.moments(self._learner.inputs(points, self._task), rough=True) for belief in self._beliefs)
+        return self._worth([mean + z * np.sqrt(var) for (mean, var, _), z in zip(moments, self._scores, strict=True)])
+
+    def _promise(self, points: np.ndarray, best: np.ndarray | None) -> np.ndarray:
+        worth = self._alone(points)
+        gain = (worth - (np.median(worth) if best is None else best.mean() if self._worth.is_single else best)).clip(0)
+        hope = worth.mean(0) + _BOLD * worth.std(0)
+        return _cautious(gain.mean(0) + 1e-9 * (hope - hope.min()), self._works(points))
+
+    def _rivals(self, made: np.ndarray) -> np.ndarray:
+        """The runs that are most often the best."""
+        if not len(made):
+            return made
+        worth = self._alone(made)
+        return made[np.lexsort([-worth.mean(0), -np.bincount(worth.argmax(1), minlength=len(made))])[:_RIVALS]]
+
+    def _works(self, points: np.ndarray) -> np.ndarray:
+        if self._success is None:
+            return np.ones(len(points))
+        mean, var, noise = self._success.moments(self._learner.inputs(points, self._task), rough=True)
+        return ndtr(mean / np.sqrt(var + noise))
+
+
+def _cautious(gain: np.ndarray, works: np.ndarray) -> np.ndarray:
+    """Failures never settle a response, which stays tempting there. So runs that will probably fail come last."""
+    return np.where(works < 0.5, works - 1, gain * works)

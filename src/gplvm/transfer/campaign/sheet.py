@@ -1,0 +1,94 @@
+"""Reading the runs so far. Each error names its cell."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gplvm.data.checks import LARGEST
+from gplvm.data.measurements import require
+from gplvm.transfer.campaign.factors import Factor
+from gplvm.transfer.campaign.goals import Goal
+
+_FAILED, _BLANK = ("failed", "fail"), ("", "nan", "na", "n/a", "pending")
+_SIDES = {"<": -1, "≤": -1, ">": 1, "≥": 1}
+
+
+class Runs(NamedTuple):
+    """The rows of a sheet that are runs."""
+
+    rows: np.ndarray  # (n,), their positions in it
+    points: np.ndarray  # (n, factors)
+    tasks: np.ndarray  # (n,), as text
+    results: np.ndarray  # (n, goals), NaN where there is none
+    sides: np.ndarray  # (n, goals), -1 if the truth is below the result, and 1 if above
+    failed: np.ndarray  # (n,)
+
+    def take(self, index: np.ndarray) -> "Runs":
+        return Runs(*(part[index] for part in self))
+
+    @property
+    def pending(self) -> np.ndarray:
+        return np.isnan(self.results).all(1) & ~self.failed
+
+    @property
+    def just_beyond(self) -> np.ndarray:
+        """The results, with `<0.2` as the next number below 0.2."""
+        return np.nextafter(self.results, np.where(self.sides, np.copysign(np.inf, self.sides), self.results))
+
+
+def runs_in(sheet: Any, factors: Sequence[Factor], goals: Sequence[Goal], task_column: Any) -> Runs:
+    """A row with no settings and no results is passed over."""
+    if not (sheet is None or isinstance(sheet, pd.DataFrame)):
+        raise TypeError(f"The sheet must be a DataFrame, or None if it is empty, not a {type(sheet).__name__}.")
+    names = [*(own.name for own in factors), *(own.name for own in goals)]
+    needed = names + [task_column] * (task_column is not None)
+    sheet = pd.DataFrame(columns=needed) if sheet is None or not len(sheet) else sheet
+    require(sheet, needed, "The sheet")
+    for name in sheet.columns[sheet.columns.duplicated() & sheet.columns.isin(needed)]:
+        raise ValueError(f"The sheet has two columns named {name!r}. Rename one.")
+    rows = np.flatnonzero(np.any([_text(sheet[name]) != "" for name in names], 0))
+    sheet = sheet.iloc[rows]
+    tasks = np.full(len(sheet), "", object)
+    if task_column is not None:
+        tasks = _text(sheet[task_column])
+        _refuse(sheet[task_column], tasks == "", "Name the run's task.")
+    results, sides, failed = zip(*(_results(sheet[goal.name], goal) for goal in goals), strict=True)
+    return Runs(rows, points_in(sheet, factors), tasks, np.array(results).T, np.array(sides).T, np.any(failed, 0))
+
+
+def points_in(table: pd.DataFrame, factors: Sequence[Factor]) -> np.ndarray:
+    columns = [factor.read(table[factor.name]) for factor in factors]
+    for factor, values in zip(factors, columns, strict=True):
+        _refuse(table[factor.name], np.isnan(values), f"Give {factor.allowed}, or widen that factor.")
+    return np.column_stack(columns)
+
+
+def task_name(cell: Any) -> str:
+    """A table may have turned 3 into 3.0."""
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+
+
+def _text(cells: pd.Series) -> np.ndarray:
+    return np.array(["" if pd.isna(cell) else task_name(cell) for cell in cells], object)
+
+
+def _results(cells: pd.Series, goal: Goal) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    texts = [text.lower() for text in _text(cells)]
+    failed, blank = (np.array([text in words for text in texts], bool) for words in (_FAILED, _BLANK))
+    sides = np.array([_SIDES.get(text[:1], 0) for text in texts], int)
+    digits = [text[1:].lstrip("= ") if side else text for text, side in zip(texts, sides, strict=True)]
+    values = pd.to_numeric(pd.Series(digits, dtype=object), errors="coerce").to_numpy(float)
+    cure = "Give a number, a limit such as <0.2, or `failed`, or leave it blank until it is known."
+    _refuse(cells, ~(np.abs(values) < LARGEST) & ~failed & ~blank, cure)
+    low, high = goal.limits
+    _refuse(cells, (values < low) | (values > high), f"Its limits are {low:g} and {high:g}. Correct it, or widen them.")
+    return values, sides, failed
+
+
+def _refuse(cells: pd.Series, wrong: np.ndarray, cure: str) -> None:
+    for position in np.flatnonzero(wrong):
+        cell = cells.tolist()[position]
+        held = "is blank" if pd.isna(cell) or cell == "" else f"holds {cell!r}"
+        raise ValueError(f"Row {cells.index[position]}, column {cells.name!r} {held}. {cure}")
