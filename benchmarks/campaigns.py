@@ -1,6 +1,6 @@
-"""Campaigns on published reactions, beside random search and a plain Gaussian process.
+"""Campaigns on published reactions, beside random search and a plain Gaussian process, and a process's bands.
 
-python benchmarks/campaigns.py [arylation|transfer|front] [SEEDS]
+python benchmarks/campaigns.py [arylation|transfer|front|latency|bands] [SEEDS]
 """
 
 import os
@@ -15,7 +15,7 @@ from scipy.stats import norm
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
-from gplvm.transfer import Campaign
+from gplvm.transfer import Campaign, ProcessModel
 
 DATA = Path(os.environ["GPLVM_DATA"]) / "reactions"
 
@@ -90,8 +90,31 @@ def front(seed):
     return {name: volume(own) / volume(table) for name, own in found.items()}
 
 
+def latency(seed):
+    """A batch of five from a sheet of 300 runs, among the other 1428."""
+    table = pd.read_csv(DATA / "direct_arylation.csv")
+    campaign, began = Campaign(levels(table, table.columns[:5]), {"yield": "max"}), time.process_time()
+    campaign.suggest(table.sample(300, random_state=seed), 5)
+    return {"CPU seconds": time.process_time() - began}
+
+
+def bands(seed):
+    """Coverage of ten of DataHow's test runs, from a fit to eight of its training runs and calibration on eight."""
+    train, test = (pd.read_csv(DATA.with_name("bioprocess") / f"{name}_runs.csv") for name in ("train", "test"))
+    order, states = np.random.default_rng(seed).permutation(50), ["VCD", "glucose", "lactate", "titer"]
+    model = ProcessModel(states, feeds={"glucose": "feed"}, product=None).fit(train[train.run.isin(order[:8])])
+    models = {"as fitted": model, "calibrated": model.calibrate(train[train.run.isin(order[8:16])])}
+    test = test[test.run.isin(test.run.unique()[order[:10]])]
+    found = {name: own.simulate(test) for name, own in models.items()}
+    return {
+        f"{state}, {name}": test[state].between(own[state][0.05], own[state][0.95])[test.day > 0].mean()
+        for name, own in found.items()
+        for state in states
+    }
+
+
 if __name__ == "__main__":
-    trials = {trial.__name__: trial for trial in (arylation, transfer, front)}
+    trials = {trial.__name__: trial for trial in (arylation, transfer, front, latency, bands)}
     for name in sys.argv[1:2] or trials:
         began = time.process_time()
         results = pd.DataFrame([trials[name](seed) for seed in range(int(sys.argv[2]) if sys.argv[2:] else 10)])

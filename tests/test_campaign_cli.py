@@ -96,6 +96,13 @@ def test_a_mistake_is_named_and_the_sheet_is_left(run, sheet, setting, message):
     assert "exists already" in run(INIT)[0]
 
 
+def test_a_switch_is_read_back_as_it_was_written_or_as_excel_saves_it(run):
+    Path("c.toml").write_text("sheet = 'c.csv'\n[factors]\nstirred = [true, false]\npH = [6, 7]\n[goals]\ny = 'max'")
+    Path("c.csv").write_text("stirred,pH,y\nTRUE,6,1\n")
+    assert not run("campaign next c.toml -n 3")[0]
+    assert "Only 0 runs are left" in run("campaign next c.toml -n 1")[0]
+
+
 def test_a_sheet_that_was_saved_meanwhile_is_left(tmp_path):
     (path := tmp_path / "runs.csv").write_text("x,y\n1,\n")
     ledger = Ledger.read(path, ["x", "y"], [])

@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -103,3 +106,50 @@ def test_the_simulator_matches_the_published_runs(data_folder):
         ours, theirs = transfer.simulated_fed_batch(**design.loc[run]), published.loc[run]
         for state in ("VCD", "glucose", "lactate", "titer"):
             np.testing.assert_allclose(ours[state], theirs[state], atol=0.015 * theirs[state].max())
+
+
+def test_calibration_mends_bands_for_runs_that_are_noisier_than_it_knew(model, tmp_path):
+    def covered(own):
+        bands = own.simulate(new)["level"]
+        return new.level.between(bands[0.05], bands[0.95])[new.hour > 0].mean()
+
+    new = runs(["a"], range(20, 45), noise=0.12)
+    calibrated = model.calibrate(runs(["a"], range(10, 20), noise=0.12))
+    assert covered(model) < 0.7 and 0.8 <= covered(calibrated) <= 0.97
+    save(calibrated, tmp_path / "model.gplvm")
+    pd.testing.assert_frame_equal(load(tmp_path / "model.gplvm").simulate(new[:9]), calibrated.simulate(new[:9]))
+    with pytest.raises(ValueError, match="'level' only 8 times"):
+        model.calibrate(new[:9])
+
+
+def test_a_suggested_recipe_ends_nearer_its_target_than_most(model):
+    def final(feed, warmth):
+        rate = DECAYS["b"] * warmth
+        return 3 * np.exp(-5 * rate) + feed / rate * (np.exp(-2 * rate) - np.exp(-5 * rate))
+
+    plan = pd.DataFrame({"hour": [0, 3, 5], "level": [3, None, None], "feed": [1, 0, 0], "warmth": 1, "product": "b"})
+    bounds = {"feed": (1, 3), "warmth": (0.7, 1.3)}
+    best = model.suggest(plan, "level", bounds=bounds, goal=3)
+    chance = final(*np.random.default_rng(0).uniform([1, 0.7], [3, 1.3], (1000, 2)).T)
+    assert abs(final(best.feed[0], best.warmth[0]) - 3) < np.quantile(abs(chance - 3), 0.15)
+    assert best.feed[1:].eq(0).all() and best.warmth.nunique() == 1
+    assert model.suggest(plan, "level", bounds={"level": (1, 5)}, goal="min").level[0] == pytest.approx(1, abs=0.05)
+    with pytest.raises(ValueError, match="'feed' is always 0"):
+        model.suggest(plan.assign(feed=0), "level", bounds=bounds)
+
+
+def test_the_commands_fit_adapt_simulate_and_suggest(run):
+    runs("abc", range(4)).to_csv("old.csv", index=False)
+    runs(["new"], [0]).to_csv("new.csv", index=False)
+    (plan := runs(["new"], [10], noise=0)).to_csv("plan.csv", index=False)
+    status, printed = run("process fit old.csv -o old --states level --feed level=feed --settings warmth --time hour")
+    assert not status and "calibrated on 3 held-out runs" in printed
+    assert not run("process adapt old/model.gplvm new.csv -o new")[0]
+    summary = json.loads(Path("new/summary.json").read_text())
+    assert summary["products"] == list(DECAYS) and summary["band_factors"]["level"] > 0
+    assert not run("process simulate new/model.gplvm plan.csv -o bands.csv")[0]
+    assert rmse(pd.read_csv("bands.csv").level_median, plan.level) < 0.3 * plan.level.std()
+    assert not run("process suggest new/model.gplvm plan.csv -o best.csv --state level --bounds feed=1:3")[0]
+    assert pd.read_csv("best.csv").feed[0] == pytest.approx(3, abs=0.05)
+    assert "no state 'x'" in run("process suggest new/model.gplvm plan.csv -o best.csv --state x --bounds feed=1:3")[0]
+    assert "'day'" in run("process fit old.csv -o old --states level")[0]

@@ -7,7 +7,7 @@ from io import TextIOWrapper
 
 import typer
 
-from gplvm.cli import campaign, mocap, multioutput
+from gplvm.cli import campaign, mocap, multioutput, process
 from gplvm.cli.demo import demo
 from gplvm.cli.fill import fill
 from gplvm.cli.fit import fit
@@ -26,6 +26,7 @@ for command in (fit, fill, transform, impute, pseudotime, demo):
 app.add_typer(campaign.app, name="campaign")
 app.add_typer(mocap.app, name="mocap")
 app.add_typer(multioutput.app, name="multioutput")
+app.add_typer(process.app, name="process")
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ from gplvm.runtime import npz
 _VERSION = 3
 # A file states the first version that can hold it, so that as many releases as possible open it.
 _UNSTATED = [("likelihood", "gaussian"), ("method", "auto"), ("encoder", False)]  # other values need version 2
-_SINCE_3 = "_scores", "_places"  # a map's reference, and the classes of an input
+_SINCE_3 = "_scores", "_places", "band_factors_"  # a map's reference, an input's classes, and calibrated bands
 
 
 def save(model: Any, path: str | PathLike[str]) -> None:

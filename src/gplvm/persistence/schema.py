@@ -133,7 +133,7 @@ _VIEWS |= _shapes(views_=None, elbo_="", _shares="V Q", _fields=None, _views=Non
 _VIEWS |= _shapes(_prior_var=">0 Q", _anchors="n Q", _anchor_var=">0 n Q", _rows="any n F")
 OPTIONAL = _shapes(feature_names_in_="text C", dispersion_="C", inducing_points_="M Q", _origin="#Q")
 OPTIONAL |= _shapes(data_fit_="", complexity_="", method_=None, _likelihood=None, _counts=None, _encoder=None)
-OPTIONAL |= _shapes(_scores="reference", _typical=">0", _digest="int", _places="place 2")
+OPTIONAL |= _shapes(_scores="reference", _typical=">0", _digest="int", _places="place 2", band_factors_=">0 S")
 
 
 class Estimator(NamedTuple):

@@ -79,7 +79,8 @@ class Ledger:
 
     def add(self, rows: pd.DataFrame) -> range:
         """Below the last row that is in use, and only in the columns that it has. Gives their numbers."""
-        rows = rows[[name for name in rows if name in self.header]].dropna(axis=1, how="all").astype(object)
+        rows = rows[[name for name in rows if name in self.header]].dropna(axis=1, how="all")
+        rows = rows.map(lambda own: str(own) if isinstance(own, bool) else own).astype(object)
         columns = [self.header.index(name) for name in rows]
         used = self.cells.index[(self.cells[rows.columns] != "").any(axis=1)] if self.part else self.cells.index
         start = max([self.first, *used]) + 1

@@ -1,6 +1,7 @@
 """What an experiment promises, given a normal belief about its result."""
 
-from typing import NamedTuple
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import log_ndtr, ndtr
@@ -11,6 +12,11 @@ from gplvm.multitask.processes import Points
 
 Goal = str | float
 _RESULTS = 64
+
+
+def check_goal(goal: Any) -> None:
+    if not (goal in ("max", "min") if isinstance(goal, str) else isinstance(goal, Real) and np.isfinite(float(goal))):
+        raise ValueError(f"goal must be 'max', 'min' or a target value, not {goal!r}.")
 
 
 def loss(values: np.ndarray, goal: Goal) -> np.ndarray:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from gplvm.data import checks
 from gplvm.data.measurements import as_names, frame_of, names_in
 from gplvm.models.multioutput import LVMOGP
-from gplvm.transfer.acquisition import Goal, Outlook, expected_improvement, log_chance, loss
+from gplvm.transfer.acquisition import Goal, Outlook, check_goal, expected_improvement, log_chance, loss
 from gplvm.transfer.spaces import Box, Candidates, interval, task_column
 
 
@@ -133,8 +133,7 @@ def _check(model: Any, candidates: Any, bounds: Any, goal: Any, n: Any) -> None:
     checks.whole_number("n", n)
     if (candidates is None) == (bounds is None):
         raise ValueError("Give either candidates to choose from, or bounds to search within.")
-    if not (goal in ("max", "min") if isinstance(goal, str) else isinstance(goal, Real) and np.isfinite(float(goal))):
-        raise ValueError(f"goal must be 'max', 'min' or a target value, not {goal!r}.")
+    check_goal(goal)
 
 
 def _tasks_and_prices(model: LVMOGP, task: Any, costs: Mapping | None) -> tuple[np.ndarray, np.ndarray]:

@@ -10,12 +10,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from gplvm.data.measurements import Differences
+from gplvm.data.measurements import Differences, numbers_in
 from gplvm.models.multioutput import LVMOGP
-from gplvm.transfer.rollout import Rate, roll_out
-from gplvm.transfer.runs import Rates, Roles, amounts, rates_in, runs_in
+from gplvm.transfer.acquisition import Goal, check_goal, loss
+from gplvm.transfer.recipes import Recipes
+from gplvm.transfer.rollout import Rate, final_states, roll_out
+from gplvm.transfer.runs import Rates, Roles, Run, amounts, rates_in, runs_in
 
 _TRIAL_ROWS, _TRIAL_EVALUATIONS = 96, 40
+_FEWEST_MISSES = 9  # below which no 90% quantile can be promised
+_FACTORS = 0.02, 50  # the least and most by which calibration multiplies a band
 _USUAL_ERROR = 0.05  # of a measurement, as a share of its value; the fit starts from this
 _BELOW_ZERO = 0.1  # a state that dips by less than this share of its peak does so only through noise
 
@@ -52,6 +56,8 @@ class ProcessModel(BaseEstimator):
     products_ : ndarray
     relative_noise_ : ndarray of shape (n_states,)
         The learnt noise of a measurement, as a share of its value.
+    band_factors_ : ndarray of shape (n_states,)
+        After `calibrate`, what each state's bands are multiplied by.
     """
 
     def __init__(
@@ -98,6 +104,7 @@ class ProcessModel(BaseEstimator):
         usual = [np.median(amounts(every[0].conditions, driver)) for driver in self._drivers]
         self._least_noise = np.multiply([np.median(model.noise_std_) for model in models], usual) * spacing / 2**0.5
         self._spacing = float(spacing)
+        self.__dict__.pop("band_factors_", None)
         return self._store(models)
 
     def adapt(self, runs: pd.DataFrame) -> Self:
@@ -107,6 +114,56 @@ class ProcessModel(BaseEstimator):
         tables = [self._table(rates) for rates in every]
         other: Self = copy(self)
         return other._store([own.adapt(X, y, y_std=std) for own, (X, y, std) in zip(self.models_, tables, strict=True)])
+
+    def calibrate(self, runs: pd.DataFrame) -> Self:
+        """A new model whose 90% bands hold 90% of these runs' measurements, which it must not have seen.
+
+        Each state's bands are widened or narrowed about their median. `adapt` keeps that, and can then add the runs.
+        """
+        check_is_fitted(self)
+        other: Self = copy(self)
+        other.__dict__.pop("band_factors_", None)
+        bands, factors = other.simulate(runs), []
+        later = np.hstack([run.rows[1:] for run in runs_in(runs, self.roles_)])
+        for state in self.roles_.states:
+            low, median, high = bands[state].to_numpy()[later].T
+            misses = numbers_in(runs[[state]], gaps=True)[later, 0] - median
+            ratios = np.abs(misses) / np.where(misses > 0, high - median, median - low).clip(1e-100)
+            if (count := np.isfinite(ratios).sum()) < _FEWEST_MISSES:
+                raise ValueError(
+                    f"The held-out runs measure {state!r} only {count} times after their starts. "
+                    f"Give runs with {_FEWEST_MISSES} or more, or do not calibrate."
+                )
+            factors.append(np.sort(ratios)[int(np.ceil(0.9 * (count + 1))) - 1])
+        other.band_factors_ = np.clip(factors, *_FACTORS)
+        return other
+
+    def suggest(self, plan: pd.DataFrame, state: str, *, bounds: Mapping, goal: Goal = "max") -> pd.DataFrame:
+        """The variant of a planned run that ends best under the mean rates. Pass it to `simulate` for its bands.
+
+        Parameters
+        ----------
+        plan : DataFrame
+            One run, as for `simulate`. Its last row is the end.
+        state : str
+            The state whose final value matters.
+        bounds : dict
+            (low, high) for each column to vary: a setting, which then holds throughout; a feed, whose one rate then
+            holds wherever the plan feeds; or a state, at the start. Keep them within what has been run.
+        goal : "max", "min" or float
+            A number is a target to hit.
+        """
+        check_is_fitted(self)
+        check_goal(goal)
+        if state not in self.roles_.states:
+            raise ValueError(f"There is no state {state!r}. Choose from {list(self.roles_.states)}.")
+        recipes, column = Recipes(plan, self.roles_, bounds), self.roles_.states.index(state)
+        self._require_start(recipes.run())
+        rates = self._rates_of(recipes.run().product)
+        return recipes.best(
+            lambda runs: loss(final_states(rates, runs, self._spacing, self._floors)[:, column], goal),
+            np.random.default_rng(self._seed),
+        )
 
     def simulate(
         self, plan: pd.DataFrame, quantiles: Sequence[float] = (0.05, 0.5, 0.95), *, noise: bool = True
@@ -132,29 +189,35 @@ class ProcessModel(BaseEstimator):
             raise ValueError(f"quantiles must lie between 0 and 1, such as (0.05, 0.5, 0.95), not {quantiles!r}.")
         runs, rates = list(runs_in(plan, roles)), {}
         for run in runs:
-            for state in np.flatnonzero(np.isnan(run.states[0])):
-                raise ValueError(
-                    f"Run {run.name} of {run.product} has no first {roles.states[state]!r}. Give it in the first row."
-                )
+            self._require_start(run)
         result = np.zeros((len(plan), len(roles.states), len(levels)))
         for run in runs:
             if run.product not in rates:
-                rng = np.random.default_rng(self._seed)
-                rates[run.product] = [
-                    Rate(model.map_, driver, run.product, rng)
-                    for model, driver in zip(self.models_, self._drivers, strict=True)
-                ]
+                rates[run.product] = self._rates_of(run.product)
             rng = np.random.default_rng(self._seed + 1)  # a run's result does not depend on the others in the plan
             paths = roll_out(rates[run.product], run, self._spacing, self._floors, rng)
             if noise:
                 errors = np.hypot(self.relative_noise_ * paths, self._least_noise) * rng.standard_normal(paths.shape)
                 paths[1:] = np.maximum(paths + errors, self._floors)[1:]
+            if hasattr(self, "band_factors_"):
+                median = np.median(paths[1:], axis=1, keepdims=True)
+                paths[1:] = np.maximum(median + self.band_factors_ * (paths[1:] - median), self._floors)
             result[run.rows] = np.quantile(paths, levels, axis=1).transpose(1, 2, 0)
         columns = pd.MultiIndex.from_product([roles.states, levels], names=["state", "quantile"])
         return pd.DataFrame(result.reshape(len(plan), -1), plan.index, columns)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "models_")
+
+    def _require_start(self, run: Run) -> None:
+        for state in np.flatnonzero(np.isnan(run.states[0])):
+            raise ValueError(
+                f"Run {run.name} of {run.product} has no first {self.roles_.states[state]!r}. Give it in the first row."
+            )
+
+    def _rates_of(self, product: Any) -> list[Rate]:
+        rng, pairs = np.random.default_rng(self._seed), zip(self.models_, self._drivers, strict=True)
+        return [Rate(model.map_, driver, product, rng) for model, driver in pairs]
 
     def _checked_roles(self) -> Roles:
         states, settings = (

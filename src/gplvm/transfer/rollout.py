@@ -1,6 +1,7 @@
 """Rolling a mass balance forward, with rates drawn from what each state's model believes."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,6 +42,11 @@ class Rate:
         per_unit = np.einsum("pn,pn->p", kernel, self._weights[: len(kernel)]) + self._levels[: len(kernel)]
         return per_unit * amounts(conditions, self._driver)
 
+    def average(self, conditions: np.ndarray) -> np.ndarray:
+        """Over the product's versions."""
+        kernel = self._fitted.posterior.prior.over_inputs(self._points(conditions).inputs, self._inputs)
+        return (kernel @ self._weights.mean(0) + self._levels.mean()) * amounts(conditions, self._driver)
+
     def departures(self, course: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """(steps, paths) joint draws of the rate's departure from its mean, along a course that the paths stay near.
 
@@ -57,27 +63,49 @@ class Rate:
         return Points(self._fitted.inputs.to_engine(conditions), np.full(len(conditions), self._task))
 
 
-def roll_out(rates: list[Rate], run: Run, spacing: float, floors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """(times, paths, states) from the run's first row, by the midpoint rule, in steps that end at each of its rows."""
-    step, spans = max(spacing / _STEPS, np.ptp(run.times) / _MOST_STEPS), np.diff(run.times)
-    pieces = np.ceil(spans / step - 1e-9).clip(1).astype(int)
-    ends = np.r_[0, np.cumsum(pieces)]
-    times = np.interp(np.arange(ends[-1] + 1), ends, run.times)
-    steps, doses, settings = np.diff(times), np.diff(run.fed_by(times), axis=0), run.settings_at(times[:-1])
+class Schedule(NamedTuple):
+    """Steps that end at each row of some runs, which share their times."""
 
-    def integrate(departures: np.ndarray) -> np.ndarray:
-        path = [np.broadcast_to(run.states[0], departures.shape[1:])]
-        for span, dose, setting, departure in zip(steps, doses, settings, departures, strict=True):
+    ends: np.ndarray  # (rows,), the steps that have passed by each
+    steps: np.ndarray  # (steps,)
+    starts: np.ndarray  # (runs, states)
+    doses: np.ndarray  # (steps, runs, states)
+    settings: np.ndarray  # (steps, runs, settings)
+
+    @classmethod
+    def of(cls, runs: Sequence[Run], spacing: float) -> "Schedule":
+        step, spans = max(spacing / _STEPS, np.ptp(runs[0].times) / _MOST_STEPS), np.diff(runs[0].times)
+        ends = np.r_[0, np.cumsum(np.ceil(spans / step - 1e-9).clip(1).astype(int))]
+        times = np.interp(np.arange(ends[-1] + 1), ends, runs[0].times)
+        doses = np.stack([np.diff(run.fed_by(times), axis=0) for run in runs], 1)
+        settings = np.stack([run.settings_at(times[:-1]) for run in runs], 1)
+        return cls(ends, np.diff(times), np.array([run.states[0] for run in runs]), doses, settings)
+
+    def integrate(self, rates: Sequence[Callable], departures: np.ndarray, floors: np.ndarray) -> np.ndarray:
+        """By the midpoint rule. There is a path for each run, or any number for a single one."""
+        path = [np.broadcast_to(self.starts, departures.shape[1:])]
+        for span, dose, setting, departure in zip(self.steps, self.doses, self.settings, departures, strict=True):
             state = path[-1]
             for share in (0.5, 1):
-                conditions = np.hstack([state, np.tile(setting, (len(state), 1))])
-                rate = np.column_stack([own.mean(conditions) for own in rates]) + departure
+                conditions = np.hstack([state, np.broadcast_to(setting, (len(state), setting.shape[1]))])
+                rate = np.column_stack([own(conditions) for own in rates]) + departure
                 state = np.maximum(path[-1] + share * (span * rate + dose), floors)
             path.append(state)
         return np.array(path)
 
-    if not len(steps):
+
+def roll_out(rates: list[Rate], run: Run, spacing: float, floors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(times, paths, states) from the run's first row."""
+    schedule, means = Schedule.of([run], spacing), [rate.mean for rate in rates]
+    if not len(steps := schedule.steps):
         return np.tile(run.states[0], (1, _PATHS, 1))
-    course = np.median(integrate(np.zeros((len(steps), _SCOUTS, len(rates)))), 1)
-    course = np.hstack([(course[:-1] + course[1:]) / 2, settings])
-    return integrate(np.dstack([rate.departures(course, steps / spacing, rng) for rate in rates]))[ends]
+    course = np.median(schedule.integrate(means, np.zeros((len(steps), _SCOUTS, len(rates))), floors), 1)
+    course = np.hstack([(course[:-1] + course[1:]) / 2, schedule.settings[:, 0]])
+    departures = np.dstack([rate.departures(course, steps / spacing, rng) for rate in rates])
+    return schedule.integrate(means, departures, floors)[schedule.ends]
+
+
+def final_states(rates: list[Rate], runs: Sequence[Run], spacing: float, floors: np.ndarray) -> np.ndarray:
+    """(runs, states) under the mean rates, for runs that share their times."""
+    schedule = Schedule.of(runs, spacing)
+    return schedule.integrate([rate.average for rate in rates], np.zeros(schedule.doses.shape), floors)[-1]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from gplvm.atomic import replacing
-from gplvm.cli.multioutput.options import TaskModelFile
+from gplvm.cli.multioutput.options import TaskModelFile, aim, named_numbers
 from gplvm.cli.options import Decimal, Encoding, Missing, OutputFile, Seed, Sheet, Transpose, protect_inputs
 
 
@@ -35,11 +35,11 @@ def suggest(
     from gplvm.cli import rows
     from gplvm.cli.multioutput import files
 
-    limits = _settings(constraint, "--constraint", "MODEL=LOW:HIGH")
+    limits = named_numbers(constraint, "--constraint", "MODEL=LOW:HIGH")
     protect_inputs([output], model, *filter(None, [candidates, pending]), *map(Path, limits))
     fitted = files.task_model(model)
-    inputs, costs = {str(name): name for name in fitted.inputs_}, _settings(cost, "--cost", "TASK=COST")
-    box = {inputs.get(name, name): ends for name, ends in _settings(bounds, "--bounds", "INPUT=LOW:HIGH").items()}
+    inputs, costs = {str(name): name for name in fitted.inputs_}, named_numbers(cost, "--cost", "TASK=COST")
+    box = {inputs.get(name, name): ends for name, ends in named_numbers(bounds, "--bounds", "INPUT=LOW:HIGH").items()}
     reading = for_pending = tables.Reading(encoding, transpose, decimal, sheet, missing)
     if candidates is not None:
         reading, for_pending = reading.shared(candidates, pending)
@@ -58,16 +58,12 @@ def suggest(
         files.report(table, found)
         return found
 
-    try:
-        aim = goal if goal in ("max", "min") else float(goal)
-    except ValueError:
-        raise ValueError(f"--goal is {goal!r}. Give max, min or a target value.") from None
     chosen = transfer.suggest(
         fitted,
         None if task is None else files.task_named(fitted, task),
         candidates=inputs_in(cells),
         bounds=box or None,
-        goal=aim,
+        goal=aim(goal),
         n=number,
         constraints=[(files.task_model(Path(path)), low, high) for path, (low, high) in limits.items()],
         pending=inputs_in(running),
@@ -80,18 +76,3 @@ def suggest(
     with replacing(output) as (draft,):
         tables.write_table(chosen, draft, like=output)
     typer.echo(f"{chosen.to_string(index=False, float_format='{:.4g}'.format)}\nWrote {output}")
-
-
-def _settings(texts: list[str] | None, option: str, form: str) -> dict[str, Any]:
-    """The numbers after each name, with None for one that is left empty."""
-    settings = {}
-    for text in texts or []:
-        name, _, values = text.rpartition("=")
-        try:
-            numbers = [float(value) if value.strip() else None for value in values.split(":")]
-        except ValueError:
-            numbers = []
-        if not name or name.strip() in settings or len(numbers) != form.count(":") + 1:
-            raise ValueError(f"{option} is {text!r}. Write it as {form}, once for each name.")
-        settings[name.strip()] = numbers
-    return settings

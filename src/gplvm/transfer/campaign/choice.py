@@ -11,7 +11,7 @@ from gplvm.transfer.campaign.goals import Goal, Worth
 from gplvm.transfer.campaign.learning import Learner
 from gplvm.transfer.campaign.region import Region, without
 
-_DRAWS, _SHORTLIST, _RIVALS = 1024, 160, 64
+_DRAWS, _SHORTLIST, _RIVALS, _CHUNK = 1024, 160, 64, 2000
 _LEADS, _NEARBY, _REACHES = 6, 32, (0.2, 0.05, 0.01)
 _BOLD = 2.0  # standard deviations, in the tie-break between runs that no draw shows to improve
 
@@ -51,7 +51,7 @@ class Chooser:
         self, pool: np.ndarray, made: np.ndarray, n: int, region: Region | None, closed: np.ndarray
     ) -> np.ndarray:
         """The most promising of the pool, each taken alone, and of a search about them if there is a region."""
-        best = self._alone(made).max(1, keepdims=True) if len(made) else None
+        best = self._to_beat(made, pool)
         promise = self._promise(pool, best)
         order = np.argsort(-promise, kind="stable")[: max(_SHORTLIST, 4 * n)]
         points, promise = pool[order], promise[order]
@@ -85,11 +85,20 @@ class Chooser:
         moments = (belief.moments(self._learner.inputs(points, self._task), rough=True) for belief in self._beliefs)
         return self._worth([mean + z * np.sqrt(var) for (mean, var, _), z in zip(moments, self._scores, strict=True)])
 
-    def _promise(self, points: np.ndarray, best: np.ndarray | None) -> np.ndarray:
-        worth = self._alone(points)
-        gain = (worth - (np.median(worth) if best is None else best.mean() if self._worth.is_single else best)).clip(0)
-        hope = worth.mean(0) + _BOLD * worth.std(0)
-        return _cautious(gain.mean(0) + 1e-9 * (hope - hope.min()), self._works(points))
+    def _promise(self, points: np.ndarray, best: np.ndarray | float) -> np.ndarray:
+        def of(part: np.ndarray) -> np.ndarray:
+            worth = self._alone(part)
+            hope = worth.mean(0) + _BOLD * worth.std(0)
+            return _cautious((worth - best).clip(0).mean(0) + 1e-9 * hope, self._works(part))
+
+        return np.hstack([of(points[start : start + _CHUNK]) for start in range(0, len(points), _CHUNK)])
+
+    def _to_beat(self, made: np.ndarray, pool: np.ndarray) -> np.ndarray | float:
+        """In each draw's direction, or with one aim, on average. Before any run, it is a typical one."""
+        if not len(made):
+            return float(np.median(self._alone(pool[:_SHORTLIST])))
+        best = self._alone(made).max(1, keepdims=True)
+        return best.mean() if self._worth.is_single else best
 
     def _rivals(self, made: np.ndarray) -> np.ndarray:
         """The runs that are most often the best."""

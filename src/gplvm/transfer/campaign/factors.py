@@ -31,6 +31,7 @@ class Category:
     def read(self, cells: pd.Series) -> np.ndarray:
         """NaN for a cell that is not allowed."""
         numbers = {str(own).strip(): number for number, own in enumerate(self.classes)}
+        numbers |= {name.upper(): numbers[name] for name in ("True", "False") if name in numbers}  # as Excel has them
         return np.array([numbers.get(str(cell).strip(), np.nan) for cell in cells], float)
 
     def written(self, values: np.ndarray) -> np.ndarray:

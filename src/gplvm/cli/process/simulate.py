@@ -1,0 +1,34 @@
+"""gplvm process simulate."""
+
+from typing import Annotated
+
+import typer
+
+from gplvm.atomic import replacing
+from gplvm.cli.options import Decimal, Encoding, Missing, OutputFile, Sheet, Transpose, protect_inputs
+from gplvm.cli.process.options import Plan, ProcessFile
+
+
+def simulate(
+    model: ProcessFile,
+    plan: Plan,
+    output: OutputFile,
+    noise: Annotated[bool, typer.Option(help="Whether the bands are for measurements, or the true states.")] = True,
+    encoding: Encoding = None,
+    transpose: Transpose = False,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    missing: Missing = None,
+) -> None:
+    """Write planned runs with each state's median and 90% band beside them."""
+    from gplvm import tables
+    from gplvm.cli import rows
+    from gplvm.cli.process import files
+
+    protect_inputs([output], model, plan)
+    fitted = files.process_model(model)
+    cells = tables.read_cells(plan, tables.Reading(encoding, transpose, decimal, sheet, missing))
+    with replacing(output) as (draft,):
+        bands = files.with_bands(fitted, files.runs_for(fitted, cells), noise=noise)
+        tables.write_table(rows.beside(cells.text(cells), bands), draft, like=output)
+    typer.echo(f"Wrote bands for {len(cells)} rows to {output}")

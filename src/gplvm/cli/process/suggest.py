@@ -1,0 +1,40 @@
+"""gplvm process suggest."""
+
+from typing import Annotated
+
+import typer
+
+from gplvm.atomic import replacing
+from gplvm.cli.multioutput.options import aim, named_numbers
+from gplvm.cli.options import Decimal, Encoding, Missing, OutputFile, Sheet, Transpose, protect_inputs
+from gplvm.cli.process.options import Plan, ProcessFile
+
+
+def suggest(
+    model: ProcessFile,
+    plan: Plan,
+    output: OutputFile,
+    state: Annotated[str, typer.Option(metavar="NAME", help="The state whose final value matters.")],
+    bounds: Annotated[list[str], typer.Option(metavar="COL=LOW:HIGH", help="A setting, feed or first state to vary.")],
+    goal: Annotated[str, typer.Option(help="max, min, or a target value.")] = "max",
+    encoding: Encoding = None,
+    transpose: Transpose = False,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    missing: Missing = None,
+) -> None:
+    """Write the variant of one planned run that is expected to end best, with its bands."""
+    from gplvm import tables
+    from gplvm.cli import rows
+    from gplvm.cli.process import files
+
+    protect_inputs([output], model, plan)
+    fitted, box = files.process_model(model), named_numbers(bounds, "--bounds", "COL=LOW:HIGH")
+    cells = tables.read_cells(plan, tables.Reading(encoding, transpose, decimal, sheet, missing))
+    with replacing(output) as (draft,):
+        best = fitted.suggest(files.runs_for(fitted, cells), state, bounds=box, goal=aim(goal))
+        bands = files.with_bands(fitted, best)
+        tables.write_table(rows.beside(best, bands), draft, like=output)
+    low, median, high = bands.iloc[-1][[f"{state}_{end}" for end in ("low", "median", "high")]]
+    chosen = ", ".join(f"{name} {max(best[name].dropna(), key=abs):.4g}" for name in box)
+    typer.echo(f"With {chosen}, {state} ends at {median:.4g} (90%: {low:.4g} to {high:.4g}).\nWrote {output}")
