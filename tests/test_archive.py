@@ -115,6 +115,7 @@ def rewritten(path, changes, write=np.savez):
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/*.gplvm")), ids=lambda path: path.stem)
 def test_an_array_that_is_not_a_number_or_is_misshapen_is_refused(path):
     arrays, may_lack = dict(np.load(path)), ("_timeline.values", "_floors", "timescales_", "periods_")
+    may_lack += "checks.columns", "_rows"  # a constant column has no skill, and training rows have gaps
     for name, array in arrays.items():
         changes = [array[..., None, None], array.astype(str)] if name.endswith(("ings", "mean", "_")) else []
         if array.dtype.kind == "f" and array.size and not name.endswith(may_lack):

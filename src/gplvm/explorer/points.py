@@ -36,12 +36,12 @@ def sample(n_rows: int, most: int) -> np.ndarray:
 
 def _annotation(name: str, column: pd.Series) -> dict[str, Any]:
     """The distinct texts of a column, and the number of each row's."""
-    ordered = isinstance(column.dtype, pd.CategoricalDtype)
-    codes, levels = pd.factorize(column.map(str, "ignore") if column.dtype == object else column, sort=ordered)
+    categorical = isinstance(column.dtype, pd.CategoricalDtype)
+    codes, levels = pd.factorize(column.map(str, "ignore") if column.dtype == object else column, sort=categorical)
     # NumPy gives a float the shortest text that is exact in its own precision.
-    levels = np.asarray(levels) if ordered or levels.dtype.kind == "f" else levels
+    levels = np.asarray(levels) if categorical or levels.dtype.kind == "f" else levels
     texts = [str(level).removesuffix(".0" * (levels.dtype.kind == "f")) for level in levels]
     codes = np.where(codes < 0, len(texts), codes).astype(np.min_scalar_type(len(texts)))
     # pandas sorts text by its letters, so only another order can be one that the user chose.
-    ordered = ordered and (column.dtype.ordered or texts != sorted(texts))
-    return {"name": name, "levels": [*texts, ""], "codes": codes, "ordered": ordered}
+    ordered = categorical and (column.dtype.ordered or texts != sorted(texts))
+    return {"name": name, "levels": [*texts, ""], "codes": codes, "ordered": ordered, "categorical": categorical}

@@ -19,6 +19,7 @@ from gplvm.inference.series_map import SeriesMap
 from gplvm.multitask.fitted import Inputs, TaskMap
 from gplvm.multitask.processes import TaskPrior
 from gplvm.multiview.fitted import FittedViews
+from gplvm.tabular.blending import Vote
 from gplvm.tabular.fields import plain
 
 _POISSON = 1e-8  # a file gives Poisson counts this dispersion
@@ -127,7 +128,8 @@ def _table_entries(state: dict[str, Any]) -> dict[str, Any]:
 def _table_attributes(units: Units, entries: dict[str, Any]) -> dict[str, Any]:
     table, suspects = entries["_table"], pd.DataFrame(entries["_suspects"], columns=["row", "column", "value"])
     widths = {len(table.coding.owners), len(table.emphasis), *(len(mixture.scale) for mixture in table.mixtures)}
-    if len(widths) > 1 or not len(table.fields) == len(table.coding.coders) == len(table.blends):
+    votes = all(len(own.weights) == 2 * len(table.mixtures) for own in table.blends if isinstance(own, Vote))
+    if len(widths) > 1 or not votes or not len(table.fields) == len(table.coding.coders) == len(table.blends):
         raise ValueError("its parts disagree on the number of columns")
     fitted = _process_map("TableGPLVM", units, entries | {"inducing_points_": entries["_posterior"]["centres"]})
     return {"table_": table, "map_": fitted, "suspect_cells_": suspects, "_from_array": entries["_from_array"]}

@@ -53,6 +53,8 @@ interface Classes {
   levels: string[];
   codes: Numbers;
   ordered: boolean;
+  /** Its levels are classes, even if they are many and look like numbers. */
+  categorical?: boolean;
   graded?: boolean;
   /** For each level, if the data came with its own. */
   colours?: (string | null)[];

@@ -21,10 +21,10 @@ export const labels = scene.annotations.filter(({ quiet }, i) => !quiet && !(sce
  * The value of each level, if they are measurements and not classes.
  * @type {(annotation: Classes) => number[] | null}
  */
-export function numbersOf({ levels, ordered }) {
+export function numbersOf({ levels, categorical }) {
   const numbers = levels.map((text) => (GAP.test(text) ? NaN : +text));
   const numeric = levels.every((text, i) => Number.isFinite(numbers[i]) || GAP.test(text));
-  return numeric && !ordered && levels.length > MOST_CLASSES + 1 ? numbers : null;
+  return numeric && !categorical && levels.length > MOST_CLASSES + 1 ? numbers : null;
 }
 
 /**
