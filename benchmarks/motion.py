@@ -1,6 +1,7 @@
 """Posing, tracking and gap filling on captured motion, each beside a plain method.
 
-    GPLVM_DATA=... ./run python benchmarks/motion.py [speed] [tracking] [gaps] [hidden] [folds]
+    GPLVM_DATA=... ./run python benchmarks/motion.py [speed] [tracking] [actors] [treadmill] [generating]
+        [gaps] [hidden] [folds]
 
 With no names it runs them all, in about an hour. Run nothing else beside `speed`.
 """
@@ -10,12 +11,13 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from time import perf_counter
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import cdist
 
 from gplvm import BayesianGPLVM, DynamicalGPLVM, mocap
 
@@ -24,6 +26,7 @@ import captures
 from captures import SIX_MARKERS, joint_error
 
 DATA = Path(os.environ["GPLVM_DATA"])
+CM = 2.54 / 0.45  # in CMU's unit of length
 
 
 def timed(call: Callable, inputs: Iterable) -> tuple[list, np.ndarray]:
@@ -64,8 +67,59 @@ def tracking() -> pd.DataFrame:
     for number, truth in enumerate(walks):
         clips = walks[:number] + walks[number + 1 :]
         style = mocap.StyleModel(progress=False).fit(clips)
-        rows[f"35_{number + 1:02}"] = captures.tracking_ratios(style, clips, truth, SIX_MARKERS)
+        rows[f"35_{number + 1:02}"] = captures.tracking_ratios(style, clips, truth, SIX_MARKERS, smooth=False)
     return pd.DataFrame(rows).T
+
+
+@cache
+def ten_walks() -> mocap.StyleModel:
+    return mocap.StyleModel(progress=False).fit(captures.cmu_walks(DATA))
+
+
+def actors() -> pd.DataFrame:
+    """Subject 35's style on other people, from six markers that are 3 to 10 cm from their joints."""
+    style, rows = ten_walks(), {}
+    for number, name in enumerate(["02_01", "07_01", "07_02"]):
+        clip = mocap.read(DATA / "mocap" / "cmu" / f"{name}.amc").resample(30)
+        truth, toes = clip.positions(), captures.numbers(clip, ["ltoes", "rtoes"])
+        for seed in range(10 + 3 * number, 13 + 3 * number):
+            markers = captures.on_skin(clip, SIX_MARKERS, 3 / CM, 10 / CM, seed)
+            styles = style, style.calibrate(markers, SIX_MARKERS)
+            before, after = (own.track(markers, SIX_MARKERS).motion.positions() for own in styles)
+            errors = CM * joint_error(before, truth), CM * joint_error(after, truth)
+            slides = captures.sliding(after, truth, toes) / captures.sliding(truth, truth, toes)
+            rows[name, seed] = *errors, 1 - errors[1] / errors[0], slides
+    return pd.DataFrame(rows, ["before, cm", "after, cm", "cut", "sliding"]).T
+
+
+def treadmill() -> pd.DataFrame:
+    """Calibrate on the first half, and predict every fourth marker in the second half without it."""
+    take, rows = mocap.read_markers(DATA / "mocap" / "markers" / "treadmill_walk.trc"), {}
+    first, second = np.array_split(take.positions, 2)
+    fitted = ten_walks().calibrate(replace(take, positions=first))
+    for fold in range(4):
+        gappy = second.copy()
+        gappy[:, fold::4] = np.nan
+        rows[fold] = {"mm": joint_error(fitted.track(gappy).markers[:, fold::4], second[:, fold::4])}
+    return pd.DataFrame(rows).T
+
+
+def generating() -> pd.DataFrame:
+    """Thirty seconds along a figure of eight, with sliding and jerk as shares of the training clips'."""
+    walks, angles, rows = captures.cmu_walks(DATA), np.linspace(0, 2 * np.pi, 2000), {}
+    path, toes = (
+        105 * np.column_stack([np.sin(angles), np.sin(2 * angles) / 2]),
+        captures.numbers(walks[0], ["ltoes", "rtoes"]),
+    )
+
+    def roughness(motion: mocap.Motion) -> np.ndarray:
+        return np.array([captures.sliding(*[motion.positions()] * 2, toes), captures.jerk(motion.positions())])
+
+    for seed in range(5):
+        motion = ten_walks().generate(30, path=path, random_state=seed).motion
+        stray = CM * cdist(motion.positions()[:, 0, ::2], path).min(1).max()
+        rows[seed] = stray, *roughness(motion) / np.mean([roughness(walk) for walk in walks], 0)
+    return pd.DataFrame(rows, ["farthest, cm", "sliding", "jerk"]).T
 
 
 def gaps() -> pd.DataFrame:
@@ -103,7 +157,7 @@ def folds() -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, tracking, gaps, hidden, folds)}
+    parts = {part.__name__: part for part in (speed, tracking, actors, treadmill, generating, gaps, hidden, folds)}
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     for name in sys.argv[1:] or parts:

@@ -85,6 +85,14 @@ def dropping_markers(motion, joints):
     return markers
 
 
+def on_skin(motion, joints, least, most, seed=0):
+    """Markers that ride on the joints' bones, in random directions and at random distances."""
+    rng, own = np.random.default_rng(seed), numbers(motion, joints)
+    offsets = rng.normal(size=(len(own), 3))
+    offsets *= rng.uniform(least, most, (len(own), 1)) / np.linalg.norm(offsets, axis=1, keepdims=True)
+    return motion.positions()[:, own] + (motion.orientations()[:, own] @ offsets[..., None])[..., 0]
+
+
 def best_training_poses(clips, markers, joints):
     """For each frame, the positions of the training pose that fits its markers best once rigidly aligned (Kabsch)."""
     poses, result = np.concatenate([clip.positions() for clip in clips]), []
@@ -163,10 +171,10 @@ def handles(motion, frame, joints):
     return dict(zip(joints, motion[frame].positions()[0, numbers(motion, joints)], strict=True))
 
 
-def tracking_ratios(style, clips, truth, joints):
+def tracking_ratios(style, clips, truth, joints, smooth=True):
     """The joint error over that of the best training poses, and the sliding and jerk over the truth's."""
     markers, true, feet = dropping_markers(truth, joints), truth.positions(), numbers(truth, joints[-2:])
-    tracked = style.track(markers, joints).motion.positions()
+    tracked = style.track(markers, joints, smooth=smooth).motion.positions()
     return {
         "error": joint_error(tracked, true) / joint_error(best_training_poses(clips, markers, joints), true),
         "sliding": sliding(tracked, true, feet) / max(sliding(true, true, feet), 1e-9),

@@ -45,6 +45,16 @@ def test_a_pose_is_written_and_its_misses_reported(run):
     assert joint_error(mocap.read("b.bvh").positions(), pose.positions()) < 1
 
 
+def test_an_earlier_style_is_blended_and_walks_a_path_and_through_keys(run):
+    mocap.write(NEW, "a.bvh")
+    Path("path.csv").write_text("x,z\n0,0\n200,0\n400,100\n")
+    assert run(f"mocap blend {STYLE} {STYLE} --share 0.3 -o both.gplvm")[0] == 0
+    assert run("mocap generate both.gplvm --path path.csv -o b.bvh")[0] == 0
+    np.testing.assert_allclose(mocap.read("b.bvh").positions()[[0, -1], 0, ::2], [[0, 0], [400, 100]], atol=5)
+    assert run(f"mocap keyframe {STYLE} --key 0=a.bvh --key 1=a.bvh@30 -o c.bvh")[0] == 0
+    np.testing.assert_allclose(mocap.read("c.bvh").positions()[::30], NEW.positions()[:31:30], atol=1e-3)
+
+
 def test_a_clip_converts_to_every_form_and_its_markers_back(run):
     mocap.write(NEW[:7], "a.bvh")
     assert run("mocap convert a.bvh --resample 15 -o b.bvh -o b.csv -o b.png -o b.gif")[0] == 0
@@ -90,6 +100,12 @@ def test_long_gaps_and_unseen_markers_stay_lost():
         ("mocap track {style} m.csv -o p.bvh", "not named after joints: A"),
         ("mocap track {style} m.csv -o p.bvh --joints B=Head", "Choose from: A"),
         ("mocap track {style} a.bvh -o a.bvh", "overwrite an input"),
+        ("mocap track {style} m.csv -o p.bvh --calibrate --scale 2", "finds the units"),
+        ("mocap calibrate {style} m.csv -o p.gplvm --joints B=Head", "Choose from: A"),
+        ("mocap generate {style} -o p.bvh", "--seconds"),
+        ("mocap generate {style} -o p.bvh --path m.csv", "columns x and z"),
+        ("mocap keyframe {style} -o p.bvh --key a.bvh", "0=walk.bvh@12"),
+        ("mocap keyframe {style} -o p.bvh --key 0=a.bvh@9", "from 0 to 2"),
         ("mocap convert m.csv -o m.bvh", "no skeleton"),
         ("mocap convert skips.csv -o m.c3d", "Row 5, column 'time'"),
         ("mocap convert flat.csv -o m.c3d", "lacks A.z"),

@@ -1,5 +1,6 @@
 """Posing and tracking, on the made-up walker. It is about 170 tall."""
 
+import warnings
 from dataclasses import replace
 
 import jax
@@ -15,7 +16,10 @@ from captures import (
     joint_error,
     mean_pose,
     numbers,
+    on_skin,
+    sliding,
 )
+from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 from sklearn.exceptions import NotFittedError
 from walker import MARKERS, SKELETON, walk
@@ -28,6 +32,7 @@ from gplvm.mocap.solver import linearised, n_latent
 pytestmark = pytest.mark.xdist_group("style")
 CLIPS, NEW = [walk(seed, 2) for seed in range(3)], walk(7, 3.5)
 TRUTH, FEET = NEW.positions(), MARKERS[-2:]
+TOES = numbers(NEW, ["LeftFoot_End", "RightFoot_End"])
 
 
 @pytest.fixture(scope="module")
@@ -188,7 +193,7 @@ def test_tracking_beats_the_best_training_pose(style, clip):
 def test_the_live_tracker_gives_the_same_poses(style):
     markers, tracker = dropping_markers(NEW[:25], MARKERS), style.tracker(MARKERS)
     live = mocap.concatenate(tracker.step(frame).motion for frame in markers)
-    np.testing.assert_allclose(live.positions(), style.track(markers, MARKERS).motion.positions())
+    np.testing.assert_allclose(live.positions(), style.track(markers, MARKERS, smooth=False).motion.positions())
 
 
 def test_tracking_survives_a_blackout_and_a_cut(style):
@@ -212,6 +217,98 @@ def test_markers_in_other_units_get_a_warning(style):
         style.track(10 * TRUTH[:3, numbers(NEW, MARKERS)], MARKERS)
 
 
+def test_smoothing_spares_a_limb_the_jump_when_its_marker_returns(style):
+    turns = NEW.rotations.copy()  # the arm drifts out to the side, which the style never does
+    turns[:, 6] = Rotation.from_rotvec(np.linspace(0, 0.5, len(NEW))[:, None] * [0, 0, 1]).as_matrix() @ turns[:, 6]
+    truth, hand = replace(NEW, rotations=turns).positions(), SKELETON.index("LeftHand")
+    markers = truth[:, numbers(NEW, MARKERS)]
+    markers[50:80, 2] = np.nan
+    live, smooth = (style.track(markers, MARKERS, smooth=own).motion.positions()[:, hand] for own in (False, True))
+    jumps = [np.linalg.norm(np.diff(own - truth[:, hand], axis=0), axis=1).max() for own in (live, smooth)]
+    assert jumps[1] < 0.5 * jumps[0]
+
+
+@pytest.mark.parametrize("treadmill", [False, True])
+def test_planted_toes_slide_less_than_in_live_tracking(style, treadmill):
+    belt = treadmill * np.linspace(0, TRUTH[-1, 0] - TRUTH[0, 0], len(NEW))[:, None] * [1, 0, 1]
+    markers = (TRUTH - belt)[:, numbers(NEW, MARKERS)] + np.random.default_rng(0).normal(size=(len(NEW), 6, 3)) / 2
+    live, planted = (style.track(markers, MARKERS, noise=0.5, smooth=own).motion.positions() for own in (False, True))
+    assert sliding(planted + belt, TRUTH, TOES) < 0.5 * sliding(live + belt, TRUTH, TOES)
+
+
+def test_calibration_learns_another_actor_in_any_units_and_axes(style, tmp_path):
+    offsets = SKELETON.offsets * 1.08
+    offsets[numbers(NEW, ["LeftForeArm", "RightForeArm"])] *= 1.1
+    actor = mocap.retarget(NEW, replace(SKELETON, offsets=offsets))
+    truth, markers = actor.positions(), on_skin(actor, MARKERS, 3, 10)
+    with warnings.catch_warnings(action="ignore"):
+        plain = joint_error(style.track(markers, MARKERS).motion.positions(), truth)
+    theirs = 10 * np.roll(markers, 1, -1) + [0, 0, 400]  # in millimetres, with Z up, on a platform
+    save(style.calibrate(theirs, MARKERS), tmp_path / "actor.gplvm")
+    fitted = load(tmp_path / "actor.gplvm")
+    found = fitted.track(theirs, MARKERS).motion.positions()
+    assert (fitted.up_, style.markers_) == (2, None)
+    assert joint_error(np.roll(found - [0, 0, 400], -1, -1) / 10, truth) < 0.6 * plain
+
+
+@pytest.mark.slow
+def test_named_markers_share_bones_and_predict_each_other(style, run):
+    pairs = {"LASI": "Hips", "RASI": "Hips", "SACR": "Hips", "LFHD": "Head", "RFHD": "Head", "STRN": "Chest"}
+    limbs = {"THI": "UpLeg", "TIB": "Leg", "HEE": "Foot", "ANK": "Foot", "ELB": "ForeArm", "FIN": "Hand"}
+    pairs |= {side[0] + name: side + joint for side in ("Left", "Right") for name, joint in limbs.items()}
+    points = on_skin(NEW, list(pairs.values()), 3, 10)
+    mocap.write_markers(mocap.Markers(np.hstack([points, points[:, :1]]), [*pairs, "wand"], 30, "cm"), "take.trc")
+    save(style, "style.gplvm")
+    assert "wand" in run("mocap track style.gplvm take.trc -o a.bvh")[1]
+    assert joint_error(mocap.read("a.bvh").positions(), TRUTH) < 5
+    assert run("mocap calibrate style.gplvm take.trc --joints wand= -o actor.gplvm")[0] == 0
+    fitted, gappy = load("actor.gplvm"), points.copy()
+    assert dict(zip(fitted.markers_.names, fitted.markers_.joints, strict=True)) == pairs
+    gappy[:, ::4] = np.nan
+    assert joint_error(fitted.track(gappy).markers[:, ::4], points[:, ::4]) < 1.5
+
+
+def test_between_poses_a_stride_apart_it_steps_where_straight_lines_glide(style):
+    found = style.generate(32 / 30, NEW[:11], NEW[42:], random_state=0).motion.positions()
+    np.testing.assert_allclose(found[[0, -1]], TRUTH[[10, 42]], atol=1e-4)
+    assert joint_error(found, TRUTH[10:43]) < 0.4 * joint_error(np.linspace(*TRUTH[[10, 42]], 33), TRUTH[10:43])
+
+
+def test_a_figure_of_eight_is_walked_with_planted_feet(style):
+    angles = np.linspace(0, 2 * np.pi, 2000)
+    path = 480 * np.column_stack([np.sin(angles), np.sin(2 * angles) / 2])
+    motion = style.generate(30, path=path, random_state=0).motion
+    found = motion.positions()
+    distances = cdist(found[:, 0, ::2], path)
+    assert len(motion) == 901
+    assert max(distances.min(0).max(), distances.min(1).max()) < 10
+    assert sliding(found, found, TOES) < 0.05 * np.linalg.norm(np.diff(found[:, 0], axis=0), axis=1).mean()
+    assert jerk(found) < 2 * jerk(TRUTH)
+    np.testing.assert_allclose(bones(motion), bones(NEW[0]).repeat(901, 0))
+
+
+def test_free_motion_neither_freezes_nor_repeats(style):
+    one, again, other = (style.generate(20, fps=60, random_state=seed).motion for seed in (0, 0, 1))
+    np.testing.assert_equal(one.rotations, again.rotations)
+    assert np.abs(one.rotations - other.rotations).max() > 0.1
+    body = style.body_
+    features, learnt = encode(body, one[::2]), np.concatenate([encode(body, clip) for clip in CLIPS])
+    assert np.linalg.norm(features[:600].reshape(10, 60, -1).std(1), axis=1).min() > 0.7 * np.linalg.norm(learnt.std(0))
+    assert set(cdist(features, learnt).argmin(1) // 60) == {0, 1, 2}
+
+
+def test_a_way_that_is_too_long_for_the_time_gets_a_warning(style):
+    with pytest.warns(UserWarning, match="Give it about"):
+        style.generate(1, path=[[0, 0], [900, 0]])
+
+
+def test_whole_poses_as_keys_are_met_with_steps_between(style):
+    found = style.keyframe({frame / 30: NEW[frame] for frame in (0, 30, 95)}).motion.positions()
+    np.testing.assert_allclose(found[[0, 30, 95]], TRUTH[[0, 30, 95]], atol=1e-4)
+    lines = np.apply_along_axis(lambda values: np.interp(range(96), [0, 30, 95], values), 0, TRUTH[[0, 30, 95]])
+    assert joint_error(found, TRUTH[:96]) < 0.4 * joint_error(lines, TRUTH[:96])
+
+
 def test_keyframes_are_met_and_beat_straight_lines_between_true_poses(style):
     keyed = range(0, 73, 8)
     motion = style.keyframe({frame / 30: handles(NEW, frame, MARKERS) for frame in keyed}).motion
@@ -230,6 +327,7 @@ def test_a_blend_stoops_steadily_and_can_be_saved(style, tmp_path):
     assert heights[0] == style.pose(targets).motion.positions()[0, head, 1]
     save(blends[2], tmp_path / "blend.gplvm")
     assert load(tmp_path / "blend.gplvm").pose(targets).motion.positions()[0, head, 1] == pytest.approx(heights[2])
+    assert heights[3] < blends[2].generate(2, random_state=0).motion.positions()[:, head, 1].mean() < heights[1]
     assert mocap.plot.latent(blends[3], blends[3].pose(targets)).images
 
 
@@ -254,6 +352,14 @@ def test_the_map_shows_the_path_over_the_uncertainty_with_figures(style):
         (lambda s: s.track(np.full((5, 6, 3), np.nan), MARKERS), "Every marker is lost"),
         (lambda s: s.tracker(["Head", "Head"]), "more than once"),
         (lambda s: s.keyframe({0: {"Head": (0, 0, 0)}}), "two or more times"),
+        (lambda s: s.keyframe({0: NEW, 0.001: NEW}), "in one frame"),
+        (lambda s: s.generate(-1), "positive length of time"),
+        (lambda s: s.generate(1, path=[[0, 0]] * 2), "different points"),
+        (lambda s: s.generate(1, path=[0, 1]), "rows of finite"),
+        (lambda s: s.track(TRUTH), "Give joints"),
+        (lambda s: s.calibrate(TRUTH), "have no names"),
+        (lambda s: s.calibrate(TRUTH[:, :2], ["Hips", "Spine"]), "three markers or more"),
+        (lambda s: s.calibrate(TRUTH[:, :3] * [[1], [1], [np.nan]], MARKERS[:3]), "'LeftHand' is never seen"),
         (lambda s: s.blend(s, 2), "from 0 to 1"),
         (lambda s: mocap.plot.latent(s, dims=(0, 9)), "two different dimensions"),
         (lambda _: mocap.StyleModel().fit(["walk.bvh"]), "list of clips"),

@@ -61,6 +61,14 @@ def encode(body: Body, motion: Motion) -> np.ndarray:
     return np.column_stack([body.axes[2] @ rotations[:, base], height, 0 * height, 0 * height, joints])
 
 
+def stances(body: Body, motion: Motion) -> tuple[np.ndarray, np.ndarray]:
+    """What the features leave out: places on the ground, as complex numbers in body sizes, and headings."""
+    facing, at = forward(np, motion.skeleton.parents, motion.rotations, motion.translations)
+    yaws = facing[:, -len(body.bones)] @ decode(np, body, encode(body, motion)).rotations[:, 0].mT
+    ground = body.axes[0] + 1j * body.axes[1]
+    return at[:, -len(body.bones)] @ ground / body.size, np.unwrap(np.angle(yaws @ body.axes[0] @ ground))
+
+
 def decode(xp: ModuleType, body: Body, features: Array) -> Pose:
     """The pose that is nearest to any features, such as an average of others."""
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,18 +23,46 @@ _MOST_FRAMES = 10**6
 Places = dict[str, tuple[np.ndarray, np.ndarray]]
 
 
-def no_targets(body: Body) -> Targets:
+class Rig(NamedTuple):
+    """Where markers go among the solver's targets."""
+
+    slots: np.ndarray  # (M,), negative for one that moves nothing
+    layers: np.ndarray  # (M,)
+    offsets: np.ndarray  # (M, 3)
+
+    @classmethod
+    def of(cls, slots: np.ndarray, offsets: np.ndarray) -> "Rig":
+        earlier = np.tril(slots[:, None] == slots, -1).sum(1)
+        return cls(slots, earlier + (earlier > 0), offsets)
+
+    def targets(self, body: Body, markers: np.ndarray, slack: float) -> Targets:
+        # Each number of layers is compiled anew, so there are few.
+        targets = no_targets(body, 8 * (int(self.layers.max()) // 8 + 1) if self.layers.any() else 2)
+        seen = ~np.isnan(markers[:, 0]) & (self.slots >= 0)
+        held = self.layers[seen], self.slots[seen]
+        targets.points[held], targets.offsets[held] = markers[seen], self.offsets[seen]
+        targets.grips[held] = np.eye(3) / slack
+        return targets
+
+    def markers(self, orientations: Any, positions: Any, base: int = 0) -> np.ndarray:
+        """Where the markers are on some poses, in which the body starts at the joint `base`."""
+        joints = self.slots + base
+        return positions[..., joints, :] + (orientations[..., joints, :, :] @ self.offsets[..., None])[..., 0]
+
+
+def no_targets(body: Body, layers: int = 2) -> Targets:
     n_joints = len(body.bones)
-    return Targets(*(np.zeros(shape) for shape in [(2, n_joints, 3), (2, n_joints, 3, 3), (n_joints, 3, 3), n_joints]))
+    shapes = [(layers, n_joints, 3), (layers, n_joints, 3), (layers, n_joints, 3, 3), (n_joints, 3, 3), (n_joints,)]
+    return Targets(*map(np.zeros, shapes))
 
 
-def slots(skeleton: Skeleton, body: Body, names: Iterable[str]) -> np.ndarray:
+def slots(skeleton: Skeleton, body: Body, names: Iterable[str], *, repeats: bool = False) -> np.ndarray:
     """Each named joint's number in the body."""
     base, names = len(skeleton.parents) - len(body.bones), list(names)
     numbers = np.array([skeleton.index(name) for name in names], int) - base
     for name, number in zip(names, numbers, strict=True):
-        if names.count(name) > 1:
-            raise ValueError(f"The joint {name!r} is given more than once. Give each joint one marker.")
+        if names.count(name) > 1 and not repeats:
+            raise ValueError(f"The joint {name!r} is given more than once. Give each joint one marker, or calibrate.")
         if number < 0:
             warnings.warn(
                 f"{name!r} only places the body in the scene, so its target moves nothing. "
@@ -46,7 +74,7 @@ def slots(skeleton: Skeleton, body: Body, names: Iterable[str]) -> np.ndarray:
 
 def places(targets: Mapping[str, ArrayLike], camera: ArrayLike | None, body: Body) -> Places:
     """For each target, a point that meets it and the projection of a miss onto the directions that count."""
-    matrix = None if camera is None else _numbers(camera)
+    matrix = None if camera is None else as_numbers(camera)
     if matrix is not None and not (
         matrix.shape == (3, 4) and np.isfinite(matrix).all() and np.linalg.matrix_rank(matrix) == 3
     ):
@@ -56,7 +84,7 @@ def places(targets: Mapping[str, ArrayLike], camera: ArrayLike | None, body: Bod
 
 def _allowed(name: str, point: ArrayLike, camera: np.ndarray | None, body: Body) -> tuple[np.ndarray, np.ndarray]:
     """A point in an image is met anywhere along its ray, which is where two planes cross."""
-    values = _numbers(point)
+    values = as_numbers(point)
     if values.shape not in [(3,), (2,)] or not (np.abs(values) < _FARTHEST * max(body.size, 1)).all():
         raise ValueError(f"The target of {name!r} is {point!r}. Give finite (x, y, z) within the scene.")
     if len(values) == 3:
@@ -71,7 +99,7 @@ def _allowed(name: str, point: ArrayLike, camera: np.ndarray | None, body: Body)
 def rotations(orientations: Mapping[str, Any] | None) -> dict[str, np.ndarray]:
     matrices = {}
     for name, given in _by_joint("orientations", orientations).items():
-        matrix = matrices[name] = given.as_matrix() if isinstance(given, Rotation) else _numbers(given)
+        matrix = matrices[name] = given.as_matrix() if isinstance(given, Rotation) else as_numbers(given)
         if not (
             matrix.shape == (3, 3)
             and np.allclose(matrix @ matrix.T, np.eye(3), atol=1e-2)
@@ -94,7 +122,7 @@ def gathered(
         if name not in points and name not in turns:
             skeleton.index(name)
             raise ValueError(f"weights names {name!r}, which has no target. Give it one, or leave it out.")
-        if _numbers(weight).shape or not 0 <= _numbers(weight) <= 100:
+        if as_numbers(weight).shape or not 0 <= as_numbers(weight) <= 100:
             raise ValueError(f"The weight of {name!r} is {weight!r}. Give a number from 0 to 100; the default is 1.")
     targets = no_targets(body)
     for slot, (name, (point, projection)) in zip(slots(skeleton, body, points), points.items(), strict=True):
@@ -107,27 +135,32 @@ def gathered(
     return targets
 
 
-def checked_markers(markers: ArrayLike, joints: pd.Index, body: Body, *, one_frame: bool) -> np.ndarray:
+def checked_markers(markers: ArrayLike, joints: pd.Index, body: Body | None, *, one_frame: bool) -> np.ndarray:
     """Markers as floats. One that lacks any coordinate is lost."""
     if isinstance(markers, Markers):
         raise TypeError("Give markers.positions[:, chosen], with a column for each joint, and fps=markers.fps.")
     named = isinstance(markers, pd.DataFrame) and set(markers.index) == set(joints)
-    points = _numbers(pd.DataFrame(markers).loc[joints] if named else markers)
+    points = as_numbers(pd.DataFrame(markers).loc[joints] if named else markers)
     if points.shape[-2:] != (len(joints), 3) or points.ndim != 3 - one_frame:
         raise ValueError(
             f"The markers have shape {points.shape}. Give numbers of shape ({'frames, ' * (not one_frame)}"
             f"{len(joints)}, 3): x, y and z for each of the joints, with NaN where one is lost."
         )
-    for index in np.argwhere(np.abs(points) > _FARTHEST * max(body.size, 1))[:1].tolist():
+    for index in np.argwhere(np.abs(points) > _FARTHEST * (max(body.size, 1) if body else 1e3))[:1].tolist():
         raise ValueError(f"The markers hold {points[tuple(index)]:g} at {index}. Use NaN where one is lost.")
     return np.where(np.isnan(points).any(-1, keepdims=True), np.nan, points)
 
 
-def paths(keys: Mapping[float, Mapping[str, ArrayLike]], fps: float, body: Body) -> tuple[np.ndarray, list[str]]:
-    """The markers that pass through keyed targets, and their joints."""
-    times = _numbers(list(keys) if isinstance(keys, Mapping) else [])
+def key_times(keys: Mapping[float, Any], fps: float) -> np.ndarray:
+    times = as_numbers(list(keys) if isinstance(keys, Mapping) else [])
     if times.ndim != 1 or len(np.unique(times)) < 2 or not np.ptp(times) * fps < _MOST_FRAMES:
         raise ValueError("Give targets at two or more times in seconds, as in {0: {'head': (x, y, z)}, 1.5: {...}}.")
+    return times
+
+
+def paths(keys: Mapping[float, Mapping[str, ArrayLike]], fps: float, body: Body) -> tuple[np.ndarray, list[str]]:
+    """The markers that pass through keyed targets, and their joints."""
+    times = key_times(keys, fps)
     keyed: dict[str, dict[float, np.ndarray]] = {}
     for time, targets in zip(times, keys.values(), strict=True):
         for name, (point, _) in places(targets, None, body).items():
@@ -151,7 +184,7 @@ def _by_joint(argument: str, given: Any) -> Mapping[str, Any]:
     return given or {}
 
 
-def _numbers(values: Any) -> np.ndarray:
+def as_numbers(values: Any) -> np.ndarray:
     """Floats, or NaN for anything else, so that the caller's own error explains."""
     try:
         return np.asarray(np.ma.asarray(values, float).filled(np.nan))

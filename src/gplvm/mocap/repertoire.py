@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from gplvm.core.arrays import Array
 from gplvm.core.posterior import Posterior
-from gplvm.mocap.features import HEIGHT, Body, Pose, decode, departure, encode, movements
+from gplvm.mocap.features import HEIGHT, Body, Pose, decode, departure, encode, movements, stances
 from gplvm.mocap.kinematics import forward
 from gplvm.mocap.motion import Motion
 from gplvm.mocap.skeleton import Skeleton
@@ -33,6 +33,7 @@ class Style(NamedTuple):
     missed: np.ndarray  # (1 + 3 J, 1 + 3 J), the covariance of the `departure` from the map
     moved: np.ndarray  # the same, from the mean pose
     weight: float  # its share in a blend
+    travel: np.ndarray | None = None  # (N, 3): body sizes along the ground as it faces, and radians, per second
 
     @classmethod
     def of(cls, model: DynamicalGPLVM, body: Body, motions: Sequence[Motion]) -> "Style":
@@ -47,15 +48,26 @@ class Style(NamedTuple):
         mapped = centre + model.inverse_transform(model.embedding_) @ directions
         away = (departure(body, decode(np, body, features), decode(np, body, other)) for other in (mapped, centre))
         missed, moved = (turns.T @ turns / len(turns) for turns in away)
-        return cls(model, centre, directions, missed, moved, 1.0)
+        return cls(
+            model, centre, directions, missed, moved, 1.0, np.concatenate([_travel(body, clip) for clip in motions])
+        )
 
     def resized(self, ratio: float) -> "Style":
         """The same style for a body whose size, the unit of height, is measured as 1 / `ratio` times as much."""
         stretch = np.where(np.arange(len(self.centre)) == HEIGHT, ratio, 1)
-        return self._replace(centre=self.centre * stretch, directions=self.directions * stretch)
+        travel = None if self.travel is None else self.travel * [ratio, ratio, 1]
+        return self._replace(centre=self.centre * stretch, directions=self.directions * stretch, travel=travel)
 
     def features(self, points: np.ndarray) -> np.ndarray:
         return self.centre + self.model.inverse_transform(points) @ self.directions
+
+
+def _travel(body: Body, motion: Motion) -> np.ndarray:
+    if len(motion) < 2:
+        return np.zeros((1, 3))
+    places, headings = stances(body, motion)
+    velocities = np.gradient(places) * np.exp(-1j * headings)
+    return motion.fps * np.column_stack([velocities.real, velocities.imag, np.gradient(headings)])
 
 
 @jax.tree_util.register_static

@@ -1,4 +1,4 @@
-"""What posing and tracking return."""
+"""What posing, tracking and generating return."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,12 +27,15 @@ class Result:
         Where the poses lie on the style's map. A blend has the dimensions of each of its styles in turn.
     angle_misses : Series or None
         From `pose`, the radians left to each orientation.
+    markers : ndarray of shape (frames, markers, 3) or None
+        From tracking, where the poses put the markers, whether they were seen or lost.
     """
 
     motion: Motion
     misses: Any
     latent: np.ndarray
     angle_misses: Any = None
+    markers: Any = None
 
 
 def motion_of(

@@ -62,7 +62,8 @@ def align(body: Body, rotations: np.ndarray, positions: np.ndarray, targets: Tar
     """
     held, turned = np.nonzero(targets.grips.any((2, 3))), np.flatnonzero(targets.rotation_grips)
     # An orientation is three directions, which turn with the body but do not travel with it.
-    vectors = np.hstack([positions[:, held[1]], *rotations[:, turned].transpose(3, 0, 1, 2)])
+    points = positions[:, held[1]] + (rotations[:, held[1]] @ targets.offsets[held][..., None])[..., 0]
+    vectors = np.hstack([points, *rotations[:, turned].transpose(3, 0, 1, 2)])
     wanted = np.vstack([targets.points[held], *targets.rotations[turned].transpose(2, 0, 1)])
     turn_grips = _LEVER * np.tile(targets.rotation_grips[turned], 3)[:, None, None] * np.eye(3)
     grips, travels = np.vstack([targets.grips[held], turn_grips]), np.arange(len(wanted)) < len(held[1])

@@ -25,11 +25,13 @@ class Targets(NamedTuple):
     """A slot for every joint, so that one compiled solver serves any set of targets.
 
     A miss of d costs sqrt(1 + |grip d|^2). That pulls with a bounded force, so a target out of reach cannot
-    tear the pose apart. Each joint has two points: the user's, and its place in the starting pose.
+    tear the pose apart. Each joint has two points or more: the user's, its place in the starting pose or
+    on the floor, and any further markers on its bone.
     """
 
-    points: Array  # (2, J, 3)
-    grips: Array  # (2, J, 3, 3)
+    points: Array  # (S, J, 3)
+    offsets: Array  # (S, J, 3), in the joint's frame
+    grips: Array  # (S, J, 3, 3)
     rotations: Array  # (J, 3, 3)
     rotation_grips: Array  # (J,)
 
@@ -95,16 +97,20 @@ def linearised(repertoire: Repertoire, x: Array) -> tuple[Array, Array, Array, A
 def _misfit(repertoire: Repertoire, targets: Targets, x: Array) -> Local:
     """The cost of missing the targets, with the curvature of iteratively reweighted least squares."""
     _, orientations, positions, turning, moving = linearised(repertoire, x)
-    misses = jnp.einsum("sjab,sjb->sja", targets.grips, positions - targets.points)
+    arms = (orientations * targets.offsets[..., None, :]).sum(-1)
+    misses = (targets.grips * (positions + arms - targets.points)[..., None, :]).sum(-1)
     costs = jnp.sqrt(1 + (misses**2).sum(-1))
-    forces = jnp.einsum("sjab,sja->jb", targets.grips, misses / costs[..., None])
-    stiffness = (targets.grips.mT @ targets.grips / costs[..., None, None]).sum(0)
+    # How each miss changes as its joint moves and turns.
+    levers = jnp.concatenate([targets.grips, jnp.cross(arms[..., None, :], targets.grips)], -1)
+    forces = (levers * (misses / costs[..., None])[..., None]).sum((0, 2))
+    stiffness = jnp.einsum("sjab,sjac->jbc", levers, levers / costs[..., None, None])
     grip = targets.rotation_grips**2
     twists = jnp.sqrt(1 + grip * ((orientations - targets.rotations) ** 2).sum((1, 2)) / 2)
     torques = (grip / twists)[:, None] * axial(orientations @ targets.rotations.mT)
-    rates = jnp.concatenate([moving, turning]).reshape(-1, len(x))
-    weighted = jnp.concatenate([stiffness @ moving, (grip / twists)[:, None, None] * turning]).reshape(-1, len(x))
-    return Local(costs.sum() + twists.sum(), jnp.append(forces, torques) @ rates, rates.T @ weighted)
+    stiffness += (grip / twists)[:, None, None] * np.diag([0.0, 0, 0, 1, 1, 1])
+    by_joint = jnp.concatenate([moving, turning], 1)
+    rates, weighted = by_joint.reshape(-1, len(x)), (stiffness @ by_joint).reshape(-1, len(x))
+    return Local(costs.sum() + twists.sum(), forces.at[:, 3:].add(torques).ravel() @ rates, rates.T @ weighted)
 
 
 def _oddness(repertoire: Repertoire, x: Array) -> Local:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 from numbers import Real
 from typing import Any, Self
 
@@ -10,15 +11,19 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, check_random_state
 
-from gplvm.mocap import handles
+from gplvm.mocap import calibration, generating, handles
 from gplvm.mocap.features import Body
-from gplvm.mocap.motion import Motion, checked_rate, up_axis
+from gplvm.mocap.flow import Flow
+from gplvm.mocap.marker_sets import MarkerSet, matched
+from gplvm.mocap.markers import Markers
+from gplvm.mocap.motion import Motion, checked_rate, concatenate, up_axis
 from gplvm.mocap.repertoire import Keys, Repertoire, Style, assemble
 from gplvm.mocap.results import Result, motion_of
+from gplvm.mocap.routes import waypoints
 from gplvm.mocap.search import search, stay_near
-from gplvm.mocap.skeleton import require_same
+from gplvm.mocap.skeleton import require_same, unique_names
 from gplvm.mocap.tracking import Replay, Tracker
 from gplvm.models.dynamical import DynamicalGPLVM
 
@@ -45,7 +50,11 @@ class StyleModel(BaseEstimator):
         The axis that points up.
     models_ : list of DynamicalGPLVM
         One, or in a blend one for each style. Clips are fitted at about 30 frames/s.
+    markers_ : MarkerSet or None
+        After `calibrate`, the markers' `names`, `joints`, `offsets` in those joints' frames, and `noise`.
     """
+
+    markers_: MarkerSet | None = None
 
     def __init__(
         self,
@@ -81,7 +90,8 @@ class StyleModel(BaseEstimator):
         body = Body.of(clips, up_axis(clips) if up is None else int(up))
         self.styles_: tuple[Style, ...] = (Style.of(DynamicalGPLVM(standardize="learn", **options), body, clips),)
         self.body_, self.skeleton_, self.fps_ = body, clips[0].skeleton, clips[0].fps
-        self.__dict__.pop("_assembled", None)
+        for earlier in ("_assembled", "_flow", "markers_"):
+            self.__dict__.pop(earlier, None)
         return self
 
     @property
@@ -125,12 +135,8 @@ class StyleModel(BaseEstimator):
         skeleton, body = self.skeleton_, self.body_
         places, rotations = handles.places(targets, camera, body), handles.rotations(orientations)
         wanted = handles.gathered(skeleton, body, places, rotations, weights)
-        if start is not None:
-            start = start.motion if isinstance(start, Result) else start
-            if not isinstance(start, Motion):
-                raise TypeError("start must be a Motion, or the result of an earlier pose.")
-            require_same([skeleton, start.skeleton], ["the style", "the start"])
-            wanted = stay_near(body, start[-1], wanted)
+        if clip := self._clip(start, "start"):
+            wanted = stay_near(body, clip[-1], wanted)
         solution, _ = search(repertoire, keys, wanted)
         motion, latent = motion_of(skeleton, repertoire, [solution], self.fps_)
         at, facing = motion.positions()[0], motion.orientations()[0]
@@ -145,43 +151,161 @@ class StyleModel(BaseEstimator):
         Parameters
         ----------
         joints : list of str
-            The joint that each marker is at.
+            The joint that each marker is at. After `calibrate`, its name or the joint that it is on.
         fps : float, optional
             The markers' frame rate. By default `fps_`.
         noise : float, optional
             The standard deviation of their errors, in the clips' units. By default a thousandth of the body's
-            size. More gives smoother motion, which follows them less closely.
+            size, or what `calibrate` found. More gives smoother motion, which follows them less closely.
         """
-        return Tracker(*self._assembled, self.skeleton_, joints, self._rate(fps), noise)
+        return Tracker(*self._assembled, self.skeleton_, joints, self._rate(fps), noise, self.markers_)
 
     def track(
-        self, markers: ArrayLike, joints: Sequence[str], *, fps: float | None = None, noise: float | None = None
+        self,
+        markers: ArrayLike | Markers,
+        joints: Sequence[str] | None = None,
+        *,
+        fps: float | None = None,
+        noise: float | None = None,
+        smooth: bool = True,
     ) -> Result:
-        """Whole-body motion from (frames, len(joints), 3) markers, with NaN where one is lost.
+        """Whole-body motion from markers. Any frames before the first marker take the first pose.
 
-        The other arguments are those of `tracker`. So is the result, except that any frames before the
-        first marker take the first pose.
+        Parameters
+        ----------
+        markers : array-like of shape (frames, len(joints), 3), or Markers
+            NaN where one is lost. A calibrated style picks its own from a Markers, by name.
+        joints, fps, noise
+            As in `tracker`. After `calibrate`, the joints are by default those of all its markers.
+        smooth : bool
+            Use later frames too, and keep planted toes from sliding on the floor or a treadmill.
+            Otherwise the poses are those of `tracker`.
         """
-        return Replay(*self._assembled, self.skeleton_, joints, self._rate(fps), noise).run(markers)
+        if isinstance(markers, Markers):
+            fps, known = markers.fps if fps is None else fps, self.markers_.names if self.markers_ else markers.names
+            columns = [n for n, name in enumerate(markers.names) if joints is not None or name in known]
+            if not columns:
+                raise ValueError(
+                    f"None of the markers was calibrated. Calibrate with these, or give {', '.join(known)}."
+                )
+            joints = [markers.names[n] for n in columns] if joints is None else joints
+            markers = markers.positions[:, columns]
+        if joints is None and not self.markers_:
+            raise ValueError("Give joints, with the name of each marker's joint, or calibrate the style first.")
+        labels = self.markers_.names if joints is None and self.markers_ else joints
+        replay = Replay(*self._assembled, self.skeleton_, labels, self._rate(fps), noise, self.markers_)  # type: ignore[arg-type]
+        return replay.run(markers, smooth=smooth)
 
-    def keyframe(self, keys: Mapping[float, Mapping[str, ArrayLike]], *, fps: float | None = None) -> Result:
-        """Motion that passes through keyed targets, from the first key to the last.
+    def calibrate(
+        self,
+        markers: ArrayLike | Markers,
+        joints: Sequence[str | None] | Mapping[str, str | None] | None = None,
+        fps: float | None = None,
+    ) -> "StyleModel":
+        """A new style with an actor's bone lengths and posture, which knows where each marker sits on its bone.
+
+        It works in the markers' units, with their up axis and floor, all of which it finds.
+
+        Parameters
+        ----------
+        markers : Markers, or array-like of shape (frames, markers, 3)
+            A take in this style, of a stride or more, with NaN where a marker is lost.
+        joints : list or dict, optional
+            The joint whose bone carries each marker, or None to leave it out. A bone may have any number. For a
+            Markers they are proposed from the common names, and a dict by marker corrects that.
+        fps : float, optional
+            By default that of a Markers, or `fps_`.
+        """
+        check_is_fitted(self)
+        if isinstance(markers, Markers):
+            points, names, fps = markers.positions, markers.names, markers.fps if fps is None else fps
+        elif joints is None or isinstance(joints, Mapping | str):
+            raise ValueError("These markers have no names. Give a list of their joints, or give a Markers.")
+        else:
+            names = [str(name) for name in unique_names([str(joint) for joint in joints])]
+            points = handles.checked_markers(markers, pd.Index(names), None, one_frame=False)
+        bones = matched(self.skeleton_, names, joints)
+        used = [n for n, bone in enumerate(bones) if bone is not None]
+        actor = calibration.Actor(self.skeleton_, self.body_, self.styles_)
+        fitted, chosen = clone(self), ([names[n] for n in used], [str(bones[n]) for n in used])
+        actor, fitted.markers_ = calibration.calibrate(actor, points[:, used], *chosen, self._rate(fps))
+        (fitted.skeleton_, fitted.body_, fitted.styles_), fitted.fps_ = actor, self._rate(fps)
+        return fitted
+
+    def generate(
+        self,
+        seconds: float | None,
+        start: Motion | Result | None = None,
+        end: Motion | Result | None = None,
+        path: ArrayLike | None = None,
+        fps: float | None = None,
+        random_state: Any = None,
+    ) -> Result:
+        """New motion in this style: free, along a path, or between two poses.
+
+        Parameters
+        ----------
+        seconds : float or None
+            From the first frame to the last. With a path, None is the time that the style's own speed takes.
+        start, end : Motion or Result, optional
+            The motion begins with the last frame of `start`, and finishes with the first of `end`.
+        path : array-like of shape (points, 2) or (points, 3), optional
+            Points on the ground, as (x, z) if Y is up, to walk through in that time. A closed path is gone round as
+            many whole times as best suits the style's speed.
+        fps : float, optional
+            By default `fps_`.
+        random_state : int, RandomState or None
+
+        Returns
+        -------
+        Result
+            It has no targets, so `misses` has no columns.
+        """
+        repertoire = self._assembled[0]
+        ends = self._clip(start, "start"), self._clip(end, "end")
+        places = None if path is None else waypoints(path, self.body_)
+        request, rng = generating.Request(seconds, *ends, places, self._rate(fps)), check_random_state(random_state)
+        motion, latent = generating.generate(self.skeleton_, repertoire, self._flow, request, rng)
+        return Result(motion, np.zeros((len(motion), 0)), latent)
+
+    def keyframe(
+        self, keys: Mapping[float, Mapping[str, ArrayLike] | Motion | Result], *, fps: float | None = None
+    ) -> Result:
+        """Motion that passes through keyed targets or poses, from the first key to the last.
 
         Parameters
         ----------
         keys : dict
             For each time in seconds, the (x, y, z) of some joints. Each joint follows a smooth path through its
             own keys, which never overshoots them, and waits at its first and last.
+            A key may instead be a whole pose: the first frame of a clip. Then any other key is first posed, and
+            `generate` moves from each pose to the next, taking steps as it needs.
         fps : float, optional
             By default `fps_`.
 
         Returns
         -------
         Result
-            As from `track`, with the joints in order of first mention.
+            As from `track`, with the joints in order of first mention, or with whole poses as from `generate`.
         """
         check_is_fitted(self)
-        return self.track(*handles.paths(keys, self._rate(fps), self.body_), fps=fps)
+        rate, times = self._rate(fps), handles.key_times(keys, self._rate(fps))
+        targets = {time: key for time, key in keys.items() if not isinstance(key, Motion | Result)}
+        if len(targets) == len(keys):
+            markers, joints = handles.paths(targets, rate, self.body_)
+            return Replay(*self._assembled, self.skeleton_, joints, rate, None, None).run(markers, smooth=True)
+        frames = np.round((times - times.min()) * rate).astype(int)
+        if len(set(frames)) < len(frames):
+            raise ValueError(f"Two keys fall in one frame at {rate:g} frames/s. Move them apart, or raise fps.")
+        clips = [self.pose(key) if isinstance(key, Mapping) else key for key in keys.values()]
+        poses = {
+            frame: (clip.motion if isinstance(clip, Result) else clip)[0]
+            for frame, clip in zip(frames, clips, strict=True)
+        }
+        parts = [self.generate((b - a) / rate, poses[a], poses[b], None, rate, 0) for a, b in pairwise(sorted(poses))]
+        motion = concatenate([parts[0].motion[0], *(part.motion[1:] for part in parts)])
+        latent = np.vstack([parts[0].latent[:1], *(part.latent[1:] for part in parts)])
+        return Result(motion, np.zeros((len(motion), 0)), latent)
 
     def blend(self, other: "StyleModel", share: float = 0.5) -> "StyleModel":
         """A new style between this one, at a `share` of 0, and another of the same skeleton, at 1."""
@@ -199,12 +323,26 @@ class StyleModel(BaseEstimator):
         mixed = clone(self)
         mixed.styles_ = tuple(style._replace(weight=style.weight * float(part)) for style, part in parts if part)
         mixed.body_, mixed.skeleton_, mixed.fps_ = self.body_, self.skeleton_, self.fps_
+        if self.markers_:
+            mixed.markers_ = self.markers_
         return mixed
 
     @cached_property
     def _assembled(self) -> tuple[Repertoire, Keys]:
         check_is_fitted(self)
         return assemble(self.skeleton_, self.body_, self.styles_)
+
+    @cached_property
+    def _flow(self) -> Flow:
+        return Flow.of(self.skeleton_, self._assembled[0], self.styles_)
+
+    def _clip(self, given: Motion | Result | None, name: str) -> Motion | None:
+        clip = given.motion if isinstance(given, Result) else given
+        if clip is not None:
+            if not isinstance(clip, Motion):
+                raise TypeError(f"{name} must be a Motion, or the result of an earlier pose.")
+            require_same([self.skeleton_, clip.skeleton], ["the style", f"the {name}"])
+        return clip
 
     def _rate(self, fps: float | None) -> float:
         return self.fps_ if fps is None else checked_rate(fps)

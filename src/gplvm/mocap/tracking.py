@@ -1,12 +1,13 @@
 """Following markers through time, by a Kalman filter whose update is the pose solver.
 
 The state is the solver's unknowns and their rates of change. The latent points keep the dynamics that the style
-learnt, so a limb whose marker is lost goes on with its stride.
+learnt, so a limb whose marker is lost goes on with its stride. A recorded take is then smoothed backwards.
 """
 
 import warnings
 from collections.abc import Sequence
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,19 +15,23 @@ from numpy.typing import ArrayLike
 
 from gplvm.core.linalg import invert
 from gplvm.core.priors.state_space import state_space
-from gplvm.mocap import handles
+from gplvm.mocap import feet, handles
+from gplvm.mocap.kinematics import forward
+from gplvm.mocap.marker_sets import MarkerSet
 from gplvm.mocap.repertoire import Keys, Repertoire
 from gplvm.mocap.results import Result, motion_of
 from gplvm.mocap.search import search
 from gplvm.mocap.skeleton import Skeleton
-from gplvm.mocap.solver import Solution, Targets, solve
-from gplvm.runtime.compiling import compiled_for_loops
+from gplvm.mocap.solver import Solution, Targets, linearised, solve
+from gplvm.runtime.compiling import compiled, compiled_for_loops
 
 _MOST_STEPS = 8
 _DEPARTURE_RATES = [12.0], [10.0]  # the decay and frequency, per second, with which a pose returns to the map
 _AGILITY = 0.5, 0.5, 1.0  # how much the stance's speeds change in a second, in body sizes and radians per second
 _DRAG = 0.5  # per second
 _ASTRAY = 0.05  # of the body's size: a mean miss at which the filter may have lost its way
+_LAG = 1.5  # seconds of later frames that smoothing always has
+_PLANTED = 0.002  # of the body's size: the slack of a planted toe
 
 
 class Tracker:
@@ -40,13 +45,17 @@ class Tracker:
         joints: Sequence[str],
         fps: float,
         noise: float | None,
+        marker_set: MarkerSet | None,
     ) -> None:
         if noise is not None and not (isinstance(noise, Real) and 0 <= float(noise) < np.inf):
             raise ValueError(f"noise is {noise!r}. Give the markers' standard deviation, in the clips' units.")
         if isinstance(joints, str) or not len(joints):
             raise ValueError(f"joints is {joints!r}. Give a list with the name of each marker's joint.")
         self._repertoire, self._keys, self._skeleton, self._fps = repertoire, keys, skeleton, fps
-        self._joints, self._slots = pd.Index(joints), handles.slots(skeleton, repertoire.body, joints)
+        bones, offsets = marker_set.chosen(joints) if marker_set else (joints, np.zeros((len(joints), 3)))
+        slots = handles.slots(skeleton, repertoire.body, bones, repeats=bool(marker_set))
+        self._joints, self._rig = pd.Index(joints), handles.Rig.of(slots, offsets)
+        noise = marker_set.noise if marker_set and noise is None else noise
         self._slack = max(noise or 0, handles.SLACK * repertoire.body.size)
         self._dynamics = _dynamics(repertoire, 1 / fps)
         self._belief: tuple[np.ndarray, np.ndarray] | None = None
@@ -54,50 +63,106 @@ class Tracker:
     def step(self, frame: ArrayLike) -> Result:
         """The pose in the next frame, from markers of shape (len(joints), 3) with NaN where one is lost."""
         markers = handles.checked_markers(frame, self._joints, self._repertoire.body, one_frame=True)
-        result = self._result([self._advance(markers)], markers[None])
-        return Result(result.motion, pd.Series(result.misses[0], self._joints), result.latent)
+        result = self._result([self._advance(markers)[0]], markers[None])
+        return Result(result.motion, pd.Series(result.misses[0], self._joints), result.latent, markers=result.markers)
 
     def _result(self, solutions: list[Solution], markers: np.ndarray) -> Result:
         motion, latent = motion_of(self._skeleton, self._repertoire, solutions, self._fps)
-        numbers = self._slots + len(self._skeleton.parents) - len(self._repertoire.body.bones)
-        return Result(motion, np.linalg.norm(motion.positions()[:, numbers] - markers, axis=-1), latent)
+        base = len(self._skeleton.parents) - len(self._repertoire.body.bones)
+        placed = self._rig.markers(*forward(np, self._skeleton.parents, motion.rotations, motion.translations), base)
+        return Result(motion, np.linalg.norm(placed - markers, axis=-1), latent, markers=placed)
 
-    def _advance(self, markers: np.ndarray) -> Solution:
-        body, seen = self._repertoire.body, ~np.isnan(markers[:, 0]) & (self._slots >= 0)
-        targets, slots = handles.no_targets(body), self._slots[seen]
-        targets.points[0, slots], targets.grips[0, slots] = markers[seen], np.eye(3) / self._slack
+    def _advance(self, markers: np.ndarray, floor: tuple | None = None) -> tuple[Solution, bool]:
+        """The next pose, and whether it was found afresh. `floor` has the points and grips of planted joints."""
+        body, seen = self._repertoire.body, ~np.isnan(markers[:, 0]) & (self._rig.slots >= 0)
+        targets = self._rig.targets(body, markers, self._slack)
+        if floor is not None:
+            targets.points[1], targets.grips[1] = floor[0], floor[1][:, None, None] * np.diag(1 - body.axes[2])
 
         def miss(solution: Solution) -> float:
-            return np.linalg.norm(solution.positions[slots] - markers[seen], axis=1).sum() / max(len(slots), 1)
+            misses = self._rig.markers(solution.orientations, solution.positions) - markers
+            return np.linalg.norm(misses[seen], axis=1).sum() / max(seen.sum(), 1)
 
         if self._belief is None:
             solution, precision = search(self._repertoire, self._keys, targets)
-            self._belief = _first_belief(solution, precision) if len(slots) else None
-            return solution
+            self._belief = _first_belief(solution, precision) if seen.any() else None
+            return solution, True
         solution, self._belief = _update(self._repertoire, self._dynamics, self._belief, targets)
         if miss(solution) > _ASTRAY * body.size + 2 * self._slack:
             fresh, precision = search(self._repertoire, self._keys, targets)
             if miss(fresh) < miss(solution) / 2:
-                solution, self._belief = fresh, _first_belief(fresh, precision)
-        return solution
+                self._belief = _first_belief(fresh, precision)
+                return fresh, True
+        return solution, False
 
 
 class Replay(Tracker):
     """A tracker for a take that is already recorded."""
 
-    def run(self, frames: ArrayLike) -> Result:
+    def run(self, frames: ArrayLike, *, smooth: bool) -> Result:
         markers = handles.checked_markers(frames, self._joints, self._repertoire.body, one_frame=False)
         if not (seen := ~np.isnan(markers).all((1, 2))).any():
             raise ValueError("Every marker is lost in every frame, so there is nothing to track.")
-        solutions = [self._advance(frame) for frame in markers[seen.argmax() :]]
+        take = markers[seen.argmax() :]
+        solutions = self._smoothed(take, [None] * len(take)) if smooth else [self._advance(own)[0] for own in take]
+        if smooth and (floors := self._floors(np.array([solution.positions for solution in solutions]))):
+            solutions = self._smoothed(take, floors)
         result = self._result(solutions[:1] * seen.argmax() + solutions, markers)
         if (miss := np.nanmean(result.misses)) > _ASTRAY * (size := self._repertoire.body.size) + 2 * self._slack:
             warnings.warn(
                 f"The markers are missed by {miss:.3g} on average, and the body is about {size:.3g} tall. Check that "
-                "they have the clips' units, up axis and floor, and that each is given its own joint.",
+                "they have the clips' units, up axis and floor, and that each is given its own joint, or calibrate.",
                 stacklevel=3,
             )
         return result
+
+    def _smoothed(self, take: np.ndarray, floors: Sequence[tuple | None]) -> list[Solution]:
+        """Filter forwards and smooth backwards, in overlapping stretches so that memory stays small."""
+        self._belief, lag = None, int(_LAG * self._fps) + 1
+        solutions: list[Solution] = []
+        pending: list[tuple[Solution, Any]] = []
+        for markers, floor in zip(take, floors, strict=True):
+            solution, afresh = self._advance(markers, floor)
+            if afresh:
+                solutions, pending = solutions + self._backwards(pending), []
+            pending.append((solution, self._belief))
+            if len(pending) == 4 * lag:
+                solutions, pending = solutions + self._backwards(pending)[:-lag], pending[-lag:]
+        return solutions + self._backwards(pending)
+
+    def _backwards(self, filtered: list[tuple[Solution, Any]]) -> list[Solution]:
+        """The smoother of Rauch, Tung and Striebel, for the means alone."""
+        if len(filtered) < 2:
+            return [solution for solution, _ in filtered]
+        (move, gained), (last, (state, _)) = self._dynamics, filtered[-1]
+        solutions = [last]
+        for solution, (mean, covariance) in filtered[-2::-1]:
+            ahead = move @ covariance
+            state = mean + ahead.T @ np.linalg.solve(ahead @ move.T + gained, state - move @ mean)
+            unknowns = state[: len(state) // 2]
+            solutions.append(Solution(unknowns, solution.cost, *_posed(self._repertoire, unknowns)))
+        return solutions[::-1]
+
+    def _floors(self, positions: np.ndarray) -> list[tuple]:
+        """For each frame, where the joints of planted toes would be if they did not slide, and their grips."""
+        body, soles = self._repertoire.body, feet.legs_and_feet(self._skeleton)[1]
+        toes = [toe - len(self._skeleton.parents) + len(body.bones) for sole in soles for toe in sole[1:]]
+        if not toes or len(positions) < 3:
+            return []
+        points = positions[:, toes] @ body.axes.T / body.size
+        carried = feet.belt(points, self._fps) * np.arange(len(points))[:, None] / self._fps
+        points[..., :2] -= np.dstack([carried.real, carried.imag])
+        planted, grips = feet.contacts(points, self._fps), np.zeros(positions.shape[:2])
+        for n, toe in enumerate(toes):
+            shift = feet.correction(feet.on_ground(points[:, [n]]), planted[:, [n]], self._fps, [])
+            positions[:, toe] += body.size * np.column_stack([shift.real, shift.imag]) @ body.axes[:2]
+        grips[:, toes] = planted / (_PLANTED * body.size)
+        return list(zip(positions, grips, strict=True)) if planted.any() else []
+
+
+@compiled
+def _posed(repertoire: Repertoire, unknowns: np.ndarray) -> tuple:
+    return linearised(repertoire, unknowns)[:3]
 
 
 def _dynamics(repertoire: Repertoire, dt: float) -> tuple[np.ndarray, np.ndarray]:

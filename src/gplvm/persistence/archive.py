@@ -16,7 +16,8 @@ from gplvm.runtime import npz
 _VERSION = 3
 # A file states the first version that can hold it, so that as many releases as possible open it.
 _UNSTATED = [("likelihood", "gaussian"), ("method", "auto"), ("encoder", False)]  # other values need version 2
-_SINCE_3 = "_scores", "_places", "band_factors_"  # a map's reference, an input's classes, and calibrated bands
+# A map's reference, an input's classes, calibrated bands, and a style's travel
+_SINCE_3 = "_scores", "_places", "band_factors_", "travel"
 
 
 def save(model: Any, path: str | PathLike[str]) -> None:
@@ -52,7 +53,7 @@ def to_bytes(model: Any) -> bytes:
     description, file = describe(model, arrays), BytesIO()
     settings = {key: value for key, value in description["parameters"].items() if (key, value) not in _UNSTATED}
     version = 2 if settings.keys() & dict(_UNSTATED) else ESTIMATORS[name].since
-    version = 3 if any(path.split(".")[-1] in _SINCE_3 for path in arrays) else version
+    version = 3 if "markers_.offsets" in arrays or any(path.split(".")[-1] in _SINCE_3 for path in arrays) else version
     description["parameters"] = settings
     npz.write(file, {"format": "gplvm", "version": version, "class": name, "model": description}, arrays)
     return file.getvalue()

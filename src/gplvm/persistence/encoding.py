@@ -61,7 +61,9 @@ def restore(name: str, description: dict[str, Any], arrays: dict[str, np.ndarray
             case {"class": inner, "model": own}:
                 return restore(inner, own, arrays)
             case {"record": record, "fields": encoded}:
-                (home, shapes, renamed), fields = RECORDS[record], {key: decode(each) for key, each in encoded.items()}
+                home, shapes, renamed, later = RECORDS[record]
+                fields = {key: decode(each) for key, each in encoded.items()}
+                shapes = {key: shape for key, shape in shapes.items() if key in fields or key not in later}
                 axes.check(fields, shapes)
                 return _class(home)(**{dict(renamed).get(key, key): fields[key] for key in shapes}) if home else fields
             case {"text": items}:

@@ -18,6 +18,7 @@ class Record(NamedTuple):
     home: str | None  # the class that holds it, as module:name; without one it is read as a dict
     fields: Shapes
     renamed: tuple[tuple[str, str], ...] = ()  # a saved name, and the class's name for that field
+    later: tuple[str, ...] = ()  # the fields that earlier versions lack
 
 
 def _shapes(**fields: str | None) -> Shapes:
@@ -108,8 +109,10 @@ RECORDS = {
     ),
     "Style": Record(
         "mocap.repertoire:Style",
-        _shapes(model=None, centre="F", directions="d F", missed="U U", moved="U U", weight=""),
+        _shapes(model=None, centre="F", directions="d F", missed="U U", moved="U U", weight="", travel=None),
+        later=("travel",),
     ),
+    "MarkerSet": Record("mocap.marker_sets:MarkerSet", _shapes(names=None, joints=None, offsets="m 3", noise="")),
 }
 
 # What a file holds of each estimator, under "fitted". A name that ends in an underscore is its public attribute.

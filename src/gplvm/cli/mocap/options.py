@@ -1,6 +1,7 @@
 """The arguments that the motion commands share."""
 
 from enum import StrEnum
+from math import isfinite
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,6 +21,8 @@ SkeletonFile = Annotated[
     Path | None, typer.Option("--skeleton", metavar="ASF", help="For AMC files. By default, the one beside them.")
 ]
 Rate = Annotated[float | None, typer.Option(help="The input's frames per second, if not as it states. AMC has 120.")]
+OutputRate = Annotated[float | None, typer.Option(help="The result's frames per second. By default the style's.")]
+NewStyleFile = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The .gplvm file to write.")]
 MotionFiles = Annotated[
     list[Path],
     typer.Option(
@@ -33,3 +36,19 @@ def load_style(path: Path) -> Any:
     if not isinstance(style, gplvm.mocap.StyleModel):
         raise ValueError(f"{path} is a model of a table, not a style of motion. Make one with `gplvm mocap fit`.")
     return style
+
+
+def by_joint(option: str, texts: list[str] | None) -> dict[str, list[float]]:
+    triples: dict[str, list[float]] = {}
+    for text in texts or []:
+        name, _, numbers = text.rpartition("=")
+        try:
+            values = [float(number) for number in numbers.split(",")]
+        except ValueError:
+            values = []
+        if not name or len(values) != 3 or not all(map(isfinite, values)):
+            raise ValueError(f"{option} is {text!r}. Give a joint and three numbers, as in {option} lhand=10,20,5.")
+        if name in triples:
+            raise ValueError(f"{option} names {name!r} twice. Give each joint one.")
+        triples[name] = values
+    return triples

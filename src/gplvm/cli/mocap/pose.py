@@ -1,12 +1,12 @@
 """gplvm mocap pose."""
 
-from math import degrees, isfinite
+from math import degrees
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from gplvm.cli.mocap.options import MotionFiles, SkeletonFile, StyleFile, load_style
+from gplvm.cli.mocap.options import MotionFiles, SkeletonFile, StyleFile, by_joint, load_style
 from gplvm.cli.options import protect_inputs
 
 
@@ -30,7 +30,7 @@ def pose(
     from gplvm.cli.mocap.files import writing
 
     protect_inputs(output, model, *([start] if start else []))
-    targets, angles = _by_joint("--target", target), _by_joint("--orientation", orientation)
+    targets, angles = by_joint("--target", target), by_joint("--orientation", orientation)
     if not targets and not angles:
         raise ValueError("There is nothing to aim at. Give one or more, as in --target lhand=10,20,5.")
     turns = {name: Rotation.from_euler("xyz", own, degrees=True) for name, own in angles.items()}
@@ -44,19 +44,3 @@ def pose(
     for name, miss in result.angle_misses.items():
         typer.echo(f"{name} is {degrees(miss):.3g} degrees from its orientation")
     typer.echo(f"Wrote {', '.join(map(str, output))}")
-
-
-def _by_joint(option: str, texts: list[str] | None) -> dict[str, list[float]]:
-    triples: dict[str, list[float]] = {}
-    for text in texts or []:
-        name, _, numbers = text.rpartition("=")
-        try:
-            values = [float(number) for number in numbers.split(",")]
-        except ValueError:
-            values = []
-        if not name or len(values) != 3 or not all(map(isfinite, values)):
-            raise ValueError(f"{option} is {text!r}. Give a joint and three numbers, as in {option} lhand=10,20,5.")
-        if name in triples:
-            raise ValueError(f"{option} names {name!r} twice. Give each joint one.")
-        triples[name] = values
-    return triples

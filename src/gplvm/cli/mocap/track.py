@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
+from gplvm.cli.mocap.calibrate import calibrated
 from gplvm.cli.mocap.options import Axis, MotionFiles, Rate, SkeletonFile, StyleFile, load_style
 from gplvm.cli.options import Decimal, Encoding, Missing, Sheet, Transpose, column_names, protect_inputs
 
 
 def track(
     model: StyleFile,
-    markers: Annotated[Path, typer.Argument(metavar="MARKERS", help="A C3D or CSV file, or a clip to take them from.")],
+    markers: Annotated[Path, typer.Argument(metavar="MARKERS", help="C3D, TRC or CSV, or a clip to take them from.")],
     output: MotionFiles,
     joints: Annotated[
         list[str] | None,
@@ -27,6 +28,10 @@ def track(
     decimal: Decimal = None,
     sheet: Sheet = None,
     missing: Missing = None,
+    calibrate: Annotated[
+        bool, typer.Option("--calibrate", help="First learn the actor, as is done anyway for well-known skin markers.")
+    ] = False,
+    smooth: Annotated[bool, typer.Option(help="Use later frames too, and keep planted feet still.")] = True,
 ) -> None:
     """Turn a few markers, some of which may be lost at times, into whole-body motion."""
     import numpy as np
@@ -34,6 +39,7 @@ def track(
 
     from gplvm import mocap, tables
     from gplvm.cli.mocap import files
+    from gplvm.mocap.marker_sets import proposed
 
     protect_inputs(output, model, markers)
     if not 0 < scale < np.inf:
@@ -42,11 +48,21 @@ def track(
         files.read(markers, skeleton, fps, tables.Reading(encoding, transpose, decimal, sheet, missing))
     )
     style = load_style(model)
-    columns, names = _pairs(joints, take.names, style.skeleton_.joint_names, markers)
-    theirs, ours = np.eye(3)[[list(Axis).index(up) if up else style.up_, style.up_]]
-    points = scale * take.positions[:, columns] @ Rotation.from_rotvec(np.cross(theirs, ours) * np.pi / 2).as_matrix().T
+    if calibrate and (scale != 1 or up):
+        raise ValueError("--calibrate finds the units and the up axis. Leave out --scale and --up.")
     with files.writing(output, mocap.Motion) as write:
-        result = style.track(points, names, fps=take.fps, noise=noise)
+        on_skin = proposed(style.skeleton_, take.names).keys() - set(style.skeleton_.joint_names)
+        if calibrate or (len(on_skin) > 2 and not (style.markers_ or joints or up) and scale == 1):
+            style, joints = calibrated(style, take, joints), None
+        own = [name for name in take.names if name in style.markers_.names] if style.markers_ else None
+        if own and not joints:
+            columns, names = [take.names.index(name) for name in own], own
+        else:
+            columns, names = _pairs(joints, take.names, style.skeleton_.joint_names, markers)
+        theirs, ours = np.eye(3)[[list(Axis).index(up) if up else style.up_, style.up_]]
+        turn = Rotation.from_rotvec(np.cross(theirs, ours) * np.pi / 2).as_matrix()
+        points = scale * take.positions[:, columns] @ turn.T
+        result = style.track(points, names, fps=take.fps, noise=noise, smooth=smooth)
         write(result.motion)
     lost = np.isnan(result.misses).mean()
     typer.echo(f"Tracked {len(points)} frames at {take.fps:g} frames/s from {len(names)} markers, {lost:.1%} lost")
@@ -62,7 +78,8 @@ def _pairs(texts: list[str] | None, markers: list[str], joints: list[str], path:
         if strays := [name for name in markers if name not in joints]:
             raise ValueError(
                 f"These markers are not named after joints: {listed(strays)}. "
-                f"Choose some with --joints MARKER=JOINT,... The joints are {', '.join(joints)}."
+                f"Choose some with --joints MARKER=JOINT,..., and add --calibrate if they are on the skin. "
+                f"The joints are {', '.join(joints)}."
             )
         return list(range(len(markers))), markers
     pairs = [text.partition("=")[::2] for text in column_names(texts)]

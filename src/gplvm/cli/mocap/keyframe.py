@@ -1,0 +1,51 @@
+"""gplvm mocap keyframe."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gplvm.cli.mocap.options import MotionFiles, OutputRate, SkeletonFile, StyleFile, by_joint, load_style
+from gplvm.cli.options import protect_inputs
+
+_KEY = re.compile(r"(-?\d*\.?\d+)(?::(.+)|=(.+?)(?:@(-?\d+))?)")
+
+
+def keyframe(
+    model: StyleFile,
+    output: MotionFiles,
+    key: Annotated[
+        list[str],
+        typer.Option(metavar="SECONDS=CLIP[@FRAME]", help="A pose, or a target as SECONDS:JOINT=X,Y,Z. Repeat it."),
+    ],
+    skeleton: SkeletonFile = None,
+    fps: OutputRate = None,
+) -> None:
+    """Make motion that passes through keyed poses or targets."""
+    from gplvm import mocap
+    from gplvm.cli.mocap.files import writing
+
+    targets: dict[float, list[str]] = {}
+    poses: dict[float, Any] = {}
+    for text in key:
+        if not (match := _KEY.fullmatch(text)):
+            raise ValueError(f"--key is {text!r}. Give a pose as in 0=walk.bvh@12, or a target as in 1.5:lfoot=2,2,4.")
+        if (time := float(match[1])) in poses or (match[3] and time in targets):
+            raise ValueError(f"--key gives a pose and something else at {time:g} seconds. Keep one.")
+        if match[2]:
+            targets.setdefault(time, []).append(match[2])
+            continue
+        protect_inputs(output, Path(match[3]))
+        clip, frame = mocap.read(match[3], skeleton), int(match[4] or 0)
+        if not -len(clip) <= frame < len(clip):
+            raise ValueError(f"{match[3]} has no frame {frame}. Give one from 0 to {len(clip) - 1}.")
+        poses[time] = clip[frame]
+    if skeleton and not poses:
+        raise ValueError("--skeleton is for an AMC file in --key. Leave it out.")
+    protect_inputs(output, model)
+    with writing(output, mocap.Motion) as write:
+        keys = poses | {time: by_joint("--key", texts) for time, texts in targets.items()}
+        motion = load_style(model).keyframe(keys, fps=fps).motion
+        write(motion)
+    typer.echo(f"Wrote {motion} as {', '.join(map(str, output))}")
