@@ -110,3 +110,12 @@ def test_a_sheet_that_was_saved_meanwhile_is_left(tmp_path):
     with pytest.raises(ValueError, match="changed meanwhile"):
         ledger.add(pd.DataFrame({"x": [2]}))
     assert path.read_text() == "x,y\n1,5\n"
+
+
+def test_the_page_of_several_aims_shows_one_tasks_front(run):
+    Path("c.csv").write_text("lot,pH,y,cost,haze\n7,6,50,1,0\n7,7,80,2,1\n7,8,70,3,1\n7,9,99,1,5\n8,5,90,1,0\n")
+    assert not run("campaign init c.toml --factor pH=5:9 --goal y=max --goal cost=min --goal haze=:2 --task lot=7")[0]
+    project = Project.read(Path("c.toml"))
+    project.write_page(sheet := project.ledger().cells)
+    assert list(project.campaign.best(sheet).index) == [3, 2]
+    assert all(part in Path("c.html").read_text("utf-8") for part in ("Of other tasks: 1.", "The front", "<td>80</td>"))
