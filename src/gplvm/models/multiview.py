@@ -58,8 +58,8 @@ class MultiViewGPLVM(MixedModel):
     >>> import gplvm
     >>> table = gplvm.datasets.two_views()
     >>> model = MultiViewGPLVM(random_state=0).fit(table)
-    >>> (model.view_relevance_ > 0.05).sum().sort_values().tolist()  # a private signal in each, and a shared one
-    [1, 1, 2]
+    >>> (model.view_relevance_[["h1", "h2", "h3"]] > 0.05).sum().tolist()  # a shared signal, and a private one in each
+    [2, 1, 1]
     """
 
     table_: FittedViews
