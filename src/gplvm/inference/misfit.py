@@ -32,7 +32,7 @@ class Entries(NamedTuple):
     @classmethod
     def at(cls, f: Predictor, rows: Batch, points: np.ndarray) -> "Entries":
         seen, mapped = ~np.isnan(rows.values), f.mean(points) + (0 if rows.offset is None else rows.offset)
-        mean, var = f.likelihood.moments(f.noise, mapped, np.zeros(()))
+        mean, var = f.likelihood.moments(f.noise, mapped, np.zeros(1))
         values, std = np.where(seen, rows.values, mean), np.sqrt(var) + 1e-100
         misses = (values - mean) / std
         if not f.likelihood.of_counts:
