@@ -27,11 +27,23 @@ class Distances(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class FittedMap(ABC):
-    """It never changes, so any number of threads may use it. Its arrays are read-only copies.
+class Unchanging:
+    """It never changes, so any number of threads may use it. Its arrays are read-only copies."""
 
-    Each kind of map gives the abstract members, in the engine's units. The rest are in the user's.
-    """
+    def __post_init__(self) -> None:
+        self.__setstate__(self.__getstate__())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what it has worked out for itself and kept."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(read_only(state))
+
+
+@dataclass(frozen=True, eq=False)
+class FittedMap(Unchanging, ABC):
+    """Each kind of map gives the abstract members, in the engine's units. The rest are in the user's."""
 
     units: Units
     posterior: Posterior
@@ -119,16 +131,6 @@ class FittedMap(ABC):
     def _column_variances(self) -> np.ndarray:
         mean, var = self.predict(self.draw(200, np.random.RandomState(0)))
         return mean.var(0) + var.mean(0)
-
-    def __post_init__(self) -> None:
-        self.__setstate__(self.__getstate__())
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Without what it has worked out for itself and kept."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(read_only(state))
 
     def __eq__(self, other: object) -> bool:
         if type(other) is not type(self):

@@ -1,7 +1,7 @@
 """The fitted model of several views."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -12,7 +12,7 @@ from scipy.special import ndtri
 from gplvm.core.parameters import Latents
 from gplvm.core.posterior import Posterior
 from gplvm.data.source import row_blocks
-from gplvm.inference.fitted import Distances, read_only
+from gplvm.inference.fitted import Distances, Unchanging
 from gplvm.inference.placement import predict
 from gplvm.multiview.bridge import Bridge, Inputs
 from gplvm.multiview.placing import Placer, relearnt
@@ -26,8 +26,8 @@ _KEPT_BRIDGES, _FOLDS = 16, 10
 
 
 @dataclass(frozen=True, eq=False)
-class FittedViews:
-    """It never changes, so any number of threads may use it."""
+class FittedViews(Unchanging):
+    """A mapping for each view, and the rows from which one view is regressed on others."""
 
     fields: tuple[Field, ...]
     views: tuple[View, ...]
@@ -169,12 +169,3 @@ class FittedViews:
     @cached_property
     def _placer(self) -> Placer:
         return Placer(self.posteriors, self.anchors, self.prior_var)
-
-    def __post_init__(self) -> None:
-        self.__setstate__(self.__getstate__())
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(read_only(state))

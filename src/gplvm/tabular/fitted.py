@@ -1,7 +1,7 @@
 """The fitted model of a table. It takes and gives floats, as `fields` reads and writes them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from gplvm.data.source import row_blocks
-from gplvm.inference.fitted import Distances, read_only
+from gplvm.inference.fitted import Distances, Unchanging
 from gplvm.inference.trials import LEVEL
 from gplvm.tabular import drawing, judging
 from gplvm.tabular.blending import Blend, Fills, Forecast, Vote, answers
@@ -27,8 +27,8 @@ _COPIES = 8  # of a block of coded rows that an answer holds at once
 
 
 @dataclass(frozen=True, eq=False)
-class FittedTable:
-    """It never changes, so any number of threads may use it."""
+class FittedTable(Unchanging):
+    """The coding of a table's columns, its mixtures, and how their answers are blended."""
 
     fields: tuple[Field, ...]
     screen: Screen | None
@@ -46,9 +46,9 @@ class FittedTable:
             return np.zeros(cells.values.shape, bool)
         return self.screen.gross(np.where(cells.sides, np.nan, cells.values))
 
-    def trusted(self, cells: Cells, rng: np.random.Generator | None = None) -> np.ndarray:
+    def trusted(self, cells: Cells) -> np.ndarray:
         """Coded rows, with gross errors as gaps, and values in place of limits."""
-        return self._coded(cells.without(self.gross(cells)), rng)
+        return self._coded(cells.without(self.gross(cells)), None)
 
     def mapped(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
         """The rows as the map takes them, with a linear guess in each gap, and the variances of those guesses."""
@@ -111,11 +111,11 @@ class FittedTable:
         return results
 
     def completions(self, cells: Cells, n: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        own, coded = self.own(cells), self.trusted(cells)
+        own, cells = self.own(cells), cells.without(self.gross(cells))
+        coded = self._coded(cells, None)
         logs = np.log(self.shares)[:, None] + [mixture.log_densities(coded, own) for mixture in self._prepared]
         members = (logs + rng.gumbel(size=(n, *logs.shape))).argmax(1)
         picks = [drawing.centres_for(mixture, coded, own, n, rng) for mixture in self._prepared]
-        cells = cells.without(self.gross(cells))
         for draw in range(n):
             whole = self._drawn(self._coded(cells, rng), members[draw], [each[draw] for each in picks], rng)
             yield drawing.values_of(self.coding, whole, rng)
@@ -190,15 +190,6 @@ class FittedTable:
             rows = members == number
             result[rows] = drawing.drawn(self.coding, mixture, coded[rows], picks[number][rows], rng)
         return result
-
-    def __post_init__(self) -> None:
-        self.__setstate__(self.__getstate__())
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(read_only(state))
 
 
 def _inwards(coder: Quantity, quantiles: np.ndarray, levels: np.ndarray) -> np.ndarray:
