@@ -1,6 +1,8 @@
 """Protocols on captured motion, and the plain methods that ours must beat. The benchmarks use them too."""
 
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -165,6 +167,20 @@ def damped_least_squares(start, targets, damping=0.1, steps=200):
 
 def cmu_walks(folder):
     return [mocap.read(folder / "mocap" / "cmu" / f"35_{number:02}.amc").resample(30) for number in range(1, 11)]
+
+
+def later_walks(folder):
+    """Subject 35's other eleven walks, by trial. They come as a table of AMC's channels."""
+    table, walks = pd.read_csv(folder / "mocap" / "cmu35_walk_run_30fps.csv.gz").query("motion == 'walk'"), {}
+    bones = table.columns[3:].str.rpartition("_").get_level_values(0)
+    for trial, rows in table[table.trial > "35_10"].groupby("trial"):
+        lines = [":DEGREES"]
+        for frame, row in enumerate(rows.iloc[:, 3:].to_numpy(), 1):
+            lines += [str(frame), *(" ".join([bone, *map(str, row[bones == bone])]) for bone in bones.unique())]
+        with TemporaryDirectory() as scratch:
+            (path := Path(scratch, "walk.amc")).write_text("\n".join(lines) + "\n")
+            walks[trial] = mocap.read(path, folder / "mocap" / "cmu" / "35.asf", 30)
+    return walks
 
 
 def handles(motion, frame, joints):

@@ -127,6 +127,20 @@ def test_empty_rows_are_filled_better_than_by_straight_lines(model):
     np.testing.assert_equal([filled[~gaps], std[~gaps]], [truth[~gaps], 0 * truth[~gaps]])
 
 
+def test_a_lost_column_follows_the_one_that_shares_what_the_map_leaves_out():
+    def twinned(seed):
+        rows, times = series(seed, seed)
+        rows[:, :2] += 0.25 * np.random.default_rng(seed + 10).standard_normal((60, 1))
+        return rows, times
+
+    (rows, times), (truth, later) = map(np.concatenate, zip(twinned(0), twinned(1), strict=True)), twinned(2)
+    model, gappy = make(n_components=2).fit(rows, times=times, sequences=LABELS), truth.copy()
+    gappy[30:, 0] = np.nan
+    filled, std = model.impute(gappy, return_std=True, times=later)
+    assert rmse(filled[30:, 0], truth[30:, 0]) < 0.9 * rmse(curve(later, 2)[30:, 0], truth[30:, 0])
+    assert (np.abs(filled - truth) < 2 * std)[30:, 0].mean() > 0.85
+
+
 def test_nothing_couples_across_sequences(model):
     (first, times), (second, later) = series(2), series(3, 3.0)
     first[-10:] = np.nan

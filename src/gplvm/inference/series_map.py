@@ -11,6 +11,7 @@ from gplvm.data import timing
 from gplvm.data.source import Source
 from gplvm.data.units import Batch
 from gplvm.inference.paths import follow, predict_along
+from gplvm.inference.precedents import Precedents
 from gplvm.inference.process_map import ProcessMap
 from gplvm.inference.smoothing import Residuals, smoothed
 
@@ -51,9 +52,12 @@ class SeriesMap(ProcessMap):
         self, source: Source, times: ArrayLike | None, sequences: ArrayLike | None, covariates: Any
     ) -> tuple[Any, Any]:
         rows, clock = self.units.whole(source, covariates), self._clock(times, sequences, len(source))
-        return self.units.completed(
-            source, [(rows, *self._along(rows.values, clock, *self._paths(rows.values, clock)))]
-        )
+        values, line = rows.values, self.timeline
+        mean, var = self._along(values, clock, *self._paths(values, clock))
+        precedents = Precedents.of(line.clock, line.values, self.predict(line.marginals()[0])[0], self.residuals.var)
+        for own, _ in timing.each_sequence(clock):
+            mean[own], var[own] = precedents.improved(clock[own, 1], values[own], mean[own], var[own])
+        return self.units.completed(source, [(rows, mean, var)])
 
     def at_times(self, sequence: int, times: ArrayLike, covariates: Any) -> tuple[np.ndarray, np.ndarray]:
         """The mean and standard deviation of every column, for the training sequence of this number."""
