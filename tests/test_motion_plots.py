@@ -13,6 +13,7 @@ from walker import SKELETON, walk
 
 from gplvm.mocap import Motion, Skeleton
 from gplvm.mocap.figures import animate, compare, poses, segments
+from gplvm.mocap.motion import scaled
 
 
 def turned(motion, order, degrees):
@@ -84,3 +85,10 @@ def test_a_single_pose_can_be_animated():
 def test_bad_requests_say_why(draw, message):
     with pytest.raises(ValueError, match=message):
         draw()
+
+
+def test_a_clip_in_other_units_is_drawn_at_the_size_of_the_first():
+    clip = walk(seconds=1)
+    figures = compare({"cm": clip, "m": scaled(clip, 0.01), "child": scaled(clip, 0.6)}, n=1).axes[0]
+    heights = [np.ptp(np.array(figure.get_segments())[..., 1]) for figure in figures.collections]
+    np.testing.assert_allclose(heights / heights[0], [1, 1, 0.6])

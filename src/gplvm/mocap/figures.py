@@ -12,15 +12,17 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter1d
+from scipy.spatial.distance import pdist
 
 from gplvm.mocap.kinematics import compose
-from gplvm.mocap.motion import Motion, base_joint, checked_clip, up_axis
+from gplvm.mocap.motion import Motion, base_joint, checked_clip, scaled, up_axis
 from gplvm.mocap.skeleton import Skeleton
 from gplvm.plot.canvas import ACCENT, MUTED, axes, plain
 
 _LEFT, _RIGHT, _MIDDLE, _FLOOR = ACCENT, "#e8801a", "#3a3a3a", "#dddddd"
 _TILT, _TURN = np.radians([10, 55])  # the camera looks down a little, from between the front and the side
 _FASTEST = 30  # frames per second
+_OTHER_UNITS = 2.2  # a ratio of sizes that is more than between a child and an adult
 
 
 def segments(motion: Motion, *, up: int | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -63,7 +65,8 @@ def poses(motion: Motion, *, n: int = 8, up: int | None = None, ax: Axes | None 
 def compare(motions: Mapping[str, Motion], *, n: int = 8, up: int | None = None) -> Figure:
     """Draw a named row of poses for each clip, at the same times and scale, such as truth above reconstruction.
 
-    The times span the shortest clip. `n` and `up` are as in `poses`.
+    The times span the shortest clip, and a clip in other units takes the size of the first.
+    `n` and `up` are as in `poses`.
     """
     figure = _strips(motions, n, up, None).get_figure()
     assert isinstance(figure, Figure)
@@ -76,7 +79,7 @@ def animate(motions: Motion | Mapping[str, Motion], *, up: int | None = None) ->
     It lasts as long as the shortest clip. Keep it with ``.save("walk.gif", writer="pillow")``, or show it
     in a notebook with ``HTML(animation.to_jshtml())``. `up` is as in `poses`.
     """
-    named = motions if isinstance(motions, Mapping) else {"": motions}
+    named = _alike(motions if isinstance(motions, Mapping) else {"": motions})
     views = _views(named, up)
     # A GIF counts in hundredths of a second, so other intervals would play at the wrong speed.
     interval = 10 * int(np.ceil(100 / min(_FASTEST, max(motion.fps for motion in named.values()))))
@@ -112,6 +115,7 @@ def animate(motions: Motion | Mapping[str, Motion], *, up: int | None = None) ->
 def _strips(motions: Mapping[str, Motion], n: int, up: int | None, ax: Axes | None) -> Axes:
     if not isinstance(n, Integral) or n < 1:
         raise ValueError(f"n is {n!r}. Give the number of poses to draw, at least 1.")
+    motions = _alike(motions)
     views = _views(motions, up)
     shortest = min(motions.values(), key=lambda motion: (len(motion) - 1) / motion.fps)
     times = np.unique(np.linspace(0, len(shortest) - 1, n).round()) / shortest.fps
@@ -145,10 +149,22 @@ def _bounds(drawn: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     return points.min(0), points.max(0)
 
 
-def _views(motions: Mapping[str, Motion], up: int | None) -> list["Viewpoint"]:
+def _alike(motions: Mapping[str, Motion]) -> dict[str, Motion]:
+    """The clips, with any that is clearly in other units brought to the size of the first."""
     if not isinstance(motions, Mapping) or not motions:
         raise ValueError("Give the clips by name, as in {'truth': motion, 'tracked': other}.")
-    views = [Viewpoint(checked_clip(motion), up) for motion in motions.values()]
+    sizes = [
+        pdist(checked_clip(clip)[0].positions()[0, base_joint([clip]) :]).max(initial=0) for clip in motions.values()
+    ]
+    factors = [sizes[0] / size if min(size, sizes[0]) > 0 else 1 for size in sizes]
+    return {
+        name: clip if 1 / _OTHER_UNITS < factor < _OTHER_UNITS else scaled(clip, factor)
+        for (name, clip), factor in zip(motions.items(), factors, strict=True)
+    }
+
+
+def _views(motions: Mapping[str, Motion], up: int | None) -> list["Viewpoint"]:
+    views = [Viewpoint(motion, up) for motion in motions.values()]
     for view in views[1:]:
         # Versions of one take share a camera, so that their differences show.
         if view.up == views[0].up and np.allclose(view.camera, views[0].camera, atol=0.3):
