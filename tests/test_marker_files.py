@@ -1,13 +1,16 @@
 """TRC, Vicon's and Motive's exports, and glTF."""
 
 import json
+import shutil
 import struct
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.transform import Rotation
+from support import ROOT
 from walker import SKELETON, walk
 
 from gplvm import mocap
@@ -126,3 +129,19 @@ def test_gltf_read_by_its_specification_gives_the_same_joints(tmp_path):
 
     visit(scene["skins"][0]["skeleton"], Rotation.identity(30), 0)
     assert_allclose(np.stack([found[name] for name in SKELETON.joint_names], 1), motion.positions() / 100, atol=1e-5)
+
+
+@pytest.mark.skipif(
+    not (shutil.which("node") and all((ROOT / "node_modules" / name).exists() for name in ("three", "gltf-validator"))),
+    reason="Khronos's validator and three.js need Node, and `npm install`",
+)
+@pytest.mark.parametrize("frames", [1, 30])
+def test_gltf_passes_the_khronos_validator_and_three_js_plays_the_same_joints(frames, tmp_path):
+    motion = walk(seconds=1)[:frames]
+    mocap.write(motion, tmp_path / "walk.glb", scale=0.01)
+    truth = motion.resample(60).positions() / 100  # so that it has to interpolate
+    command = ["node", ROOT / "tests" / "play_gltf.mjs", tmp_path / "walk.glb", "60", str(len(truth))]
+    report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    assert (report["issues"]["numErrors"], report["issues"]["numWarnings"]) == (0, 0), report["issues"]
+    assert report["names"] == list(SKELETON.joint_names)
+    assert_allclose(report["positions"], truth, atol=1e-4)
