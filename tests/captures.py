@@ -16,6 +16,8 @@ from gplvm.mocap import Motion
 TEST_WALKS = ["35_01", "35_06", "35_11", "35_28", "35_34"]
 HIDDEN = {"leg": slice(7, 14), "body": slice(20, 50)}
 SIX_MARKERS = ["root", "head", "lhand", "rhand", "lfoot", "rfoot"]
+TOES = ["ltoes", "rtoes"]
+CM = 2.54 / 0.45  # in CMU's unit of length
 
 
 def angle_table(folder):
@@ -169,6 +171,12 @@ def cmu_walks(folder):
     return [mocap.read(folder / "mocap" / "cmu" / f"35_{number:02}.amc").resample(30) for number in range(1, 11)]
 
 
+def other_actors(folder):
+    return {
+        name: mocap.read(folder / "mocap" / "cmu" / f"{name}.amc").resample(30) for name in ("02_01", "07_01", "07_02")
+    }
+
+
 def later_walks(folder):
     """Subject 35's other eleven walks, by trial. They come as a table of AMC's channels."""
     table, walks = pd.read_csv(folder / "mocap" / "cmu35_walk_run_30fps.csv.gz").query("motion == 'walk'"), {}
@@ -205,3 +213,31 @@ def with_gaps(markers, count, seed=0):
         start = rng.integers(length // 2, len(positions) - 3 * length // 2)
         positions[start : start + length, marker] = np.nan
     return replace(markers, positions=positions), np.isnan(positions[..., 0]) & ~np.isnan(markers.positions[..., 0])
+
+
+def calibration_gain(style, clip, seed):
+    """From six markers 3 to 10 cm off their joints: the error in cm before and after, its cut, and the sliding."""
+    markers, truth = on_skin(clip, SIX_MARKERS, 3 / CM, 10 / CM, seed), clip.positions()
+    styles, toes = (style, style.calibrate(markers, SIX_MARKERS)), numbers(clip, TOES)
+    plain, fitted = (own.track(markers, SIX_MARKERS).motion.positions() for own in styles)
+    before, after = CM * joint_error(plain, truth), CM * joint_error(fitted, truth)
+    slides = sliding(fitted, truth, toes) / sliding(truth, truth, toes)
+    return {"before": before, "after": after, "cut": 1 - after / before, "sliding": slides}
+
+
+def left_out_errors(style, take):
+    """Calibrate on the first half of the treadmill take, and predict markers that the second half's solve lacks.
+
+    The plain method keeps each where it was on average, from the middle of the markers that are given.
+    """
+    first, second = np.array_split(take.positions, 2)
+    fitted, columns = style.calibrate(replace(take, positions=first)), np.arange(len(take.names))
+
+    def errors(lost):
+        found = fitted.track(np.where(lost[:, None], np.nan, second)).markers[:, lost]
+        still = (first[:, lost] - first[:, ~lost].mean(1)[:, None]).mean(0) + second[:, ~lost].mean(1)[:, None]
+        return joint_error(found, second[:, lost]), joint_error(still, second[:, lost])
+
+    six = ["V.Sacral", "Top.Head", "L.Wrist.Lat", "R.Wrist.Lat", "L.Heel", "R.Heel"]
+    quarters = np.mean([errors(columns % 4 == fold) for fold in range(4)], 0)
+    return pd.DataFrame([quarters, errors(~np.isin(take.names, six))], ["a quarter", "all but six"], ["ours", "plain"])

@@ -14,11 +14,11 @@ from support import MODELS, sheet
 
 from gplvm import LVMOGP
 from gplvm.cli import main
-from gplvm.mocap import search, tracking
+from gplvm.mocap import filtering, search
 from gplvm.runtime.compiling import Effort
 from gplvm.singlecell import tl
 
-search._best_of.effort = tracking._update.effort = Effort.LEAST  # a test solves too few poses to repay more
+search._best_of.effort = filtering.update.effort = Effort.LEAST  # a test solves too few poses to repay more
 matplotlib.use("agg")
 os.environ["NUMBA_DISABLE_JIT"] = "1"  # scanpy would compile for a minute, to save a second
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the workers, which fill the cores

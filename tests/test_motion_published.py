@@ -2,6 +2,7 @@
 
 import captures
 import numpy as np
+import pandas as pd
 import pytest
 
 from gplvm import BayesianGPLVM, DynamicalGPLVM, mocap
@@ -17,20 +18,53 @@ def test_hidden_limbs_are_restored_better_than_by_neighbours_or_without_dynamics
 
     nearest, ours = errors(captures.nearest_neighbour), median(captures.with_dynamics, DynamicalGPLVM)
     np.testing.assert_allclose(nearest, [4.37, 3.56], atol=0.01)
-    assert (ours / nearest <= [0.66, 0.72]).all()
+    assert (ours / nearest <= [0.6, 0.66]).all()
     assert (ours < median(captures.without_dynamics, BayesianGPLVM)).all()
 
 
-def test_nine_walks_track_and_pose_the_tenth(data_folder):
-    *clips, truth = captures.cmu_walks(data_folder)
-    style = mocap.StyleModel().fit(clips)
-    ratios = captures.tracking_ratios(style, clips, truth, captures.SIX_MARKERS)
-    assert ratios["error"] <= 0.6
-    assert max(ratios["sliding"], ratios["jerk"]) <= 2
+@pytest.fixture(scope="module")
+def clips(data_folder):
+    return captures.cmu_walks(data_folder)
+
+
+@pytest.fixture(scope="module")
+def style(clips):
+    return mocap.StyleModel().fit(clips)
+
+
+@pytest.mark.xdist_group("walks")
+def test_ten_walks_track_and_pose_later_ones(style, clips, data_folder):
+    later = captures.later_walks(data_folder)
+    # The two that differ most from the style in tempo and posture, and the one that is tracked worst.
+    for truth in (later[name] for name in ("35_30", "35_31", "35_33")):
+        ratios = captures.tracking_ratios(style, clips, truth, captures.SIX_MARKERS)
+        assert ratios["error"] <= 0.55
+        assert max(ratios["sliding"], ratios["jerk"]) <= 2
     targets = [captures.handles(truth, frame, captures.SIX_MARKERS) for frame in range(0, len(truth), 10)]
     ours = [style.pose(own).motion.positions()[0] for own in targets]
     plain = [captures.damped_least_squares(captures.mean_pose(clips), own) for own in targets]
     assert captures.joint_error(ours, truth[::10].positions()) < captures.joint_error(plain, truth[::10].positions())
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("walks")
+def test_calibration_cuts_the_error_on_other_actors(style, data_folder):
+    cases = enumerate(3 * list(captures.other_actors(data_folder).values()))
+    gains = pd.DataFrame([captures.calibration_gain(style, clip, seed) for seed, clip in cases]).median()
+    assert gains.cut > 0.25
+    assert gains.sliding <= 1.5
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("walks")
+def test_markers_that_a_treadmill_solve_lacks_are_predicted(style, data_folder):
+    take = mocap.read_markers(data_folder / "mocap" / "markers" / "treadmill_walk.trc")
+    errors = captures.left_out_errors(style, take)
+    assert (errors.ours < 25).all()  # millimetres
+    assert (errors.ours < 0.3 * errors.plain).all()
+    front, back = (take.positions[:, take.names.index(name), 0] for name in ("L.ASIS", "V.Sacral"))
+    hips = style.calibrate(take).track(take).motion.positions()[:, 0, 0]
+    assert 0.3 < np.mean((hips - back) / (front - back)) < 0.7
 
 
 @pytest.mark.slow

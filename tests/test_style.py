@@ -268,6 +268,23 @@ def test_named_markers_share_bones_and_predict_each_other(style, run):
     assert joint_error(fitted.track(gappy).markers[:, ::4], points[:, ::4]) < 1.5
 
 
+def test_calibration_names_a_marker_that_is_never_seen_and_says_if_none_is_on_a_leg(style):
+    points = TRUTH[:30, numbers(NEW, MARKERS[:5])]
+    points[:, 4] = np.nan
+    with pytest.warns(UserWarning, match="LeftFoot are never seen"), pytest.warns(UserWarning, match="on a leg"):
+        assert style.calibrate(mocap.Markers(points, MARKERS[:5], 30)).markers_.names == MARKERS[:4]
+
+
+def test_a_lost_hand_keeps_the_way_that_this_take_carries_it(style):
+    turns, hand = NEW.rotations.copy(), SKELETON.index("LeftHand")
+    turns[:, 6] = Rotation.from_rotvec([-0.15, 0, 0]).as_matrix() @ turns[:, 6]
+    truth = replace(NEW, rotations=turns).positions()
+    markers = truth[:, numbers(NEW, MARKERS)]
+    markers[75:, 2] = np.nan
+    found = style.track(markers, MARKERS, smooth=False).motion.positions()
+    assert joint_error(found[85:, hand], truth[85:, hand]) < 0.5 * joint_error(TRUTH[85:, hand], truth[85:, hand])
+
+
 def test_between_poses_a_stride_apart_it_steps_where_straight_lines_glide(style):
     found = style.generate(32 / 30, NEW[:11], NEW[42:], random_state=0).motion.positions()
     np.testing.assert_allclose(found[[0, -1]], TRUTH[[10, 42]], atol=1e-4)

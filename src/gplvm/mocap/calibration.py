@@ -1,25 +1,24 @@
 """Learning an actor from a take: the units and up axis, the bones' lengths, and where each marker sits.
 
 The actor's unknowns are shared by some frames, each of which has the solver's own unknowns. Gauss-Newton steps
-take them together, with each frame's eliminated. Among them is a habit: how the actor's posture departs from
-the style's.
+take them together, with each frame's eliminated. The frames' mean departure is the actor's habit of posture. People
+differ less in that than in how they swing their limbs, so it is held more firmly than any one frame.
 """
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
 from scipy.spatial.distance import cdist
 
 from gplvm.mocap import handles
-from gplvm.mocap.anatomy import side_and_stem
-from gplvm.mocap.features import HEIGHT, LEVER, Body, decode, skew, turn
+from gplvm.mocap.actors import Actor
+from gplvm.mocap.anatomy import parts, side_and_stem
+from gplvm.mocap.features import skew
 from gplvm.mocap.feet import legs_and_feet
+from gplvm.mocap.legs import unit
 from gplvm.mocap.marker_sets import MarkerSet, proposed
-from gplvm.mocap.repertoire import Keys, Repertoire, Style, assemble
+from gplvm.mocap.repertoire import Keys, Repertoire, assemble
 from gplvm.mocap.search import search
 from gplvm.mocap.skeleton import Skeleton, ancestry
 from gplvm.mocap.solver import linearised, n_latent
@@ -28,20 +27,15 @@ from gplvm.runtime.compiling import compiled
 _MOST_FRAMES, _WORTH = 40, 8  # frames that are used, and how many independent ones a second is worth
 # Lengths are in body sizes, and these are standard deviations.
 _NOISES = np.append(np.geomspace(0.02, 0.003, 7), [0.003] * 3)  # of a marker, at each step
-_OFFSET, _ALONG = 0.025, 0.3  # of a marker about its expected place, and as a share of its bone if it may be anywhere
-_STATURE, _PAIRED, _ALONE = 0.15, 0.04, 0.008  # of log lengths: of all bones, of a left and right pair, and of one
-_SAME_FLOOR, _FLOOR = 0.06, 0.005  # a floor that seems this near to the clips' is theirs, to within the second
-_HABIT, _LOOSE = 0.5, 5.0  # in the style's departures: of an actor's posture, and of each frame from that
-_TAILS = 20  # the degrees of freedom of an offset
+_OFFSET, _ALONG = 0.023, 0.3  # of a marker about its expected place, and as a share of its bone if it may be anywhere
+_STATURE, _PAIRED, _ALONE = 0.07, 0.04, 0.008  # of log lengths: of all bones, of a left and right pair, and of one
+_SAME_FLOOR, _FLOOR = 0.06, 0.002  # a floor that seems this near to the clips' is theirs, to within the second
+_HABIT, _LOOSE = 0.2, 6.0  # in the style's departures: of an actor's posture, and of each frame from that
+_LEAN = 0.16  # radians by which an actor leans forwards or back, over the whole spine and neck
+_TAILS = 50  # the degrees of freedom of an offset
 _POOR = 0.02  # a mean miss that calls for a warning
 
 _linearised = compiled(linearised)
-
-
-class Actor(NamedTuple):
-    skeleton: Skeleton
-    body: Body
-    styles: tuple[Style, ...]
 
 
 def calibrate(
@@ -51,11 +45,13 @@ def calibrate(
     slots = handles.slots(actor.skeleton, actor.body, joints, repeats=True).clip(0)
     frames = _frames(points, names)
     worth, points = min(1, _WORTH * len(points) / fps / len(frames)), points[frames]
-    shares = _shares(actor.skeleton, names, joints)
+    shares, ahead = _expected(actor.skeleton, names, joints)
+    _check_legs(actor.skeleton, joints)
     actor, floor = _in_their_space(actor, points, slots, shares)
     repertoire, keys = assemble(*actor)
     body, n_points, bones = actor.body, n_latent(repertoire), _bones_from(repertoire, slots)
     rises = _rises(actor.skeleton, repertoire, keys)
+    habits = _habits(actor.skeleton, repertoire, keys, worth * len(points))
 
     # The body's lowest point stays as near the floor as it does in the style, which tells legs from their markers.
     lows = (keys.positions @ body.axes[2]).min(1) / body.size
@@ -64,12 +60,13 @@ def calibrate(
     # The shared unknowns: offsets, log lengths, the floor, and the habit.
     sizes = [bones.size, len(rises), 1, repertoire.departures.shape[1]]
     splits, usual = np.cumsum(sizes)[:-1], shares[:, None] * bones / body.size
+    usual += ahead[:, None] * (np.cross(_across(actor.skeleton, keys), body.axes[2]) @ keys.rotations[0, slots])
     shared = centre = np.concatenate([usual.ravel(), np.zeros(len(rises)), [floor[0]], np.zeros(sizes[3])])
     shared = shared + np.eye(len(shared))[splits[1]] * floor[1]
 
     def shaped(shared: np.ndarray) -> tuple[Actor, np.ndarray]:
         offsets, lengths, (level,), _ = np.split(shared, splits)
-        return _reshaped(actor, np.exp(lengths), level + rises @ np.expm1(lengths)), body.size * offsets.reshape(-1, 3)
+        return actor.reshaped(np.exp(lengths), level + rises @ np.expm1(lengths)), body.size * offsets.reshape(-1, 3)
 
     first, offsets = shaped(shared)
     rig, start = handles.Rig.of(slots, offsets), assemble(*first)
@@ -78,13 +75,16 @@ def calibrate(
         own, offsets = shaped(shared)
         now = repertoire._replace(body=own.body, centre=np.sum([part.weight * part.centre for part in own.styles], 0))
         along = np.where((shares > 0) & (shares < 1), _ALONG, 0)[:, None] * bones / body.size
-        spread = _prior(actor.skeleton, offsets / body.size - usual, along, sizes, floor[2])
-        precision = np.linalg.inv(spread)
+        spread = block_diag(
+            _prior(actor.skeleton, offsets / body.size - usual, along, len(rises)), floor[2] ** 2, habits
+        )
+        precision, lifts = np.linalg.inv(spread), rises * np.exp(shared[splits[0] : splits[1]])
         pull, steps, misses = precision @ (centre - shared), [], []
         for x, seen in zip(unknowns, points, strict=True):
-            miss, lowest, by_own, by_shared = _linear(
-                now, x, seen, slots, offsets, rises * np.exp(shared[splits[0] : splits[1]])
-            )
+            miss, lowest, by_own, _ = _linear(now, x, seen, slots, offsets, lifts)
+            # Longer levers need smaller departures, so slopes at the fitted pose would make the actor too large.
+            on_map = np.concatenate([x[:n_points], np.zeros(sizes[3]), x[-3:]])
+            by_shared = _linear(now, on_map, seen, slots, offsets, lifts)[3]
             key = cdist(x[None, :n_points], keys.points).argmin()
             mean = np.concatenate([keys.means[key], shared[splits[2] :], x[-3:]])
             covariance = block_diag(np.linalg.inv(keys.precisions[key]), _LOOSE**2 * np.eye(sizes[3] + 3))
@@ -110,8 +110,8 @@ def calibrate(
             f"{body.size:.3g} tall. Check each marker's joint, and that the take is in this style.",
             stacklevel=3,
         )
-    styles = tuple(_with_habit(style, body, shared[splits[2] :] @ repertoire.departures.T) for style in actor.styles)
-    return actor._replace(styles=styles), MarkerSet(names, joints, offsets, float(body.size * left.mean()))
+    habit = repertoire.departures @ unknowns[:, n_points:-3].mean(0)
+    return actor.with_habit(habit), MarkerSet(names, joints, offsets, float(body.size * left.mean()))
 
 
 def _frames(points: np.ndarray, names: list[str]) -> np.ndarray:
@@ -126,10 +126,27 @@ def _frames(points: np.ndarray, names: list[str]) -> np.ndarray:
     return np.union1d(frames, (seen * seen.sum(1, keepdims=True)).argmax(0)[~seen[frames].any(0)])
 
 
-def _shares(skeleton: Skeleton, names: list[str], joints: list[str]) -> np.ndarray:
-    """How far along its bone each marker should be: as its name says, at the joint if it is alone, or else midway."""
-    known = {(name, joint): share for name, (joint, share) in proposed(skeleton, names).items() if name != joint}
-    return np.array([known.get(pair, 0.5 * (joints.count(pair[1]) > 1)) for pair in zip(names, joints, strict=True)])
+def _check_legs(skeleton: Skeleton, joints: list[str]) -> None:
+    hips = [leg[0] for leg in legs_and_feet(skeleton)[0]]
+    if hips and not ancestry(skeleton.parents)[np.ix_([skeleton.index(name) for name in joints], hips)].any():
+        warnings.warn(
+            "No marker is on a leg, so the actor's size and the floor are rough, and the steps are only a guess. "
+            "If there are such markers, give their joints with joints={'marker': 'joint'}, or --joints MARKER=JOINT.",
+            stacklevel=4,
+        )
+
+
+def _expected(skeleton: Skeleton, names: list[str], joints: list[str]) -> np.ndarray:
+    """How far along its bone and ahead each marker should be: as its name says, at the joint if alone, or midway."""
+    known = {(name, joint): at for name, (joint, *at) in proposed(skeleton, names).items() if name != joint}
+    pairs = zip(names, joints, strict=True)
+    return np.transpose([known.get(pair, (0.5 * (joints.count(pair[1]) > 1), 0)) for pair in pairs])
+
+
+def _across(skeleton: Skeleton, keys: Keys) -> np.ndarray:
+    """The direction from the right hip to the left in the first key pose, or zero if there are no such joints."""
+    hips = [leg[0] - len(skeleton.parents) for leg in legs_and_feet(skeleton)[0]]
+    return unit(keys.positions[0, hips[0]] - keys.positions[0, hips[1]]) if len(hips) == 2 else np.zeros(3)
 
 
 def _bones_from(repertoire: Repertoire, slots: np.ndarray) -> np.ndarray:
@@ -141,7 +158,7 @@ def _in_their_space(
     actor: Actor, points: np.ndarray, slots: np.ndarray, shares: np.ndarray
 ) -> tuple[Actor, tuple[float, float, float]]:
     """The actor scaled and turned to suit the markers, and the floor's prior mean, first step from it, and spread."""
-    (skeleton, body, styles), (repertoire, keys) = actor, assemble(*actor)
+    body, (repertoire, keys) = actor.body, assemble(*actor)
     offsets = shares[:, None] * _bones_from(repertoire, slots)
     usual = keys.positions[:, slots] + (keys.rotations[:, slots] @ offsets[..., None])[..., 0]
     theirs, ours = (np.ma.masked_invalid(np.linalg.norm(p[:, None] - p[:, :, None], axis=-1)) for p in (points, usual))
@@ -150,13 +167,12 @@ def _in_their_space(
         raise ValueError(
             "The markers are all at one place, or on one joint. Give markers on several parts of the body."
         )
+    ours = np.hypot(ours, np.sqrt(6) * _OFFSET * body.size * ~np.eye(len(slots), dtype=bool))  # offsets add to it
     scale = (theirs * ours).sum() / (ours**2 * ~np.ma.getmaskarray(theirs)).sum()
     floors = points / (scale * body.size) - (usual @ body.axes[2]).mean(0)[:, None] / body.size
-    up, old = int(np.nanstd(floors, axis=(0, 1)).argmin()), int(body.axes[2].argmax())
-    floor, upright = float(np.nanmedian(floors[..., up])), np.roll(body.upright, up - old, axis=0)
-    body = Body(scale * body.bones, np.roll(np.eye(3), -up - 1, axis=0), upright, float(scale * body.size))
-    actor = Actor(replace(skeleton, offsets=scale * skeleton.offsets), body, styles)
-    return actor, (0, floor, _FLOOR) if abs(floor) < _SAME_FLOOR else (floor, 0, 1)
+    up = int(np.nanstd(floors, axis=(0, 1)).argmin())
+    floor = float(np.nanmedian(floors[..., up]))
+    return actor.in_space(scale, up), (0, floor, _FLOOR) if abs(floor) < _SAME_FLOOR else (floor, 0, 1)
 
 
 def _rises(skeleton: Skeleton, repertoire: Repertoire, keys: Keys) -> np.ndarray:
@@ -167,22 +183,25 @@ def _rises(skeleton: Skeleton, repertoire: Repertoire, keys: Keys) -> np.ndarray
     return ancestry(parents)[soles or [heights.argmin()]].mean(0) * drops
 
 
-def _reshaped(actor: Actor, factors: np.ndarray, lift: float) -> Actor:
-    """With the body's bones multiplied, and the hips raised by so many body sizes."""
-    skeleton, body, styles = actor
-    offsets = skeleton.offsets * np.append(np.ones(len(skeleton.parents) - len(factors) + 1), factors[1:])[:, None]
-    raised = np.eye(6 * len(factors))[HEIGHT] * lift / LEVER
-    styles = tuple(style._replace(centre=style.centre + raised) for style in styles)
-    return Actor(replace(skeleton, offsets=offsets), body._replace(bones=body.bones * factors[:, None]), styles)
+def _habits(skeleton: Skeleton, repertoire: Repertoire, keys: Keys, n_frames: float) -> np.ndarray:
+    """The covariance of the habit, less what independent frames would add to their own mean. The sum is positive."""
+    base, above = len(skeleton.parents) - len(repertoire.body.bones), ancestry(repertoire.tree.parents) > 0
+    found = {part: joint - base for part, joint in parts(skeleton).items()}
+    leans = np.zeros((len(above), len(above), 3))
+    if {"hips", "head"} <= found.keys():
+        spine = np.flatnonzero(above[found["head"]] & ~above[found["hips"]])
+        leans[spine, spine] = _across(skeleton, keys) @ keys.rotations[0, spine] * _LEAN / np.sqrt(max(len(spine), 1))
+    whitened = np.linalg.pinv(repertoire.departures)[:, 1:] @ leans.reshape(len(above), -1).T
+    return whitened @ whitened.T + (_HABIT**2 - _LOOSE**2 / n_frames) * np.eye(len(whitened))
 
 
-def _prior(skeleton: Skeleton, strays: np.ndarray, along: np.ndarray, sizes: Sequence[int], floor: float) -> np.ndarray:
-    """The covariance of the shared unknowns. An offset's widens as it `strays`, which gives it Student's tails."""
+def _prior(skeleton: Skeleton, strays: np.ndarray, along: np.ndarray, n_bones: int) -> np.ndarray:
+    """The covariance of the offsets and lengths. An offset's widens as it `strays`, which gives it Student's tails."""
     variances = (_TAILS * _OFFSET**2 + (strays**2).sum(1)) / (_TAILS + 3)
     offsets = [variance * np.eye(3) + np.outer(own, own) for variance, own in zip(variances, along, strict=True)]
-    stems = np.array([side_and_stem(name)[1] for name in skeleton.joint_names[-sizes[1] :]])
+    stems = np.array([side_and_stem(name)[1] for name in skeleton.joint_names[-n_bones:]])
     lengths = _STATURE**2 + _PAIRED**2 * (stems[:, None] == stems) + _ALONE**2 * np.eye(len(stems))
-    return block_diag(*offsets, lengths, floor**2, _HABIT**2 * np.eye(sizes[3]))
+    return block_diag(*offsets, lengths)
 
 
 def _linear(
@@ -201,11 +220,3 @@ def _linear(
     by_shape = np.vstack([*by_shape[seen], np.concatenate([np.zeros(offsets.size), up @ by_lengths[lowest], [0]])])
     by_own = np.vstack([*(moving[slots] - skew(np, arms) @ turning[slots])[seen], up @ moving[lowest]]) / body.size
     return (points - at[slots] - arms)[seen].ravel() / body.size, float(at[lowest] @ up / body.size), by_own, by_shape
-
-
-def _with_habit(style: Style, body: Body, habit: np.ndarray) -> Style:
-    """The style with its mean pose moved by a `departure`."""
-    usual = decode(np, body, style.centre).rotations
-    change = usual @ turn(np, habit[1:].reshape(-1, 3)) - usual
-    base = np.append(body.axes[2] @ change[0], [habit[0] / LEVER, 0, 0])
-    return style._replace(centre=style.centre + np.append(base, change[1:, :2]))

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.interpolate import PchipInterpolator
 from scipy.spatial.transform import Rotation
 
 from gplvm.mocap.features import Body
@@ -18,7 +17,6 @@ from gplvm.mocap.solver import Targets
 SLACK = 1e-3  # of the body's size: about how closely a target of weight one is met
 _TURN_SLACK = 5e-3  # radians
 _FARTHEST = 1e6  # body sizes from the origin, beyond which rounding would show
-_MOST_FRAMES = 10**6
 
 Places = dict[str, tuple[np.ndarray, np.ndarray]]
 
@@ -149,33 +147,6 @@ def checked_markers(markers: ArrayLike, joints: pd.Index, body: Body | None, *, 
     for index in np.argwhere(np.abs(points) > _FARTHEST * (max(body.size, 1) if body else 1e3))[:1].tolist():
         raise ValueError(f"The markers hold {points[tuple(index)]:g} at {index}. Use NaN where one is lost.")
     return np.where(np.isnan(points).any(-1, keepdims=True), np.nan, points)
-
-
-def key_times(keys: Mapping[float, Any], fps: float) -> np.ndarray:
-    times = as_numbers(list(keys) if isinstance(keys, Mapping) else [])
-    if times.ndim != 1 or len(np.unique(times)) < 2 or not np.ptp(times) * fps < _MOST_FRAMES:
-        raise ValueError("Give targets at two or more times in seconds, as in {0: {'head': (x, y, z)}, 1.5: {...}}.")
-    return times
-
-
-def paths(keys: Mapping[float, Mapping[str, ArrayLike]], fps: float, body: Body) -> tuple[np.ndarray, list[str]]:
-    """The markers that pass through keyed targets, and their joints."""
-    times = key_times(keys, fps)
-    keyed: dict[str, dict[float, np.ndarray]] = {}
-    for time, targets in zip(times, keys.values(), strict=True):
-        for name, (point, _) in places(targets, None, body).items():
-            keyed.setdefault(name, {})[time] = point
-    if not keyed:
-        raise ValueError("The keys hold no targets. Give each time the (x, y, z) of some joints.")
-    frames = times.min() + np.arange(np.ceil(np.ptp(times) * fps - 1e-6) + 1) / fps
-    return np.stack([_through(points, frames) for points in keyed.values()], 1), list(keyed)
-
-
-def _through(points: dict[float, np.ndarray], frames: np.ndarray) -> np.ndarray:
-    times = sorted(points)
-    if len(times) == 1:
-        return np.tile(points[times[0]], (len(frames), 1))
-    return PchipInterpolator(times, [points[time] for time in times])(frames.clip(times[0], times[-1]))
 
 
 def _by_joint(argument: str, given: Any) -> Mapping[str, Any]:

@@ -3,11 +3,13 @@
 import re
 import warnings
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from gplvm.mocap.anatomy import SIDES, parts, words
+from gplvm.mocap.markers import Markers
 from gplvm.mocap.skeleton import Skeleton
 
 # The start of a name, its part, and how far along that joint's bone it is. "^" is the joint above the part.
@@ -27,9 +29,22 @@ _SIDED = [
 ]
 _CENTRAL = [
     ("v?(asi|psi|sacr)|[fb]wt|pelvis|waist|iliac|hips|root", "hips", 0),
-    ("stern|strn|clav|c7|t[0-9]|xiph|bak|back|chest", "chest", 0),
+    ("clav|c7|t[1-4]$|manub|jugul", "chest", 1),
+    ("ster|strn|t[0-9]|xiph|bak|back|chest", "chest", 0),
     ("[fb]hd|(top|fore)?head|temple|ear$", "head", 0.5),
 ]
+# How far a marker on the trunk or head is in front of its bone, in body sizes. Without that, the actor would stoop.
+_AHEAD = [
+    ("asi|fwt|fhd|forehead|ster|strn|xiph|clav|manub|jugul", 0.05),
+    ("temple", 0.03),
+    ("v?(psi|sacr)|bwt|bhd|c7|t[0-9]|bak|back", -0.05),
+]
+
+
+class Place(NamedTuple):
+    joint: str
+    along: float = 0  # as a share of that joint's bone
+    ahead: float = 0
 
 
 class MarkerSet(NamedTuple):
@@ -58,18 +73,19 @@ class MarkerSet(NamedTuple):
         return joints, np.array(offsets)
 
 
-def proposed(skeleton: Skeleton, names: Sequence[str]) -> dict[str, tuple[str, float]]:
-    """For each marker whose name is known, its joint and how far along the bone it should be."""
+def proposed(skeleton: Skeleton, names: Sequence[str]) -> dict[str, Place]:
+    """Where each marker whose name is known should be."""
     found, proposals = parts(skeleton), {}
     for name in names:
         if (bare := name if name in skeleton.joint_names else name.rpartition(":")[2]) in skeleton.joint_names:
-            proposals[name] = bare, 0.0
+            proposals[name] = Place(bare)
         elif (known := _part(name)) and (joint := found.get(known[0].replace("^", ""))) is not None:
-            proposals[name] = skeleton.joint_names[skeleton.parents[joint] if "^" in known[0] else joint], known[1]
+            carrier = skeleton.parents[joint] if "^" in known[0] else joint
+            proposals[name] = Place(skeleton.joint_names[carrier], *known[1:])
     return proposals
 
 
-def _part(name: str) -> tuple[str, float] | None:
+def _part(name: str) -> tuple[str, float, float] | None:
     own = words(name)
     whole = "".join(own)
     readings = [
@@ -79,12 +95,16 @@ def _part(name: str) -> tuple[str, float] | None:
     for side, stem in [*readings, ("", whole)]:
         for pattern, part, along in _CENTRAL + _SIDED * bool(side):
             if re.match(pattern, stem):
-                return part if (pattern, part, along) in _CENTRAL else f"{side} {part}", along
+                ahead = next((distance for start, distance in _AHEAD if re.match(start, stem)), 0)
+                return part if (pattern, part, along) in _CENTRAL else f"{side} {part}", along, ahead
     return None
 
 
 def matched(
-    skeleton: Skeleton, names: Sequence[str], joints: Sequence[str | None] | Mapping[str, str | None] | None
+    skeleton: Skeleton,
+    names: Sequence[str],
+    joints: Sequence[str | None] | Mapping[str, str | None] | None,
+    points: np.ndarray,
 ) -> list[str | None]:
     """Each marker's joint, or None. A list gives them all, and a dict corrects those that the names suggest."""
     if joints is not None and not isinstance(joints, Mapping):
@@ -93,11 +113,23 @@ def matched(
         return list(joints)
     for name in (name for name in joints or {} if name not in names):
         raise ValueError(f"There is no marker {name!r}. Choose from: {', '.join(names)}.")
-    pairs = {name: joint for name, (joint, _) in proposed(skeleton, names).items()} | dict(joints or {})
+    pairs = {name: place.joint for name, place in proposed(skeleton, names).items()} | dict(joints or {})
     if strays := [name for name in names if name not in pairs]:
         warnings.warn(
             f"No joint is known for the markers {', '.join(strays)}, so they are left out. "
             "Give theirs with joints={'marker': 'joint'}, or with --joints MARKER=JOINT.",
             stacklevel=3,
         )
-    return [pairs.get(name) for name in names]
+    lost = np.isnan(points[..., 0]).all(0)
+    if unseen := [name for name in compress(names, lost) if name in pairs and name not in (joints or {})]:
+        warnings.warn(f"The markers {', '.join(unseen)} are never seen, so they are left out.", stacklevel=3)
+    return [None if name in unseen else pairs.get(name) for name in names]
+
+
+def tracked(take: Markers, joints: Sequence[str] | None, known: MarkerSet | None) -> tuple[np.ndarray, Sequence[str]]:
+    """The positions to follow and their labels: all of them if joints are given, or else those that are `known`."""
+    if joints is not None or known is None:
+        return take.positions, take.names if joints is None else joints
+    if not (columns := [n for n, name in enumerate(take.names) if name in known.names]):
+        raise ValueError(f"None of the markers was calibrated. Calibrate with these, or give {', '.join(known.names)}.")
+    return take.positions[:, columns], [take.names[n] for n in columns]

@@ -1,8 +1,7 @@
 """Style-based inverse kinematics."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any, Self
 
@@ -13,12 +12,13 @@ from scipy.spatial.transform import Rotation
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
-from gplvm.mocap import calibration, generating, handles
+from gplvm.mocap import calibration, generating, handles, keyframes
+from gplvm.mocap.actors import Actor
 from gplvm.mocap.features import Body
 from gplvm.mocap.flow import Flow
-from gplvm.mocap.marker_sets import MarkerSet, matched
+from gplvm.mocap.marker_sets import MarkerSet, matched, tracked
 from gplvm.mocap.markers import Markers
-from gplvm.mocap.motion import Motion, checked_rate, concatenate, up_axis
+from gplvm.mocap.motion import Motion, checked_rate, up_axis
 from gplvm.mocap.repertoire import Keys, Repertoire, Style, assemble
 from gplvm.mocap.results import Result, motion_of
 from gplvm.mocap.routes import waypoints
@@ -182,14 +182,7 @@ class StyleModel(BaseEstimator):
             Otherwise the poses are those of `tracker`.
         """
         if isinstance(markers, Markers):
-            fps, known = markers.fps if fps is None else fps, self.markers_.names if self.markers_ else markers.names
-            columns = [n for n, name in enumerate(markers.names) if joints is not None or name in known]
-            if not columns:
-                raise ValueError(
-                    f"None of the markers was calibrated. Calibrate with these, or give {', '.join(known)}."
-                )
-            joints = [markers.names[n] for n in columns] if joints is None else joints
-            markers = markers.positions[:, columns]
+            fps, (markers, joints) = markers.fps if fps is None else fps, tracked(markers, joints, self.markers_)
         if joints is None and not self.markers_:
             raise ValueError("Give joints, with the name of each marker's joint, or calibrate the style first.")
         labels = self.markers_.names if joints is None and self.markers_ else joints
@@ -224,9 +217,9 @@ class StyleModel(BaseEstimator):
         else:
             names = [str(name) for name in unique_names([str(joint) for joint in joints])]
             points = handles.checked_markers(markers, pd.Index(names), None, one_frame=False)
-        bones = matched(self.skeleton_, names, joints)
+        bones = matched(self.skeleton_, names, joints, points)
         used = [n for n, bone in enumerate(bones) if bone is not None]
-        actor = calibration.Actor(self.skeleton_, self.body_, self.styles_)
+        actor = Actor(self.skeleton_, self.body_, self.styles_)
         fitted, chosen = clone(self), ([names[n] for n in used], [str(bones[n]) for n in used])
         actor, fitted.markers_ = calibration.calibrate(actor, points[:, used], *chosen, self._rate(fps))
         (fitted.skeleton_, fitted.body_, fitted.styles_), fitted.fps_ = actor, self._rate(fps)
@@ -289,23 +282,14 @@ class StyleModel(BaseEstimator):
             As from `track`, with the joints in order of first mention, or with whole poses as from `generate`.
         """
         check_is_fitted(self)
-        rate, times = self._rate(fps), handles.key_times(keys, self._rate(fps))
+        rate, times = self._rate(fps), keyframes.key_times(keys, self._rate(fps))
         targets = {time: key for time, key in keys.items() if not isinstance(key, Motion | Result)}
         if len(targets) == len(keys):
-            markers, joints = handles.paths(targets, rate, self.body_)
+            markers, joints = keyframes.paths(targets, rate, self.body_)
             return Replay(*self._assembled, self.skeleton_, joints, rate, None, None).run(markers, smooth=True)
-        frames = np.round((times - times.min()) * rate).astype(int)
-        if len(set(frames)) < len(frames):
-            raise ValueError(f"Two keys fall in one frame at {rate:g} frames/s. Move them apart, or raise fps.")
         clips = [self.pose(key) if isinstance(key, Mapping) else key for key in keys.values()]
-        poses = {
-            frame: (clip.motion if isinstance(clip, Result) else clip)[0]
-            for frame, clip in zip(frames, clips, strict=True)
-        }
-        parts = [self.generate((b - a) / rate, poses[a], poses[b], None, rate, 0) for a, b in pairwise(sorted(poses))]
-        motion = concatenate([parts[0].motion[0], *(part.motion[1:] for part in parts)])
-        latent = np.vstack([parts[0].latent[:1], *(part.latent[1:] for part in parts)])
-        return Result(motion, np.zeros((len(motion), 0)), latent)
+        poses = [(clip.motion if isinstance(clip, Result) else clip)[0] for clip in clips]
+        return keyframes.joined(times, poses, rate, partial(self.generate, fps=rate, random_state=0))
 
     def blend(self, other: "StyleModel", share: float = 0.5) -> "StyleModel":
         """A new style between this one, at a `share` of 0, and another of the same skeleton, at 1."""

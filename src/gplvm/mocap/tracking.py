@@ -1,34 +1,25 @@
-"""Following markers through time, by a Kalman filter whose update is the pose solver.
-
-The state is the solver's unknowns and their rates of change. The latent points keep the dynamics that the style
-learnt, so a limb whose marker is lost goes on with its stride. A recorded take is then smoothed backwards.
-"""
+"""Following markers through time: live, or over a recorded take, which is smoothed and has its toes planted."""
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gplvm.core.linalg import invert
-from gplvm.core.priors.state_space import state_space
-from gplvm.mocap import feet, handles
+from gplvm.mocap import feet, filtering, handles
 from gplvm.mocap.kinematics import forward
 from gplvm.mocap.marker_sets import MarkerSet
 from gplvm.mocap.repertoire import Keys, Repertoire
 from gplvm.mocap.results import Result, motion_of
 from gplvm.mocap.search import search
 from gplvm.mocap.skeleton import Skeleton
-from gplvm.mocap.solver import Solution, Targets, linearised, solve
-from gplvm.runtime.compiling import compiled, compiled_for_loops
+from gplvm.mocap.solver import Solution, Targets, linearised
+from gplvm.runtime.compiling import compiled
 
-_MOST_STEPS = 8
-_DEPARTURE_RATES = [12.0], [10.0]  # the decay and frequency, per second, with which a pose returns to the map
-_AGILITY = 0.5, 0.5, 1.0  # how much the stance's speeds change in a second, in body sizes and radians per second
-_DRAG = 0.5  # per second
 _ASTRAY = 0.05  # of the body's size: a mean miss at which the filter may have lost its way
 _LAG = 1.5  # seconds of later frames that smoothing always has
 _PLANTED = 0.002  # of the body's size: the slack of a planted toe
@@ -57,8 +48,8 @@ class Tracker:
         self._joints, self._rig = pd.Index(joints), handles.Rig.of(slots, offsets)
         noise = marker_set.noise if marker_set and noise is None else noise
         self._slack = max(noise or 0, handles.SLACK * repertoire.body.size)
-        self._dynamics = _dynamics(repertoire, 1 / fps)
-        self._belief: tuple[np.ndarray, np.ndarray] | None = None
+        self._dynamics = filtering.Dynamics.of(repertoire, 1 / fps)
+        self._belief: filtering.Belief | None = None
 
     def step(self, frame: ArrayLike) -> Result:
         """The pose in the next frame, from markers of shape (len(joints), 3) with NaN where one is lost."""
@@ -72,28 +63,41 @@ class Tracker:
         placed = self._rig.markers(*forward(np, self._skeleton.parents, motion.rotations, motion.translations), base)
         return Result(motion, np.linalg.norm(placed - markers, axis=-1), latent, markers=placed)
 
-    def _advance(self, markers: np.ndarray, floor: tuple | None = None) -> tuple[Solution, bool]:
-        """The next pose, and whether it was found afresh. `floor` has the points and grips of planted joints."""
-        body, seen = self._repertoire.body, ~np.isnan(markers[:, 0]) & (self._rig.slots >= 0)
+    def _targets(self, markers: np.ndarray, floor: tuple | None) -> Targets:
+        """`floor` has the points and grips of planted joints."""
+        body = self._repertoire.body
         targets = self._rig.targets(body, markers, self._slack)
         if floor is not None:
             targets.points[1], targets.grips[1] = floor[0], floor[1][:, None, None] * np.diag(1 - body.axes[2])
+        return targets
 
-        def miss(solution: Solution) -> float:
-            misses = self._rig.markers(solution.orientations, solution.positions) - markers
-            return np.linalg.norm(misses[seen], axis=1).sum() / max(seen.sum(), 1)
+    def _miss(self, solution: Solution, markers: np.ndarray) -> float:
+        seen = ~np.isnan(markers[:, 0]) & (self._rig.slots >= 0)
+        misses = self._rig.markers(solution.orientations, solution.positions) - markers
+        return np.linalg.norm(misses[seen], axis=1).sum() / max(seen.sum(), 1)
 
+    def _advance(self, markers: np.ndarray, floor: tuple | None = None) -> tuple[Solution, bool]:
+        """The next pose, and whether it was found afresh."""
+        body, seen = self._repertoire.body, ~np.isnan(markers[:, 0]) & (self._rig.slots >= 0)
+        targets, miss = self._targets(markers, floor), partial(self._miss, markers=markers)
         if self._belief is None:
             solution, precision = search(self._repertoire, self._keys, targets)
-            self._belief = _first_belief(solution, precision) if seen.any() else None
+            self._belief = filtering.Belief.first(self._dynamics, solution, precision) if seen.any() else None
             return solution, True
-        solution, self._belief = _update(self._repertoire, self._dynamics, self._belief, targets)
+        solution, self._belief = filtering.update(self._repertoire, self._dynamics, self._belief, targets)
         if miss(solution) > _ASTRAY * body.size + 2 * self._slack:
             fresh, precision = search(self._repertoire, self._keys, targets)
             if miss(fresh) < miss(solution) / 2:
-                self._belief = _first_belief(fresh, precision)
+                self._belief = filtering.Belief.first(self._dynamics, fresh, precision)
                 return fresh, True
         return solution, False
+
+
+class _Frame(NamedTuple):
+    solution: Solution
+    belief: Any
+    markers: np.ndarray
+    floor: tuple | None
 
 
 class Replay(Tracker):
@@ -120,28 +124,27 @@ class Replay(Tracker):
         """Filter forwards and smooth backwards, in overlapping stretches so that memory stays small."""
         self._belief, lag = None, int(_LAG * self._fps) + 1
         solutions: list[Solution] = []
-        pending: list[tuple[Solution, Any]] = []
+        pending: list[_Frame] = []
         for markers, floor in zip(take, floors, strict=True):
             solution, afresh = self._advance(markers, floor)
             if afresh:
                 solutions, pending = solutions + self._backwards(pending), []
-            pending.append((solution, self._belief))
+            pending.append(_Frame(solution, self._belief, markers, floor))
             if len(pending) == 4 * lag:
                 solutions, pending = solutions + self._backwards(pending)[:-lag], pending[-lag:]
         return solutions + self._backwards(pending)
 
-    def _backwards(self, filtered: list[tuple[Solution, Any]]) -> list[Solution]:
-        """The smoother of Rauch, Tung and Striebel, for the means alone."""
+    def _backwards(self, filtered: list[_Frame]) -> list[Solution]:
+        """The smoother is linear, so a pose that it moves far may leave its markers, and is then put back on them."""
         if len(filtered) < 2:
-            return [solution for solution, _ in filtered]
-        (move, gained), (last, (state, _)) = self._dynamics, filtered[-1]
-        solutions = [last]
-        for solution, (mean, covariance) in filtered[-2::-1]:
-            ahead = move @ covariance
-            state = mean + ahead.T @ np.linalg.solve(ahead @ move.T + gained, state - move @ mean)
-            unknowns = state[: len(state) // 2]
-            solutions.append(Solution(unknowns, solution.cost, *_posed(self._repertoire, unknowns)))
-        return solutions[::-1]
+            return [frame.solution for frame in filtered]
+        solutions, beliefs = [], [frame.belief for frame in filtered]
+        for x, (before, _, markers, floor) in zip(filtering.smoothed(self._dynamics, beliefs), filtered, strict=True):
+            solution = Solution(x, before.cost, *_posed(self._repertoire, x))
+            if self._miss(solution, markers) > self._miss(before, markers) + self._slack:
+                solution = filtering.nearest(self._repertoire, self._dynamics, x, self._targets(markers, floor))
+            solutions.append(solution)
+        return solutions
 
     def _floors(self, positions: np.ndarray) -> list[tuple]:
         """For each frame, where the joints of planted toes would be if they did not slide, and their grips."""
@@ -163,34 +166,3 @@ class Replay(Tracker):
 @compiled
 def _posed(repertoire: Repertoire, unknowns: np.ndarray) -> tuple:
     return linearised(repertoire, unknowns)[:3]
-
-
-def _dynamics(repertoire: Repertoire, dt: float) -> tuple[np.ndarray, np.ndarray]:
-    """The state's transition over one frame, and the covariance that it gains."""
-    away = np.tile(_DEPARTURE_RATES, repertoire.departures.shape[1])
-    (move,), (gained,) = state_space(np.array([dt]), *np.hstack([repertoire.rates, away, np.ones((2, 3))]))
-    # The stance has no place to return to. It coasts, with a speed that changes at random and slowly fades.
-    size = len(move) // 2
-    for unknown, agility in zip(range(size - 3, size), _AGILITY, strict=True):
-        pair = np.ix_(*[[unknown, unknown + size]] * 2)
-        move[pair] = [[1, dt], [0, np.exp(-_DRAG * dt)]]
-        gained[pair] = agility**2 * np.array([[dt**3 / 3, dt**2 / 2], [dt**2 / 2, dt]])
-    return move, gained
-
-
-def _first_belief(solution: Solution, precision: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    size = len(precision)
-    covariance = np.eye(2 * size)
-    covariance[:size, :size] = np.linalg.inv(precision)
-    return np.append(solution.unknowns, np.zeros(size)), covariance
-
-
-@compiled_for_loops
-def _update(repertoire: Repertoire, dynamics: tuple, belief: tuple, targets: Targets) -> tuple[Solution, tuple]:
-    (move, gained), size = dynamics, len(belief[0]) // 2
-    mean, covariance = move @ belief[0], move @ belief[1] @ move.T + gained
-    expected, precision = mean[:size], invert(covariance[:size, :size])[0]
-    solution, curvature = solve(repertoire, targets, expected, expected, (precision + precision.T) / 2, _MOST_STEPS)
-    gain = covariance[:, :size] @ precision
-    covariance -= gain @ (covariance[:size, :size] - invert(curvature)[0]) @ gain.T
-    return solution, (mean + gain @ (solution.unknowns - expected), (covariance + covariance.T) / 2)
