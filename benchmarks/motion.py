@@ -1,9 +1,9 @@
 """Posing, tracking and gap filling on captured motion, each beside a plain method.
 
-    GPLVM_DATA=... ./run python benchmarks/motion.py [speed] [tracking] [actors] [treadmill] [generating]
-        [gaps] [hidden] [folds]
+    GPLVM_DATA=... ./run python benchmarks/motion.py [speed] [tracking] [actors] [treadmill] [between]
+        [generating] [gaps] [folds]
 
-With no names it runs them all, in about an hour. Run nothing else beside `speed`.
+With no names it runs them all, in under two hours. Run nothing else beside `speed`.
 """
 
 import os
@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from time import perf_counter
 
@@ -23,10 +24,10 @@ from gplvm import BayesianGPLVM, DynamicalGPLVM, mocap
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import captures
-from captures import SIX_MARKERS, joint_error
+from captures import CM, SIX_MARKERS, joint_error
 
 DATA = Path(os.environ["GPLVM_DATA"])
-CM = 2.54 / 0.45  # in CMU's unit of length
+SEEDS = range(3)
 
 
 def timed(call: Callable, inputs: Iterable) -> tuple[list, np.ndarray]:
@@ -62,64 +63,66 @@ def speed() -> pd.DataFrame:
     return pd.DataFrame(rows).T
 
 
-def tracking() -> pd.DataFrame:
-    walks, rows = captures.cmu_walks(DATA), {}
-    for number, truth in enumerate(walks):
-        clips = walks[:number] + walks[number + 1 :]
-        style = mocap.StyleModel(progress=False).fit(clips)
-        rows[f"35_{number + 1:02}"] = captures.tracking_ratios(style, clips, truth, SIX_MARKERS, smooth=False)
-    return pd.DataFrame(rows).T
-
-
 @cache
-def ten_walks() -> mocap.StyleModel:
-    return mocap.StyleModel(progress=False).fit(captures.cmu_walks(DATA))
+def ten_walks(seed: int) -> mocap.StyleModel:
+    return mocap.StyleModel(random_state=seed, progress=False).fit(captures.cmu_walks(DATA))
+
+
+def summary(rows: list[dict]) -> pd.DataFrame:
+    return pd.DataFrame(rows).agg(["median", "min", "max"])
+
+
+def tracking() -> pd.DataFrame:
+    """For each later walk, medians over the styles' seeds."""
+    walks, rows = captures.cmu_walks(DATA), {}
+    for (name, truth), seed, smooth in product(captures.later_walks(DATA).items(), SEEDS, (True, False)):
+        ratios = captures.tracking_ratios(ten_walks(seed), walks, truth, SIX_MARKERS, smooth)
+        rows["smooth" if smooth else "live", name, seed] = ratios
+    return pd.DataFrame(rows).T.groupby(level=[0, 1]).median().unstack(0)
 
 
 def actors() -> pd.DataFrame:
-    """Subject 35's style on other people, from six markers that are 3 to 10 cm from their joints."""
-    style, rows = ten_walks(), {}
-    for number, name in enumerate(["02_01", "07_01", "07_02"]):
-        clip = mocap.read(DATA / "mocap" / "cmu" / f"{name}.amc").resample(30)
-        truth, toes = clip.positions(), captures.numbers(clip, ["ltoes", "rtoes"])
-        for seed in range(10 + 3 * number, 13 + 3 * number):
-            markers = captures.on_skin(clip, SIX_MARKERS, 3 / CM, 10 / CM, seed)
-            styles = style, style.calibrate(markers, SIX_MARKERS)
-            before, after = (own.track(markers, SIX_MARKERS).motion.positions() for own in styles)
-            errors = CM * joint_error(before, truth), CM * joint_error(after, truth)
-            slides = captures.sliding(after, truth, toes) / captures.sliding(truth, truth, toes)
-            rows[name, seed] = *errors, 1 - errors[1] / errors[0], slides
-    return pd.DataFrame(rows, ["before, cm", "after, cm", "cut", "sliding"]).T
+    """Subject 35's style on other people, with four sets of markers for each take and seed."""
+    cases = enumerate(product(SEEDS, captures.other_actors(DATA).values(), range(4)))
+    return summary([captures.calibration_gain(ten_walks(seed), clip, number) for number, (seed, clip, _) in cases])
 
 
 def treadmill() -> pd.DataFrame:
-    """Calibrate on the first half, and predict every fourth marker in the second half without it."""
-    take, rows = mocap.read_markers(DATA / "mocap" / "markers" / "treadmill_walk.trc"), {}
-    first, second = np.array_split(take.positions, 2)
-    fitted = ten_walks().calibrate(replace(take, positions=first))
-    for fold in range(4):
-        gappy = second.copy()
-        gappy[:, fold::4] = np.nan
-        rows[fold] = {"mm": joint_error(fitted.track(gappy).markers[:, fold::4], second[:, fold::4])}
-    return pd.DataFrame(rows).T
+    take = mocap.read_markers(DATA / "mocap" / "markers" / "treadmill_walk.trc")
+    return pd.concat(captures.left_out_errors(ten_walks(seed), take) for seed in SEEDS).groupby(level=0).median()
+
+
+def between() -> pd.DataFrame:
+    """From one pose of each later walk to that a stride on, as a share of the error of straight lines."""
+    rows = []
+    for walk in captures.later_walks(DATA).values():
+        clip = walk[20:55]
+        truth, seconds = clip.positions(), (len(clip) - 1) / clip.fps
+        found = (ten_walks(seed).generate(seconds, clip[0], clip[-1], random_state=seed).motion for seed in SEEDS)
+        error = np.median([joint_error(motion.positions(), truth) for motion in found])
+        rows.append({"cm": CM * error, "share": error / joint_error(np.linspace(*truth[[0, -1]], len(clip)), truth)})
+    return summary(rows)
 
 
 def generating() -> pd.DataFrame:
     """Thirty seconds along a figure of eight, with sliding and jerk as shares of the training clips'."""
-    walks, angles, rows = captures.cmu_walks(DATA), np.linspace(0, 2 * np.pi, 2000), {}
-    path, toes = (
-        105 * np.column_stack([np.sin(angles), np.sin(2 * angles) / 2]),
-        captures.numbers(walks[0], ["ltoes", "rtoes"]),
-    )
+    walks, angles, rows = captures.cmu_walks(DATA), np.linspace(0, 2 * np.pi, 2000), []
+    path = 105 * np.column_stack([np.sin(angles), np.sin(2 * angles) / 2])
+    toes = captures.numbers(walks[0], captures.TOES)
+    learnt = np.concatenate([walk.rotations[:, 1:].reshape(len(walk), -1) for walk in walks])
 
     def roughness(motion: mocap.Motion) -> np.ndarray:
         return np.array([captures.sliding(*[motion.positions()] * 2, toes), captures.jerk(motion.positions())])
 
-    for seed in range(5):
-        motion = ten_walks().generate(30, path=path, random_state=seed).motion
-        stray = CM * cdist(motion.positions()[:, 0, ::2], path).min(1).max()
-        rows[seed] = stray, *roughness(motion) / np.mean([roughness(walk) for walk in walks], 0)
-    return pd.DataFrame(rows, ["farthest, cm", "sliding", "jerk"]).T
+    for seed in SEEDS:
+        motion = ten_walks(seed).generate(30, path=path, random_state=seed).motion
+        poses = motion.rotations[:900, 1:].reshape(900, -1)
+        row = {"farthest, cm": CM * cdist(motion.positions()[:, 0, ::2], path).min(1).max()}
+        row |= zip(["sliding", "jerk"], roughness(motion) / np.mean([roughness(own) for own in walks], 0), strict=True)
+        row["stillest 2 s"] = np.sqrt(poses.reshape(15, 60, -1).var(1).sum(1).min() / learnt.var(0).sum())
+        jumps = np.flatnonzero(np.abs(np.diff(cdist(poses, learnt).argmin(1)) - 1) > 3)
+        rows.append(row | {"longest replay, s": np.diff([0, *jumps, len(poses)]).max() / motion.fps})
+    return summary(rows)
 
 
 def gaps() -> pd.DataFrame:
@@ -137,27 +140,24 @@ def gaps() -> pd.DataFrame:
     return pd.DataFrame(rows).T
 
 
-def shares_of_nearest(walks: list[str], seed: int) -> pd.Series:
-    table, options = captures.angle_table(DATA), {"random_state": seed, "progress": False}
-    nearest = captures.hidden_errors(table, walks, captures.nearest_neighbour)
-    fills = {
-        "with dynamics": captures.with_dynamics(DynamicalGPLVM(**options)),
-        "without": captures.without_dynamics(BayesianGPLVM(**options)),
-    }
-    return pd.concat({name: captures.hidden_errors(table, walks, fill) / nearest for name, fill in fills.items()})
-
-
-def hidden() -> pd.DataFrame:
-    return pd.DataFrame({f"seed {seed}": shares_of_nearest(captures.TEST_WALKS, seed) for seed in range(5)}).T
-
-
 def folds() -> pd.DataFrame:
-    walks = captures.angle_table(DATA).xs("walk", level="motion").index.unique()
-    return pd.DataFrame({f"fold {fold}": shares_of_nearest(walks[fold::5], 0) for fold in range(5)}).T
+    """Damianou's protocol, as shares of the nearest neighbour's error. The model without dynamics has one seed."""
+    table, rows = captures.angle_table(DATA), {}
+    walks = table.xs("walk", level="motion").index.unique()
+    fills = {("with", n): captures.with_dynamics(DynamicalGPLVM(random_state=n, progress=False)) for n in SEEDS}
+    fills["without", 0] = captures.without_dynamics(BayesianGPLVM(random_state=0, progress=False))
+    for (name, fill), fold in product(fills.items(), range(5)):
+        ours, nearest = (
+            captures.hidden_errors(table, walks[fold::5], own) for own in (fill, captures.nearest_neighbour)
+        )
+        rows[*name, fold] = ours / nearest
+    shares = pd.DataFrame(rows).T
+    means = shares.groupby(level=[0, 1]).mean().groupby(level=0).median()
+    return shares.groupby(level=[0, 2]).median().unstack().join(pd.concat({"mean": means}, axis=1))
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, tracking, actors, treadmill, generating, gaps, hidden, folds)}
+    parts = {part.__name__: part for part in (speed, tracking, actors, treadmill, between, generating, gaps, folds)}
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     for name in sys.argv[1:] or parts:
