@@ -18,6 +18,7 @@ from gplvm.fitting.settings import Settings
 from gplvm.fitting.solution import Solution, solve
 from gplvm.fitting.training import Training
 from gplvm.inference.density import fit_density
+from gplvm.inference.precedents import moment_of
 from gplvm.inference.process_map import ProcessMap
 from gplvm.inference.series_map import SeriesMap, Timeline
 from gplvm.inference.smoothing import Residuals
@@ -85,7 +86,8 @@ def fit_series(
     precision[rows], centre[rows] = evidence(p), p.latents.mean
     timeline = Timeline(np.asarray(p.dynamics[1:]), clock, values, precision, centre)
     mean, var = timeline.marginals() if len(rows) < len(clock) else (fit.embedding, fit.embedding_var)
-    misses = values[rows] - fit.map.predict(mean[rows])[0]
+    mapped = fit.map.predict(mean)[0]
+    timeline, misses = timeline._replace(moment=moment_of(clock, mapped)), (values - mapped)[rows]
     residuals = Residuals.of(time_steps(clock[rows]), misses, fit.map.posterior.f.noise)
     fitted = SeriesMap(**fit.map.__getstate__(), timeline=timeline, residuals=residuals, time_unit=time_unit)
     return fit._replace(map=fitted, embedding=mean, embedding_var=var)

@@ -11,6 +11,7 @@ from scipy.linalg import lapack
 from scipy.ndimage import binary_opening
 from sklearn.metrics.pairwise import euclidean_distances
 
+from gplvm.core.priors.state_space import time_steps
 from gplvm.data import timing
 
 _MOST_ROWS = 1000  # for one group of columns. Several groups share the cost of that.
@@ -22,16 +23,16 @@ class Precedents(NamedTuple):
     values: np.ndarray  # (N, D), the training rows in order of sequence and time, with NaN in the gaps
     contexts: np.ndarray  # (N, D, 3)
     sequences: np.ndarray  # (N,)
-    moment: float  # in steps: how long the rows take to move by their own spread
+    moment: float
     misses: np.ndarray  # (D,), the variance of what the mapping leaves
 
     @classmethod
-    def of(cls, clock: np.ndarray, values: np.ndarray, mapped: np.ndarray, misses: np.ndarray) -> "Precedents":
+    def of(
+        cls, clock: np.ndarray, values: np.ndarray, mapped: np.ndarray, moment: float, misses: np.ndarray
+    ) -> "Precedents":
         """From the training rows, and what the mapping makes of them."""
-        each, filled = list(timing.each_sequence(clock)), np.where(np.isnan(values), mapped, values)
-        order, steps = (np.concatenate(part) for part in zip(*each, strict=True))
-        speeds = np.linalg.norm(np.diff(mapped[order], axis=0), axis=1) / np.maximum(steps[1:], 1e-9)
-        moment = float(np.sqrt(mapped.var(0).sum()) / (np.median(speeds[np.isfinite(steps[1:])]) + 1e-9))
+        each, filled = timing.each_sequence(clock), np.where(np.isnan(values), mapped, values)
+        order = timing.in_order(clock)
         contexts = np.concatenate([_contexts(clock[rows, 1], filled[rows], moment) for rows, _ in each])
         return cls(values[order], contexts, clock[order, 0], moment, misses)
 
@@ -67,6 +68,14 @@ class Precedents(NamedTuple):
             mean[cells] += share * (guess - mean[cells])
             var[cells] *= np.minimum(2 * (1 - share), 1)  # the two miss alike, so their precisions do not add up
         return mean, var
+
+
+def moment_of(clock: np.ndarray, mapped: np.ndarray) -> float:
+    """The steps in which rows usually move by their own spread."""
+    order = timing.in_order(clock)
+    steps = time_steps(clock[order])[1:]
+    speeds = np.linalg.norm(np.diff(mapped[order], axis=0), axis=1) / np.maximum(steps, 1e-9)
+    return float(np.sqrt(mapped.var(0).sum()) / (np.median(speeds[np.isfinite(steps)]) + 1e-9))
 
 
 def _contexts(times: np.ndarray, values: np.ndarray, moment: float) -> np.ndarray:

@@ -24,6 +24,7 @@ class Timeline(NamedTuple):
     values: np.ndarray  # (N, D)
     precision: np.ndarray  # (N, Q), of each row's own evidence on its latent point
     centre: np.ndarray  # (N, Q), where that evidence points
+    moment: float | None = None  # for `Precedents`. A model that was saved without one keeps the answers that it gave.
 
     def marginals(self) -> np.ndarray:
         """The mean and variance of each latent point."""
@@ -54,9 +55,11 @@ class SeriesMap(ProcessMap):
         rows, clock = self.units.whole(source, covariates), self._clock(times, sequences, len(source))
         values, line = rows.values, self.timeline
         mean, var = self._along(values, clock, *self._paths(values, clock))
-        precedents = Precedents.of(line.clock, line.values, self.predict(line.marginals()[0])[0], self.residuals.var)
-        for own, _ in timing.each_sequence(clock):
-            mean[own], var[own] = precedents.improved(clock[own, 1], values[own], mean[own], var[own])
+        if line.moment is not None:
+            mapped = self.predict(line.marginals()[0])[0]
+            precedents = Precedents.of(line.clock, line.values, mapped, line.moment, self.residuals.var)
+            for own, _ in timing.each_sequence(clock):
+                mean[own], var[own] = precedents.improved(clock[own, 1], values[own], mean[own], var[own])
         return self.units.completed(source, [(rows, mean, var)])
 
     def at_times(self, sequence: int, times: ArrayLike, covariates: Any) -> tuple[np.ndarray, np.ndarray]:

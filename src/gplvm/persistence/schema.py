@@ -47,7 +47,8 @@ RECORDS = {
     "Factors": Record("inference.linear_map:Factors", _shapes(offset="D", loadings="Q D", noise=">0")),
     "Timeline": Record(
         "inference.series_map:Timeline",
-        _shapes(rates="2 Q", clock="N 2", values="any N D", precision="N Q", centre="N Q"),
+        _shapes(rates="2 Q", clock="N 2", values="any N D", precision="N Q", centre="N Q", moment=None),
+        later=("moment",),
     ),
     "Residuals": Record(
         "inference.smoothing:Residuals", _shapes(var="D", rates="2 D", white="D", effective_noise=">0 D")
