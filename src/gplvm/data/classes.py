@@ -1,18 +1,29 @@
 """Inputs that hold classes, such as ligands, and their numbering."""
 
+from collections.abc import Mapping
+from typing import Any
 from zlib import crc32
 
 import numpy as np
 import pandas as pd
 
 from gplvm.data.checks import warn
-from gplvm.data.measurements import as_names
+from gplvm.data.measurements import as_names, text_of
 
 
-def classes_in(frame: pd.DataFrame) -> tuple[np.ndarray, ...]:
-    """Each column's classes, or nothing if no column has any. Numbers with a few words among them are a mistake."""
-    found = tuple(as_names(_classes(column)) for _, column in frame.items())
+def classes_in(frame: pd.DataFrame, listed: Mapping[Any, np.ndarray]) -> tuple[np.ndarray, ...]:
+    """Each column's classes, or nothing if no column has any. Numbers with a few words among them are a mistake.
+
+    A column that is `listed` holds classes whatever they look like, and has those that are listed as well as its own.
+    """
+    found = tuple(
+        as_names(_with(column, listed[name]) if name in listed else _classes(column)) for name, column in frame.items()
+    )
     return found if any(map(len, found)) else ()
+
+
+def _with(column: pd.Series, listed: np.ndarray) -> list:
+    return list(({text_of(own): own for own in listed} | {text_of(own): own for own in column.dropna()}).values())
 
 
 def _classes(column: pd.Series) -> list:

@@ -1,5 +1,6 @@
 """The latent-variable multi-output Gaussian process."""
 
+from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from gplvm.data import checks
 from gplvm.data.classes import classes_in, coded
 from gplvm.data.measurements import Measurements, as_names, frame_of, measurements, names_in, numbers_in, require
 from gplvm.inference.fitted import read_only
+from gplvm.multitask.descriptors import Descriptors, Traits, descriptors_in
 from gplvm.multitask.fit import fit_tasks
 from gplvm.multitask.fitted import Inputs, TaskMap
 from gplvm.multitask.importance import importance
@@ -47,6 +49,9 @@ class LVMOGP(RegressorMixin, BaseEstimator):
         The same integer gives the same fit.
     progress : bool
         Show a progress bar on a terminal or in a notebook, if the fit takes a while.
+    descriptors : dict of DataFrame, optional
+        For a category or the task column, which is "task" if y is wide: known numbers about each class or task,
+        indexed by its name. They speak for one that has no rows yet, as up to four further dimensions of its place.
 
     Attributes
     ----------
@@ -93,6 +98,7 @@ class LVMOGP(RegressorMixin, BaseEstimator):
         max_iter: int = 300,
         random_state: Any = None,
         progress: bool = True,
+        descriptors: Mapping[Any, pd.DataFrame] | None = None,
     ) -> None:
         self.n_components = n_components
         self.task_column = task_column
@@ -103,6 +109,7 @@ class LVMOGP(RegressorMixin, BaseEstimator):
         self.max_iter = max_iter
         self.random_state = random_state
         self.progress = progress
+        self.descriptors = descriptors
 
     def fit(self, X: Any, y: Any, y_std: Any = None) -> Self:
         """Fit the model.
@@ -124,11 +131,20 @@ class LVMOGP(RegressorMixin, BaseEstimator):
         self._check_arguments()
         if y is None:
             raise ValueError("LVMOGP requires y to be passed, but the target y is None. Give the measurements.")
-        inputs, tasks, found = self._training_rows(frame := frame_of(X), y, y_std)
+        frame, column = frame_of(X), "task" if self.task_column is None else self.task_column
+        described = descriptors_in(self.descriptors, list(dict.fromkeys([*frame.columns, column])))
+        is_input = self.task_column is None and column in frame
+        of_tasks = None if is_input else described.pop(column, None)
+        inputs, tasks, found = self._training_rows(frame, y, y_std, described)
+        categories = {name: inputs.categories.get(name, np.zeros(0)) for name in inputs.names}
+        traits = Traits.of(
+            categories, described, of_tasks.rows(column, tasks) if of_tasks else np.zeros((len(tasks), 0))
+        )
         with Monitor(show=self.progress) as monitor:
             fit = fit_tasks(
                 inputs.rows(found, tasks),
                 TaskKernel(self.kernel, self.latent_kernel, classes=inputs.counts),
+                traits,
                 monitor,
                 n_dims=int(self.n_components),
                 standardize=self.standardize,
@@ -139,7 +155,8 @@ class LVMOGP(RegressorMixin, BaseEstimator):
         self.history_, self.n_iter_, self.converged_ = fit.history, fit.evaluations, fit.converged
         self.inputs_, self.n_features_in_ = inputs.names, frame.shape[1]
         flat = np.asarray(y).ndim == 1
-        return self._keep(read_only(TaskMap(fit.posterior, inputs, tasks, fit.own_units, self.standardize, flat)))
+        fitted = TaskMap(fit.posterior, inputs, tasks, fit.own_units, self.standardize, flat, of_tasks)
+        return self._keep(read_only(fitted))
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The mean, and optionally a standard deviation that includes the noise.
@@ -208,7 +225,8 @@ class LVMOGP(RegressorMixin, BaseEstimator):
         """Computed when asked for, since it grows with the square of the tasks."""
         check_is_fitted(self)
         among = self.map_.posterior.over_tasks(np.arange(len(self.tasks_)))
-        return among / np.sqrt(np.outer(np.diag(among), np.diag(among)))
+        scale = self.map_.posterior.kinship() / np.sqrt(np.diag(among))
+        return np.where(np.eye(len(among), dtype=bool), 1, among * np.outer(scale, scale))
 
     @property
     def input_importance_(self) -> np.ndarray:
@@ -222,8 +240,12 @@ class LVMOGP(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         categories, places = self.map_.inputs.categories, self.map_.posterior.prior.parameters.places
         parts = np.split(np.array(places), np.cumsum([len(own) for own in categories.values()])) if categories else []
-        pairs = zip(categories.items(), parts, strict=False)
-        return {name: pd.DataFrame(part, classes, ["h1", "h2"]) for (name, classes), part in pairs}
+        return {
+            name: pd.DataFrame(part[:, part.any(0) | (np.arange(part.shape[1]) < 2)], classes).rename(
+                columns=lambda q: f"h{q + 1}"
+            )
+            for (name, classes), part in zip(categories.items(), parts, strict=False)
+        }
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -239,14 +261,16 @@ class LVMOGP(RegressorMixin, BaseEstimator):
         if self.standardize not in ("auto", True, False):
             raise ValueError(f"standardize must be 'auto', True or False, not {self.standardize!r}.")
 
-    def _training_rows(self, frame: pd.DataFrame, y: Any, y_std: Any) -> tuple[Inputs, np.ndarray, Measurements]:
+    def _training_rows(
+        self, frame: pd.DataFrame, y: Any, y_std: Any, described: Mapping[Any, Descriptors]
+    ) -> tuple[Inputs, np.ndarray, Measurements]:
         if self.task_column is None:
             tasks = as_names(frame_of(y).columns)
         else:
             require(frame, [self.task_column], "task_column must be a column of X, but X")
             tasks = names_in(frame[self.task_column])[:, None]
         columns = frame.drop(columns=[] if self.task_column is None else [self.task_column])
-        classes = classes_in(columns)
+        classes = classes_in(columns, {name: own.names for name, own in described.items()})
         found = measurements(coded(columns, classes), tasks, y, y_std)
         if not columns.shape[1] or len(found.values) < 2:
             raise ValueError(

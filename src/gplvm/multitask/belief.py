@@ -1,7 +1,6 @@
-"""What a model believes of one task, at tables of inputs."""
+"""What a model believes of one task, at inputs as the engine takes them."""
 
 import numpy as np
-import pandas as pd
 
 from gplvm.multitask.fitted import TaskMap
 from gplvm.multitask.newcomers import thinned
@@ -19,19 +18,18 @@ class TaskBelief:
         self._fitted = fitted if task in fitted.tasks else fitted.adapted(names, None)
         self._task = list(self._fitted.tasks).index(task)
 
-    def moments(self, frame: pd.DataFrame, *, rough: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def moments(self, inputs: np.ndarray, *, rough: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The mean, its variance, and the variance of the noise."""
         known = self._fitted.posterior
-        return (thinned(known, self._task, _ROUGH) if rough else known).predict(self._points(frame))
+        return (thinned(known, self._task, _ROUGH) if rough else known).predict(self._points(inputs))
 
-    def draws(self, frame: pd.DataFrame, count: int, rng: np.random.Generator) -> np.ndarray:
+    def draws(self, inputs: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
         """(count, rows) joint draws without noise, in opposed pairs, from a normal with the posterior's moments."""
-        known, at = self._fitted.posterior, self._points(frame)
+        known, at = self._fitted.posterior, self._points(inputs)
         belief = Predictive(known, known.solved(at), np.array([self._task]))
         sizes, vectors = np.linalg.eigh(belief.covariance(at, at))
-        half = rng.standard_normal((count // 2, len(frame))) @ (vectors * np.sqrt(sizes.clip(0))) @ vectors.T
-        return belief.moments(at)[0] + np.vstack([half, -half])
+        half = rng.standard_normal((count // 2, len(inputs))) @ (vectors * np.sqrt(sizes.clip(0))) @ vectors.T
+        return belief.means(at)[0] + np.vstack([half, -half])
 
-    def _points(self, frame: pd.DataFrame) -> Points:
-        inputs = self._fitted.inputs
-        return Points(inputs.to_engine(inputs.values(frame)), np.full(len(frame), self._task))
+    def _points(self, inputs: np.ndarray) -> Points:
+        return Points(inputs, np.full(len(inputs), self._task))

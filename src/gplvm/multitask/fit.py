@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state
 
+from gplvm.multitask.descriptors import Traits
 from gplvm.multitask.kernel import TaskKernel
 from gplvm.multitask.objective import Block, Grid
 from gplvm.multitask.optimise import TaskAttempt, TaskProblem, optimise
@@ -34,6 +35,7 @@ class TaskFit(NamedTuple):
 def fit_tasks(
     rows: TaskRows,
     kernel: TaskKernel,
+    traits: Traits,
     monitor: Monitor,
     *,
     n_dims: int,
@@ -47,7 +49,7 @@ def fit_tasks(
     values, errors = (rows.values - centre[rows.task]) / unit[rows.task], rows.errors / unit[rows.task] ** 2
     # The optimiser amplifies rounding errors. On a grid, a change of units gives it the same numbers.
     points, values = (np.round(part / _GRID) * _GRID for part in (rows.inputs, values))
-    problem = TaskProblem(kernel, TaskRows(points, rows.task, values, errors, rows.chain), n_dims, own_units)
+    problem = TaskProblem(kernel, TaskRows(points, rows.task, values, errors, rows.chain), n_dims, own_units, traits)
     rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
     attempt, posterior = _learn(problem, n_starts, max_iter, rng, monitor)
     posterior = posterior._replace(centre=centre + unit * posterior.centre, unit=unit * posterior.unit)
@@ -80,9 +82,10 @@ def _learn(
     )
     _, place = np.unique(np.column_stack([problem.rows.task, problem.rows.inputs]), axis=0, return_inverse=True)
     p, n_places = attempt.parameters, place.max() + 1
-    crowding = (np.clip(1 - p.var, 0, 1).sum() + len(p.lengthscales) + 3) / n_places
+    crowding = (np.clip(1 - p.var[:, : problem.n_dims], 0, 1).sum() + len(p.lengthscales) + 3) / n_places
     widening = 1 + 2 * crowding  # Akaike's final prediction error
-    if small and not of_rates and crowding > _CROWDED and n_places - len(p.mean) >= _FEWEST_HELD:
+    is_loose = small and not of_rates and not kernel.classes  # classes come with firm priors
+    if is_loose and crowding > _CROWDED and n_places - len(p.mean) >= _FEWEST_HELD:
         misses = _held_out_misses(attempt, place, max_iter, rng, monitor)
         widening = np.clip((np.quantile(misses, 0.9) / 1.645) ** 2, widening, max(widening, _WIDEST))
     return attempt, TaskPosterior.of(attempt, widening)

@@ -10,6 +10,7 @@ from gplvm.data.checks import warn
 from gplvm.data.classes import coded
 from gplvm.data.measurements import Measurements, as_names, numbers_in, require
 from gplvm.inference.fitted import read_only
+from gplvm.multitask.descriptors import Descriptors
 from gplvm.multitask.newcomers import with_task
 from gplvm.multitask.posterior import SUPPORT, TaskPosterior
 from gplvm.multitask.rows import TaskRows
@@ -82,12 +83,15 @@ class TaskMap(NamedTuple):
     own_units: np.ndarray  # for each fitted task, whether it has units of its own
     standardize: bool | str  # whether a new task may have
     flat: bool  # its one task came as a flat array, and so do its predictions
+    described: Descriptors | None = None  # its tasks, and any that may come
 
     def numbered(self, names: np.ndarray, *, apart: bool = False) -> tuple["TaskMap", np.ndarray]:
         """The tasks' numbers, in a map that has a prior for any that are unseen: one for all, unless `apart`."""
         numbers = pd.Index(self.tasks).get_indexer(names)
         if not len(unseen := pd.unique(names[numbers < 0])):
             return self, numbers
+        if described := [name for name in unseen if self.described and self.described.find(name) is not None]:
+            return self.adapted(as_names(described), None).numbered(names, apart=apart)
         listed, known = (", ".join(map(repr, own[:8])) + ", ..." * (len(own) > 8) for own in (unseen, self.tasks))
         warn(
             f"The model has not seen the task {listed}, and predicts the spread of all tasks for it. "
@@ -112,7 +116,8 @@ class TaskMap(NamedTuple):
                     f"`adapt` takes {SUPPORT} rows for a task, not {len(own.task)}. Fit a new model to them."
                 )
             if task >= posterior.n_fitted:
-                posterior = with_task(posterior, task, size_of(posterior, self.own_units, own, self.standardize))
+                size = size_of(posterior, self.own_units, own, self.standardize)
+                posterior = with_task(posterior, task, size, self.described and self.described.find(tasks[task]))
         return read_only(self._replace(posterior=posterior, tasks=tasks, flat=self.flat and len(tasks) == 1))
 
     def _warn_of_repeats(self, rows: TaskRows) -> None:

@@ -5,7 +5,7 @@ It works on NumPy's arrays and on JAX's. Shapes: P tasks, Q latent dimensions an
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 
@@ -20,6 +20,8 @@ _PROFILES: dict[str, list[Callable[[Array], Array]]] = {
 }
 _PROFILES["auto"] = [*_PROFILES["rbf"], *_PROFILES["matern32"], exponential]
 INPUT_KERNELS, LATENT_KERNELS = tuple(_PROFILES), ("auto", "rbf", "linear")
+DISTINCT = 2.0  # unless descriptors explain it, two classes differ as much as two draws of a standardised quantity
+EFFECT_WIDTH = 3.0  # the squared distance over which an input's own effect changes
 _SOFTENING = 1e-9  # added to squared distances, so that their root neither magnifies rounding nor loses its gradient
 
 
@@ -31,7 +33,7 @@ class TaskKernel:
     If `separable`, the tasks' levels are a constant in the input kernel, so that a grid has a Kronecker covariance.
     If `wandering`, each task adds a rough process of its own, since series often share their swells but not ripples.
     If any input is a category, `classes` counts each input's classes, with zero for a quantity. Such an input holds the
-    number of its class.
+    number of its class. A campaign always counts them, for the priors and the `effects` that come with them.
     """
 
     inputs: str
@@ -64,14 +66,33 @@ class TaskParameters(NamedTuple):
     scales: Array  # (P,), which divide each task's values
     error_factor: Array  # (), which multiplies the stated error variances
     fills: Array  # the values in the gaps of a grid
-    places: Array | None = None  # (C, 2), of the classes of each category in turn
+    # The rest are None unless the kernel counts classes.
+    places: Any = None  # (C, 2 or more), of the classes of each category in turn
+    distinct: Any = None  # (K,), the squared distance between two classes, besides that between their places
+    effects: Any = None  # (K,), the variance of what each input does alone, beside that of all together
+    stretches: Any = None  # (K, traits), by which a fit multiplies the descriptors of classes into further places
 
 
 def input_covariance(kernel: TaskKernel, p: TaskParameters, a: Array, b: Array) -> Array:
     """The kernel matrix between two sets of inputs."""
-    squared, shares = _squared(kernel, p, a, b), p.shares / p.shares.sum()
-    stationary = sum(shares[i] * profile(squared) for i, profile in enumerate(_PROFILES[kernel.inputs]))
+    if kernel.classes:
+        stationary = varied_covariance(kernel, p, p.lengthscales[None], p.shares[None], a, b)[0]
+    else:
+        stationary = _mixed(kernel, p.shares, _squared(kernel, p, a, b))
     return stationary * amplitude(p, a)[:, None] * amplitude(p, b) + kernel.separable * p.offset
+
+
+def varied_covariance(
+    kernel: TaskKernel, p: TaskParameters, lengthscales: Array, shares: Array, a: Array, b: Array
+) -> Array:
+    """The stationary part of that matrix, for each row of these lengthscales and shares."""
+    xp, gaps = namespace(lengthscales, a), _gaps(kernel, p, a, b)
+    squared = sum(gap / own[:, None, None] ** 2 for gap, own in zip(gaps, lengthscales.T, strict=True))
+    joint = _mixed(kernel, shares.T[:, :, None, None], squared + _SOFTENING)
+    if p.effects is None:
+        return joint
+    alone = sum(p.effects[k] * xp.exp(-gap / EFFECT_WIDTH) for k, gap in enumerate(gaps))
+    return (joint + alone) / (1 + p.effects.sum())
 
 
 def wander_covariance(kernel: TaskKernel, p: TaskParameters, a: Array, b: Array) -> Array | float:
@@ -79,26 +100,36 @@ def wander_covariance(kernel: TaskKernel, p: TaskParameters, a: Array, b: Array)
     return p.wander * exponential(_squared(kernel, p, a, b)) if kernel.wandering else 0
 
 
-def coordinates(kernel: TaskKernel, p: TaskParameters, inputs: Array) -> Array:
-    """The inputs in lengthscales, with each class at its place. One that came after the fit is at the origin."""
-    if p.places is None:
-        return inputs / p.lengthscales
-    xp, parts, first = namespace(p.places, inputs), [], 0
-    for k, count in enumerate(kernel.classes):
+def coordinates(kernel: TaskKernel, p: TaskParameters, inputs: Array) -> list[Array]:
+    """Each input's columns: a quantity, or the place of a class. One that came after the fit is at the origin."""
+    xp, parts, first = namespace(p.lengthscales, inputs), [], 0
+    for k, count in enumerate(kernel.classes or [0] * inputs.shape[1]):
         column = inputs[:, k, None]
-        own = (column == xp.arange(count)) @ p.places[first : first + count] if count else column
-        parts.append(own / p.lengthscales[k])
+        parts.append((column == xp.arange(count)) @ p.places[first : first + count] if count else column)
         first += count
-    return xp.hstack(parts)
+    return parts
+
+
+def _gaps(kernel: TaskKernel, p: TaskParameters, a: Array, b: Array) -> list[Array]:
+    """The squared distance along each input."""
+    gaps = []
+    for k, (left, right) in enumerate(zip(coordinates(kernel, p, a), coordinates(kernel, p, b), strict=True)):
+        if kernel.classes and kernel.classes[k]:
+            gaps.append(squared_distances(left, right).clip(0) + p.distinct[k] * (a[:, k, None] != b[:, k]))
+        else:
+            gaps.append((left - right.T) ** 2)
+    return gaps
 
 
 def _squared(kernel: TaskKernel, p: TaskParameters, a: Array, b: Array) -> Array:
-    """Besides the gap between their places, two classes differ as much as two draws of a standardised quantity."""
-    squared = squared_distances(coordinates(kernel, p, a), coordinates(kernel, p, b)).clip(0) + _SOFTENING
-    for k, count in enumerate(kernel.classes):
-        if count:
-            squared += (a[:, k, None] != b[:, k]) * (2 / p.lengthscales[k] ** 2)
-    return squared
+    if kernel.classes:
+        return sum(gap / p.lengthscales[k] ** 2 for k, gap in enumerate(_gaps(kernel, p, a, b))) + _SOFTENING
+    return squared_distances(a / p.lengthscales, b / p.lengthscales).clip(0) + _SOFTENING
+
+
+def _mixed(kernel: TaskKernel, shares: Array, squared: Array) -> Array:
+    shares = shares / shares.sum(0)
+    return sum(shares[i] * profile(squared) for i, profile in enumerate(_PROFILES[kernel.inputs]))
 
 
 def amplitude(p: TaskParameters, inputs: Array) -> Array:

@@ -11,6 +11,7 @@ from gplvm.core.bounds.exact import normal_log_density
 from gplvm.core.linalg import eigh
 from gplvm.core.priors.base import divergence
 from gplvm.multitask.kernel import (
+    DISTINCT,
     TaskKernel,
     TaskParameters,
     input_covariance,
@@ -38,6 +39,7 @@ _TILT = 0.15  # the spread of each
 # Classes give a few rows many ways to be explained. So their places are held near the origin, and the logs of the
 # lengthscales near that at which two rows that differ in everything are still a little alike.
 _PLACE, _REACH = 0.5, 0.4
+_EFFECTS = 2.5  # the sum of the inputs' own effects
 
 
 class Block(NamedTuple):
@@ -66,11 +68,21 @@ def log_likelihood(kernel: TaskKernel, p: TaskParameters, data: Block | Grid) ->
     return _of_grid(kernel, p, data) if isinstance(data, Grid) else data.weight * _of_block(kernel, p, data)
 
 
+def log_priors(n_inputs: int, *, with_classes: bool) -> dict[str, tuple[float, float]]:
+    if not with_classes:
+        return LOG_PRIORS
+    return LOG_PRIORS | {
+        "lengthscales": (np.log(n_inputs) / 2, _REACH),
+        "effects": (np.log(_EFFECTS / n_inputs), 0.7),
+        "distinct": (np.log(DISTINCT), 1.5),
+        "stretches": (-0.7, 0.8),
+    }
+
+
 def cost(p: TaskParameters) -> Array:
     """KL(q(H) || N(0, I)), and the priors of the other parameters: Student's t with four degrees, or else normal."""
-    scores = {name: (jnp.log(getattr(p, name)) - centre) / spread for name, (centre, spread) in LOG_PRIORS.items()}
-    if p.places is not None:
-        scores["lengthscales"] = jnp.log(p.lengthscales / len(p.lengthscales) ** 0.5) / _REACH
+    priors = log_priors(len(p.lengthscales), with_classes=p.places is not None).items()
+    scores = {name: jnp.ravel(jnp.log(getattr(p, name)) - centre) / spread for name, (centre, spread) in priors}
     crowded = 0 if p.places is None else ((p.places / _PLACE) ** 2).sum() / 2
     # Given the chance, free embeddings would take the place of the noise. So its prior has no long tail.
     normal, student = jnp.hstack([scores.pop("noise"), p.tilts / _TILT]), jnp.hstack(list(scores.values()))

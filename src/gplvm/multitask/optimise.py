@@ -13,8 +13,9 @@ from gplvm.core.kernels.radial import squared_distances
 from gplvm.core.parameters import NOISE_FLOOR, constrain
 from gplvm.fitting.optimise.attempt import Attempt, Layout, flattened
 from gplvm.fitting.optimise.race import race
+from gplvm.multitask.descriptors import Traits
 from gplvm.multitask.kernel import TaskKernel, TaskParameters
-from gplvm.multitask.objective import LOG_PRIORS, Block, Grid, cost, log_likelihood
+from gplvm.multitask.objective import Block, Grid, cost, log_likelihood, log_priors
 from gplvm.multitask.rows import TaskRows
 from gplvm.runtime.compiling import Effort, compiled
 from gplvm.runtime.padding import rounded_up
@@ -35,6 +36,7 @@ class TaskProblem(NamedTuple):
     rows: TaskRows
     n_dims: int
     learns_scales: np.ndarray  # (P,)
+    traits: Traits
 
 
 class TaskAttempt(Attempt):
@@ -50,16 +52,22 @@ class TaskAttempt(Attempt):
         self._counts = np.bincount(problem.rows.task, minlength=len(raw.mean))
         n_rows = self._counts.sum()
         effort = Effort.LEAST if n_rows <= _FEW else Effort.SOME if n_rows <= _MANY else Effort.FULL
-        super().__init__(raw, _value_and_gradient, effort, (problem.kernel, data, self._shortest), n_rows, report)
+        # Without descriptors, the compiled code does not depend on the number of tasks.
+        tasks = problem.traits.tasks
+        traits = problem.traits._replace(tasks=tasks if tasks.size else tasks[:0])
+        given = problem.kernel, data, self._shortest, traits
+        super().__init__(raw, _value_and_gradient, effort, given, n_rows, report)
 
     @property
     def parameters(self) -> TaskParameters:
-        """Without the tasks that are only padding, and with dimensions by relevance and of positive skew."""
-        p, real = _constrain(self._raw, self._shortest), self._counts > 0
+        """Without the tasks that are only padding, and with learnt dimensions by relevance and of positive skew."""
+        p, real = self.problem.traits.joined(_constrain(self._raw, self._shortest)), self._counts > 0
         p = p._replace(**{name: getattr(p, name)[real] for name in ("mean", "var", "task_noise", "scales")})
         latent = self.problem.kernel.latent
         pull = (latent != "linear") * p.signal / p.latent_lengthscales**2 + (latent != "rbf") * p.slopes
-        order, p = np.argsort(-pull * p.mean.var(0)), p._replace(mean=p.mean * np.where((p.mean**3).sum(0) < 0, -1, 1))
+        learnt = np.arange(len(pull)) < self.problem.n_dims
+        order = np.argsort(-pull * p.mean.var(0) * learnt, kind="stable")
+        p = p._replace(mean=p.mean * np.where(learnt & ((p.mean**3).sum(0) < 0), -1, 1))
         return p._replace(
             **{name: getattr(p, name)[..., order] for name in ("mean", "var", "latent_lengthscales", "slopes")}
         )
@@ -70,7 +78,7 @@ class TaskAttempt(Attempt):
     def _step_sizes(self, raw: TaskParameters) -> TaskParameters:
         p, shared = _constrain(raw, self._shortest), self._counts.sum() ** -0.5
         own = (self._counts / 2 + 2) ** -0.5
-        return TaskParameters(
+        steps = TaskParameters(
             mean=np.sqrt(p.var),
             var=np.ones(()),
             lengthscales=2 * shared,
@@ -90,7 +98,12 @@ class TaskAttempt(Attempt):
             * shared
             * self.problem.rows.chain.any(),  # those of differences are known only up to a factor
             fills=np.sqrt(p.noise),
-            places=None if raw.places is None else np.array(min(0.4, 5 * shared)),
+        )
+        if raw.places is None:
+            return steps
+        step, described = np.array(min(0.4, 5 * shared)), self.problem.traits.classes.any(0)
+        return steps._replace(
+            places=step, effects=step, distinct=2 * step * described.any(1), stretches=step * described
         )
 
 
@@ -125,11 +138,13 @@ def _start(problem: TaskProblem, data: Block | Grid, reach: float, rng: np.rando
     mean, var = np.zeros((size, n_dims)), np.ones((size, n_dims))
     mean[:n_tasks], var[:n_tasks] = 0.1 * rng.standard_normal((n_tasks, n_dims)), 0.15
     mean[:n_tasks, : len(sizes)] += (vectors * np.sqrt(0.8 * n_tasks * sizes / (sizes[0] + 1e-12)))[:, :n_dims]
-    logs = {name: np.array(centre) for name, (centre, _) in LOG_PRIORS.items()}
-    logs |= {name: np.full(n_dims, logs[name]) for name in ("latent_lengthscales", "slopes")}
+    priors, n_latent = log_priors(len(lengthscales), with_classes=bool(classes)), n_dims + problem.traits.tasks.shape[1]
+    shapes = {"latent_lengthscales": n_latent, "slopes": n_latent, "stretches": problem.traits.classes.shape[1:]}
+    shapes |= {"effects": len(classes), "distinct": len(classes)}
+    logs = {name: np.full(shapes.get(name, ()), centre) for name, (centre, _) in priors.items()}
     logs |= {"lengthscales": np.log(lengthscales), "task_noise": np.zeros(size), "scales": np.zeros(size)}
     if problem.kernel.latent == "linear":
-        logs["slopes"] = np.full(n_dims, -np.log(n_dims))
+        logs["slopes"] = np.full(n_latent, -np.log(n_latent))
     logs["shares"] = np.array([0, 0, -2.0])[: problem.kernel.n_profiles]
     fills = np.zeros(0)
     if isinstance(data, Grid):
@@ -149,7 +164,7 @@ def _spread_out(inputs: np.ndarray, lengthscales: np.ndarray, classes: tuple[int
 
 def _places(rows: TaskRows, classes: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
     """Classes start in order of their mean values. One without rows stays at the origin."""
-    parts = []
+    parts = [np.zeros((0, 2))]
     for column, count in zip(rows.inputs.T, classes, strict=True):
         if count:
             sizes, sums = (np.bincount(column.astype(int), weights, count) for weights in (None, rows.values))
@@ -180,9 +195,8 @@ def _shortest_lengthscale(values: np.ndarray) -> float:
 
 
 def _constrain(raw: TaskParameters, shortest: Array) -> TaskParameters:
-    floors: dict[str, Any] = (
-        dict.fromkeys(raw._fields) | dict.fromkeys(("var", *LOG_PRIORS), 0.0) | {"lengthscales": shortest}
-    )
+    floors: dict[str, Any] = dict.fromkeys(raw._fields, 0.0) | {"lengthscales": shortest}
+    floors |= dict.fromkeys(("mean", "tilts", "fills", "places"))
     p = constrain(raw, TaskParameters(**floors))
     # Noiseless data would raise the signal until the covariance was singular to rounding.
     floor = NOISE_FLOOR * (1 + (p.signal + p.slopes.sum() + p.common + p.offset) / _STRONGEST)
@@ -190,12 +204,14 @@ def _constrain(raw: TaskParameters, shortest: Array) -> TaskParameters:
 
 
 @compiled
-def _value_and_gradient(x: Array, layout: Layout, kernel: TaskKernel, data: Block | Grid, shortest: Array) -> Array:
+def _value_and_gradient(
+    x: Array, layout: Layout, kernel: TaskKernel, data: Block | Grid, shortest: Array, traits: Traits
+) -> Array:
     """Blocks are differentiated one at a time, so that memory never holds them all."""
 
     def add(total: tuple, part: Block | Grid) -> tuple[tuple, None]:
-        term = jax.value_and_grad(lambda raw: log_likelihood(kernel, _constrain(raw, shortest), part))(layout.split(x))
-        return jax.tree.map(jnp.add, total, term), None
+        term = jax.value_and_grad(lambda raw: log_likelihood(kernel, traits.joined(_constrain(raw, shortest)), part))
+        return jax.tree.map(jnp.add, total, term(layout.split(x))), None
 
     total = jax.value_and_grad(lambda raw: -cost(_constrain(raw, shortest)))(layout.split(x))
     value, gradient = (add(total, data) if isinstance(data, Grid) else jax.lax.scan(add, total, data))[0]

@@ -76,9 +76,16 @@ class TaskPosterior(NamedTuple):
     def over_tasks(self, tasks: np.ndarray) -> np.ndarray:
         """The kernel among these tasks, each taken whole at its `embedding`."""
         mean, var = self.embedding()
-        return self.prior._replace(parameters=self.prior.parameters._replace(mean=mean, var=var)).over_tasks(
-            tasks, tasks
-        )
+        whole = self.prior._replace(parameters=self.prior.parameters._replace(mean=mean, var=var), freedom=None)
+        return whole.over_tasks(tasks, tasks)
+
+    def kinship(self) -> np.ndarray:
+        """How each task correlates with a fitted one at its place: 1, unless it came later and is unlike them."""
+        if (freedom := self.prior.freedom) is None:
+            return np.ones(self.owner.max() + 1)
+        squares = freedom.gain**2 + freedom.signal / (self.prior.parameters.signal + self.prior.parameters.slopes.sum())
+        gain, square = (np.bincount(self.owner, self.weight * own) for own in (freedom.gain, squares))
+        return gain / np.sqrt(square)
 
     def solved(self, near: Where) -> Solved:
         """The process given the rows of the fit, or of very many, those that bear most on these points."""
@@ -121,7 +128,10 @@ class TaskPosterior(NamedTuple):
             return
         p, places = self.prior.parameters, self.embedding()[0] / self.prior.parameters.latent_lengthscales
         posterior, asked = (
-            np.hstack([coordinates(self.prior.kernel, p, own.inputs), places[own.task]]) for own in (self.rows, at)
+            np.hstack(
+                [*map(np.divide, coordinates(self.prior.kernel, p, own.inputs), p.lengthscales), places[own.task]]
+            )
+            for own in (self.rows, at)
         )
         nearest = KDTree(posterior).query(asked)[1]
         for cell in partition(posterior, np.arange(len(posterior)), _CELL):
@@ -151,13 +161,13 @@ class Predictive:
         return Curve(inputs, unit * weights, self._posterior.centre[version] + unit * level)
 
     def covariance_under(self, number: int, a: Points, b: Points) -> np.ndarray:
-        a, b = self._cast(number, a), self._cast(number, b)
+        a, b = (self._cast(number, a),) * 2 if b is a else (self._cast(number, a), self._cast(number, b))
         return self._processes[number].covariance(a, b) * np.outer(
             self._posterior.unit[a.task], self._posterior.unit[b.task]
         )
 
     def moments(self, at: Points) -> tuple[np.ndarray, np.ndarray]:
-        mean, spread = self._means(at)
+        mean, spread = self.means(at)
         casts = [self._cast(number, at) for number in range(len(self.weights))]
         within = [
             f.variance(own) * self._posterior.unit[own.task] ** 2 for f, own in zip(self._processes, casts, strict=True)
@@ -166,12 +176,13 @@ class Predictive:
 
     def covariance(self, a: Points, b: Points) -> np.ndarray:
         within = sum(weight * self.covariance_under(number, a, b) for number, weight in enumerate(self.weights))
-        return within + self._means(a)[1].T * self.weights @ self._means(b)[1]
+        return within + self.means(a)[1].T * self.weights @ self.means(b)[1]
 
     def noise(self, at: Points) -> np.ndarray:
         return self.weights @ self._posterior.noise(self.casts[:, at.task])
 
-    def _means(self, at: Points) -> tuple[np.ndarray, np.ndarray]:
+    def means(self, at: Points) -> tuple[np.ndarray, np.ndarray]:
+        """The mean, and each version's departure from it."""
         versions = self.casts[:, at.task]
         means = np.array([f.mean(Points(at.inputs, own)) for f, own in zip(self._processes, versions, strict=True)])
         means = self._posterior.centre[versions] + self._posterior.unit[versions] * means

@@ -15,9 +15,10 @@ from gplvm.runtime import npz
 
 _VERSION = 3
 # A file states the first version that can hold it, so that as many releases as possible open it.
-_UNSTATED = [("likelihood", "gaussian"), ("method", "auto"), ("encoder", False)]  # other values need version 2
-# A map's reference, an input's classes, calibrated bands, and a style's travel
-_SINCE_3 = "_scores", "_places", "band_factors_", "travel"
+# Other values of these need version 2 at least.
+_UNSTATED = [("likelihood", "gaussian"), ("method", "auto"), ("encoder", False), ("descriptors", None)]
+# A map's reference, an input's classes, descriptors, a task unlike the rest, calibrated bands, and a style's travel
+_SINCE_3 = "_scores", "_places", "traits", "gain", "band_factors_", "travel"
 
 
 def save(model: Any, path: str | PathLike[str]) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from gplvm.data.measurements import as_names
 from gplvm.persistence import states
 from gplvm.persistence.schema import ESTIMATORS, OPTIONAL, RECORDS
 from gplvm.persistence.shapes import Axes
@@ -19,8 +20,9 @@ def describe(model: BaseEstimator, arrays: dict[str, np.ndarray], prefix: str = 
 
     def encode(value: Any, path: str) -> Any:
         if name := _RECORD_NAMES.get(f"{type(value).__module__}:{type(value).__name__}"):
-            own = dict(RECORDS[name].renamed)
-            value = states.Saved(name, {field: getattr(value, own.get(field, field)) for field in RECORDS[name].fields})
+            _, shapes, renamed, later = RECORDS[name]
+            held = {field: getattr(value, dict(renamed).get(field, field)) for field in shapes}
+            value = states.Saved(name, {key: own for key, own in held.items() if own is not None or key not in later})
         match value:
             case BaseEstimator():
                 return {"class": type(value).__name__, "model": describe(value, arrays, f"{path}.")}
@@ -33,6 +35,9 @@ def describe(model: BaseEstimator, arrays: dict[str, np.ndarray], prefix: str = 
                 return {"array": path}
             case tuple():
                 return {"tuple": [encode(item, f"{path}.{number}") for number, item in enumerate(value)]}
+            case pd.DataFrame():
+                parts = as_names(value.index), as_names(value.columns), value.to_numpy(float)
+                return {"frame": encode(parts, path)}
             case pd.Index() | pd.Series() | np.generic():
                 return value.tolist()
             case range():
@@ -70,6 +75,9 @@ def restore(name: str, description: dict[str, Any], arrays: dict[str, np.ndarray
                 return np.array(items, dtype=object)
             case {"array": path}:
                 return arrays[path]
+            case {"frame": parts}:
+                index, columns, values = decode(parts)
+                return pd.DataFrame(values, list(index), list(columns))
             case {"pairs": pairs}:
                 return {key: decode(each) for key, each in pairs}
             case {"tuple": items}:

@@ -98,8 +98,15 @@ RECORDS = {
         | _shapes(error_factor="", fills="0"),
     ),
     "TaskPrior": Record(
-        "multitask.processes:TaskPrior", _shapes(kernel=None, p=None, levels="V"), renamed=(("p", "parameters"),)
+        "multitask.processes:TaskPrior",
+        _shapes(kernel=None, p=None, levels="V", freedom=None),
+        renamed=(("p", "parameters"),),
+        later=("freedom",),
     ),
+    "Freedom": Record(
+        "multitask.processes:Freedom", _shapes(gain="V", signal="V", lengthscales=">0 V K", shares=">0 V profile")
+    ),
+    "Descriptors": Record("multitask.descriptors:Descriptors", _shapes(names="text name", traits="name trait")),
     "Roles": Record(
         "transfer.runs:Roles", _shapes(states=None, feeds=None, settings=None, time=None, run=None, product=None)
     ),
@@ -137,7 +144,8 @@ _VIEWS |= _shapes(views_=None, elbo_="", _shares="V Q", _fields=None, _views=Non
 _VIEWS |= _shapes(_prior_var=">0 Q", _anchors="n Q", _anchor_var=">0 n Q", _rows="any n F")
 OPTIONAL = _shapes(feature_names_in_="text C", dispersion_="C", inducing_points_="M Q", _origin="#Q")
 OPTIONAL |= _shapes(data_fit_="", complexity_="", method_=None, _likelihood=None, _counts=None, _encoder=None)
-OPTIONAL |= _shapes(_scores="reference", _typical=">0", _digest="int", _places="place 2", band_factors_=">0 S")
+OPTIONAL |= _shapes(_scores="reference", _typical=">0", _digest="int", _places="place width", band_factors_=">0 S")
+OPTIONAL |= _shapes(_distinct=">0 K", _effects=">0 K")
 
 
 class Estimator(NamedTuple):

@@ -17,7 +17,7 @@ from gplvm.inference.process_map import ProcessMap
 from gplvm.inference.reference import Reference
 from gplvm.inference.series_map import SeriesMap
 from gplvm.multitask.fitted import Inputs, TaskMap
-from gplvm.multitask.processes import TaskPrior
+from gplvm.multitask.kernel import DISTINCT
 from gplvm.multiview.fitted import FittedViews
 from gplvm.tabular.blending import Vote
 from gplvm.tabular.fields import plain
@@ -87,7 +87,10 @@ def _entries(fitted: Any) -> dict[str, Any]:
     if isinstance(fitted, TaskMap):
         entries = {"_known": fitted.posterior, "_own_units": fitted.own_units, "_flat": fitted.flat}
         if fitted.inputs.classes:
-            entries |= {"_classes": fitted.inputs.classes, "_places": fitted.posterior.prior.parameters.places}
+            p = fitted.posterior.prior.parameters
+            entries |= {"_classes": fitted.inputs.classes, "_places": p.places}
+            entries |= {"_distinct": p.distinct, "_effects": p.effects}
+        entries |= {"_described": fitted.described} if fitted.described else {}
         return entries | {"_input_mean": fitted.inputs.mean, "_input_std": fitted.inputs.std}
     entries = {"_columns": fitted.units.columns, "_covariates": fitted.units.covariates}
     if reference := fitted.reference:
@@ -111,11 +114,13 @@ def _task_map(model: Any, entries: dict[str, Any]) -> TaskMap:
     if classes:
         if (len(classes), sum(inputs.counts)) != (len(inputs.names), len(entries["_places"])):
             raise ValueError("its parts disagree on the number of classes")
-        kernel, p, levels = known.prior
-        prior = TaskPrior(replace(kernel, classes=inputs.counts), p._replace(places=entries["_places"]), levels)
-        known = known._replace(prior=prior)
+        distinct, effects = entries.get("_distinct", np.full(len(classes), DISTINCT)), entries.get("_effects")
+        p = known.prior.parameters._replace(places=entries["_places"], distinct=distinct, effects=effects)
+        kernel = replace(known.prior.kernel, classes=inputs.counts)
+        known = known._replace(prior=known.prior._replace(kernel=kernel, parameters=p))
     own_units = entries["_own_units"].astype(bool)
-    return read_only(TaskMap(known, inputs, entries["tasks_"], own_units, model.standardize, entries["_flat"]))
+    rest = model.standardize, entries["_flat"], entries.get("_described")
+    return read_only(TaskMap(known, inputs, entries["tasks_"], own_units, *rest))
 
 
 def _table_entries(state: dict[str, Any]) -> dict[str, Any]:

@@ -26,8 +26,6 @@ def explore(model: LVMOGP, *, output: str = "output", title: str | None = None, 
     if not isinstance(model, LVMOGP):
         raise TypeError(f"Expected an LVMOGP, not a {type(model).__name__}. Of a ProcessModel, pass one of `models_`.")
     check_is_fitted(model)
-    for name in model.map_.inputs.categories:
-        raise ValueError(f"This page needs numeric inputs, and {name!r} is a category. Use `transfer.plot.curves`.")
     known, rows, tasks = model.map_.posterior, model.map_.all_rows(), np.arange(len(model.tasks_))
     annotations = pd.DataFrame({"task": [str(name) for name in model.tasks_]})
     annotations["measurements"] = np.bincount(rows.task, minlength=len(tasks))
@@ -35,7 +33,7 @@ def explore(model: LVMOGP, *, output: str = "output", title: str | None = None, 
     scene = points_scene(model.task_embedding_, model.task_embedding_std_, annotations)
     curves, is_exact = curves_of(model.map_)
     decoder: dict[str, Any] = _decoder(model) | {"curves": curves}
-    inputs = model.map_.inputs.to_user(rows.inputs)
+    inputs, categories = model.map_.inputs.to_user(rows.inputs), model.map_.inputs.categories
     view = {
         "kind": "curves",
         "inputs": [
@@ -44,10 +42,11 @@ def explore(model: LVMOGP, *, output: str = "output", title: str | None = None, 
                 "range": [own.min(), own.max()],
                 "start": np.quantile(own, 0.5, method="lower"),
                 "lengthscale": size,
+                "classes": [str(own) for own in categories.get(name, ())],
             }
             for name, own, size in zip(model.inputs_, inputs.T, model.lengthscales_, strict=True)
         ],
-        "first": known.prior.parameters.lengthscales.argmin(),
+        "first": np.lexsort([known.prior.parameters.lengthscales, [name in categories for name in model.inputs_]])[0],
         "output": output,
         "measurements": {"task": rows.task, "values": rows.values, "inputs": inputs},
         "comparable": not model.map_.own_units.any() and bool(np.ptp(np.log10(decoder["unit"])) < 1),
@@ -62,7 +61,7 @@ def explore(model: LVMOGP, *, output: str = "output", title: str | None = None, 
         "The nearest task on the map need not be the most alike. The list beside it ranks them as the model does.",
         "Crosses span one standard deviation each way.",
         "Between the known tasks, a curve combines theirs, and its band adds what they leave unexplained.",
-        *["There are so many measurements that the curves are close to the model's, but not exact."] * (not is_exact),
+        *["The curves are close to the model's, but not exact."] * (not is_exact),
     ]
     return Report(scene | summary.progress(model, []) | about(title or "Map of the tasks", view, warnings))
 
@@ -80,6 +79,7 @@ def _decoder(model: LVMOGP) -> dict[str, Any]:
         "signal": float(p.signal) * (latent != "linear"),
         "slopes": p.slopes * (latent != "rbf"),
         "offset": float(known.prior.kernel.separable * p.offset),
+        "kinship": known.kinship(),
         "centre": np.bincount(known.owner, known.weight * known.centre),
         "unit": np.bincount(known.owner, known.weight * known.unit),
     }

@@ -1,6 +1,6 @@
 """A model of a whole process, such as a cell culture, across products."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from typing import Any, Self
 
@@ -10,16 +10,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from gplvm.data.measurements import Differences, numbers_in
+from gplvm.data.measurements import Differences
 from gplvm.models.multioutput import LVMOGP
+from gplvm.multitask.fitted import TaskMap
+from gplvm.transfer import bands
 from gplvm.transfer.acquisition import Goal, check_goal, loss
 from gplvm.transfer.recipes import Recipes
-from gplvm.transfer.rollout import Rate, final_states, roll_out
+from gplvm.transfer.rollout import PATHS, Rate, final_states, roll_out
 from gplvm.transfer.runs import Rates, Roles, Run, amounts, rates_in, runs_in
 
-_TRIAL_ROWS, _TRIAL_EVALUATIONS = 96, 40
-_FEWEST_MISSES = 9  # below which no 90% quantile can be promised
-_FACTORS = 0.02, 50  # the least and most by which calibration multiplies a band
+_TRIAL_ROWS, _TRIAL_EVALUATIONS, _TRIAL_PATHS = 96, 40, 96
 _USUAL_ERROR = 0.05  # of a measurement, as a share of its value; the fit starts from this
 _BELOW_ZERO = 0.1  # a state that dips by less than this share of its peak does so only through noise
 
@@ -57,7 +57,7 @@ class ProcessModel(BaseEstimator):
     relative_noise_ : ndarray of shape (n_states,)
         The learnt noise of a measurement, as a share of its value.
     band_factors_ : ndarray of shape (n_states,)
-        After `calibrate`, what each state's bands are multiplied by.
+        What each state's bands are multiplied by, so that they hold 90% of the measurements in held-out runs.
     """
 
     def __init__(
@@ -84,7 +84,10 @@ class ProcessModel(BaseEstimator):
         self.progress = progress
 
     def fit(self, runs: pd.DataFrame) -> Self:
-        """Fit to a table with a row for each time in each run. Times may be irregular."""
+        """Fit to a table with a row for each time in each run. Times may be irregular.
+
+        With four runs or more, each is then held out in turn to set the widths of the bands.
+        """
         self.roles_ = roles = self._checked_roles()
         found = list(runs_in(runs, roles))
         self._seed, every = int(check_random_state(self.random_state).randint(2**31 - 1)), rates_in(found, roles)
@@ -95,7 +98,8 @@ class ProcessModel(BaseEstimator):
         lowest, spacing = np.nanmin(states, 0), np.median(np.hstack([np.diff(run.times) for run in found]))
         self._floors = np.where(lowest >= -_BELOW_ZERO * np.nanmax(states, 0), 0, -np.inf)
         self._drivers = np.array([self._best_driver(rates, np.flatnonzero(lowest > 0)) for rates in every])
-        models = [self._fit_rate(rates.per(driver)) for rates, driver in zip(every, self._drivers, strict=True)]
+        fitted_to = list(map(Rates.per, every, self._drivers))
+        models = [self._fit_rate(rates) for rates in fitted_to]
 
         self.drivers_ = tuple(roles.states[driver] if driver >= 0 else None for driver in self._drivers)
         self.relative_noise_ = _USUAL_ERROR * np.sqrt(
@@ -104,8 +108,9 @@ class ProcessModel(BaseEstimator):
         usual = [np.median(amounts(every[0].conditions, driver)) for driver in self._drivers]
         self._least_noise = np.multiply([np.median(model.noise_std_) for model in models], usual) * spacing / 2**0.5
         self._spacing = float(spacing)
-        self.__dict__.pop("band_factors_", None)
-        return self._store(models)
+        self._store(models)
+        self.band_factors_ = self._held_out_factors(found, fitted_to)
+        return self
 
     def adapt(self, runs: pd.DataFrame) -> Self:
         """A new model that also knows these runs, of a new product or a known one. Other products are unchanged."""
@@ -118,24 +123,18 @@ class ProcessModel(BaseEstimator):
     def calibrate(self, runs: pd.DataFrame) -> Self:
         """A new model whose 90% bands hold 90% of these runs' measurements, which it must not have seen.
 
-        Each state's bands are widened or narrowed about their median. `adapt` keeps that, and can then add the runs.
+        Use it for runs unlike those of the fit. `adapt` keeps the new widths, and can then add the runs.
         """
         check_is_fitted(self)
-        other: Self = copy(self)
-        other.__dict__.pop("band_factors_", None)
-        bands, factors = other.simulate(runs), []
-        later = np.hstack([run.rows[1:] for run in runs_in(runs, self.roles_)])
-        for state in self.roles_.states:
-            low, median, high = bands[state].to_numpy()[later].T
-            misses = numbers_in(runs[[state]], gaps=True)[later, 0] - median
-            ratios = np.abs(misses) / np.where(misses > 0, high - median, median - low).clip(1e-100)
-            if (count := np.isfinite(ratios).sum()) < _FEWEST_MISSES:
+        misses = self._misses(self._planned(runs), [model.map_ for model in self.models_], PATHS)
+        for state, count in zip(self.roles_.states, np.isfinite(misses).sum(0), strict=True):
+            if count < bands.FEWEST_MISSES:
                 raise ValueError(
                     f"The held-out runs measure {state!r} only {count} times after their starts. "
-                    f"Give runs with {_FEWEST_MISSES} or more, or do not calibrate."
+                    f"Give runs with {bands.FEWEST_MISSES} or more, or do not calibrate."
                 )
-            factors.append(np.sort(ratios)[int(np.ceil(0.9 * (count + 1))) - 1])
-        other.band_factors_ = np.clip(factors, *_FACTORS)
+        other: Self = copy(self)
+        other.band_factors_ = bands.factors_for(misses)
         return other
 
     def suggest(self, plan: pd.DataFrame, state: str, *, bounds: Mapping, goal: Goal = "max") -> pd.DataFrame:
@@ -158,8 +157,8 @@ class ProcessModel(BaseEstimator):
         if state not in self.roles_.states:
             raise ValueError(f"There is no state {state!r}. Choose from {list(self.roles_.states)}.")
         recipes, column = Recipes(plan, self.roles_, bounds), self.roles_.states.index(state)
-        self._require_start(recipes.run())
-        rates = self._rates_of(recipes.run().product)
+        (run,) = self._planned(recipes.plan())
+        rates = self._rates_of(run.product, [model.map_ for model in self.models_], PATHS)
         return recipes.best(
             lambda runs: loss(final_states(rates, runs, self._spacing, self._floors)[:, column], goal),
             np.random.default_rng(self._seed),
@@ -187,19 +186,9 @@ class ProcessModel(BaseEstimator):
         levels, roles = np.atleast_1d(np.asarray(quantiles, float)), self.roles_
         if not (len(levels) and ((levels > 0) & (levels < 1)).all()):
             raise ValueError(f"quantiles must lie between 0 and 1, such as (0.05, 0.5, 0.95), not {quantiles!r}.")
-        runs, rates = list(runs_in(plan, roles)), {}
-        for run in runs:
-            self._require_start(run)
-        result = np.zeros((len(plan), len(roles.states), len(levels)))
-        for run in runs:
-            if run.product not in rates:
-                rates[run.product] = self._rates_of(run.product)
-            rng = np.random.default_rng(self._seed + 1)  # a run's result does not depend on the others in the plan
-            paths = roll_out(rates[run.product], run, self._spacing, self._floors, rng)
-            if noise:
-                errors = np.hypot(self.relative_noise_ * paths, self._least_noise) * rng.standard_normal(paths.shape)
-                paths[1:] = np.maximum(paths + errors, self._floors)[1:]
-            if hasattr(self, "band_factors_"):
+        runs, result = self._planned(plan), np.zeros((len(plan), len(roles.states), len(levels)))
+        for run, paths in self._paths(runs, [model.map_ for model in self.models_], PATHS, noise=noise):
+            if hasattr(self, "band_factors_"):  # files of format 2 have none
                 median = np.median(paths[1:], axis=1, keepdims=True)
                 paths[1:] = np.maximum(median + self.band_factors_ * (paths[1:] - median), self._floors)
             result[run.rows] = np.quantile(paths, levels, axis=1).transpose(1, 2, 0)
@@ -209,15 +198,41 @@ class ProcessModel(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "models_")
 
-    def _require_start(self, run: Run) -> None:
-        for state in np.flatnonzero(np.isnan(run.states[0])):
-            raise ValueError(
-                f"Run {run.name} of {run.product} has no first {self.roles_.states[state]!r}. Give it in the first row."
-            )
+    def _planned(self, plan: pd.DataFrame) -> list[Run]:
+        runs = list(runs_in(plan, self.roles_))
+        for run in runs:
+            for state in np.array(self.roles_.states, object)[np.isnan(run.states[0])]:
+                raise ValueError(f"Run {run.name} of {run.product} has no first {state!r}. Give it in the first row.")
+        return runs
 
-    def _rates_of(self, product: Any) -> list[Rate]:
-        rng, pairs = np.random.default_rng(self._seed), zip(self.models_, self._drivers, strict=True)
-        return [Rate(model.map_, driver, product, rng) for model, driver in pairs]
+    def _rates_of(self, product: Any, maps: list[TaskMap], n_paths: int) -> list[Rate]:
+        rng, pairs = np.random.default_rng(self._seed), zip(maps, self._drivers, strict=True)
+        return [Rate(fitted, driver, product, rng, n_paths) for fitted, driver in pairs]
+
+    def _paths(
+        self, runs: list[Run], maps: list[TaskMap], n_paths: int, *, noise: bool = True
+    ) -> Iterator[tuple[Run, np.ndarray]]:
+        """Each run's (times, paths, states), which do not depend on the other runs."""
+        rates = {own: self._rates_of(own, maps, n_paths) for own in dict.fromkeys(run.product for run in runs)}
+        for run in runs:
+            rng = np.random.default_rng(self._seed + 1)
+            paths = roll_out(rates[run.product], run, self._spacing, self._floors, rng)
+            if noise:
+                errors = np.hypot(self.relative_noise_ * paths, self._least_noise) * rng.standard_normal(paths.shape)
+                paths[1:] = np.maximum(paths + errors, self._floors)[1:]
+            yield run, paths
+
+    def _misses(self, runs: list[Run], maps: list[TaskMap], n_paths: int) -> np.ndarray:
+        return np.vstack([bands.misses_of(*pair) for pair in self._paths(runs, maps, n_paths)])
+
+    def _held_out_factors(self, runs: list[Run], fitted_to: list[Rates]) -> np.ndarray:
+        misses = [np.zeros((0, len(fitted_to)))]
+        for fold in bands.folds_of(runs, np.random.default_rng(self._seed)):
+            pairs = zip(self.models_, fitted_to, strict=True)
+            maps = [bands.without(model.map_, np.isin(rates.runs, fold)) for model, rates in pairs]
+            if all(len(own.posterior.rows.task) for own in maps):
+                misses.append(self._misses([runs[number] for number in fold], maps, _TRIAL_PATHS))
+        return bands.factors_for(np.vstack(misses))
 
     def _checked_roles(self) -> Roles:
         states, settings = (

@@ -31,8 +31,8 @@ class Recipes:
                 raise ValueError(f"The plan's {name!r} is always 0. Give it any rate in the rows in which to feed.")
         self._plan.loc[1:, list(roles.states)] = np.nan
 
-    def plan(self, values: np.ndarray) -> pd.DataFrame:
-        plan = self._plan.copy()
+    def plan(self, values: np.ndarray | None = None) -> pd.DataFrame:
+        plan, values = self._plan.copy(), self._low if values is None else values
         for name, value in zip(self._names, values, strict=True):
             if name in self._roles.feeds:
                 plan[name] = np.where(plan[name].fillna(0) != 0, value, 0)
@@ -40,8 +40,8 @@ class Recipes:
                 plan[name] = np.where((plan.index == 0) | (name in self._roles.settings), value, np.nan)
         return plan
 
-    def run(self, values: np.ndarray | None = None) -> Run:
-        return next(runs_in(self.plan(self._low if values is None else values), self._roles))
+    def run(self, values: np.ndarray) -> Run:
+        return next(runs_in(self.plan(values), self._roles))
 
     def best(self, loss: Callable[[list[Run]], np.ndarray], rng: np.random.Generator) -> pd.DataFrame:
         width = self._high - self._low

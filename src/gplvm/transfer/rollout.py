@@ -11,7 +11,7 @@ from gplvm.multitask.posterior import Predictive
 from gplvm.multitask.processes import Points
 from gplvm.transfer.runs import Run, amounts
 
-_PATHS, _SCOUTS = 256, 15
+PATHS, _SCOUTS = 256, 15
 _STEPS = 1.5  # at least, between rows that are the usual `spacing` apart
 _MOST_STEPS = 400
 _REAL = 0.3  # of the rates' unexplained variance; the rest is put down to errors in the measured conditions
@@ -20,14 +20,15 @@ _REAL = 0.3  # of the rates' unexplained variance; the rest is put down to error
 class Rate:
     """One state's rate for one product. Each path keeps one version of the product throughout."""
 
-    def __init__(self, fitted: TaskMap, driver: int, product: Any, rng: np.random.Generator) -> None:
+    def __init__(self, fitted: TaskMap, driver: int, product: Any, rng: np.random.Generator, n_paths: int) -> None:
+        self.n_paths = n_paths
         (self._fitted, tasks), self._driver = fitted.numbered(as_names([product])), driver
         known, self._task = self._fitted.posterior, tasks[0]
         self._belief = Predictive(
             known, known.solved(Points(known.rows.inputs, np.resize(tasks, len(known.rows.task)))), tasks
         )
         self._versions = rng.permutation(
-            np.searchsorted(self._belief.weights.cumsum(), (np.arange(_PATHS) + 0.5) / _PATHS)
+            np.searchsorted(self._belief.weights.cumsum(), (np.arange(n_paths) + 0.5) / n_paths)
         )
         self._paths = {number: self._versions == number for number in np.unique(self._versions)}
         curves = [self._belief.curve_under(number, self._task) for number in range(len(self._belief.weights))]
@@ -52,7 +53,7 @@ class Rate:
 
         What the model leaves unexplained in a usual interval is spread over steps that are these shares of one.
         """
-        draws, at = rng.standard_normal((len(course), _PATHS)), self._points(course)
+        draws, at = rng.standard_normal((len(course), self.n_paths)), self._points(course)
         for number, paths in self._paths.items():
             unexplained = np.diag(_REAL * self._belief.noise(at) / shares)
             sizes, vectors = np.linalg.eigh(self._belief.covariance_under(number, at, at) + unexplained)
@@ -98,7 +99,7 @@ def roll_out(rates: list[Rate], run: Run, spacing: float, floors: np.ndarray, rn
     """(times, paths, states) from the run's first row."""
     schedule, means = Schedule.of([run], spacing), [rate.mean for rate in rates]
     if not len(steps := schedule.steps):
-        return np.tile(run.states[0], (1, _PATHS, 1))
+        return np.tile(run.states[0], (1, rates[0].n_paths, 1))
     course = np.median(schedule.integrate(means, np.zeros((len(steps), _SCOUTS, len(rates))), floors), 1)
     course = np.hstack([(course[:-1] + course[1:]) / 2, schedule.settings[:, 0]])
     departures = np.dstack([rate.departures(course, steps / spacing, rng) for rate in rates])

@@ -78,6 +78,7 @@ class Rates(NamedTuple):
     values: np.ndarray
     errors: np.ndarray  # their standard deviation, if each measurement's were as large as its value
     shares: np.ndarray  # (N, 2), of that from the interval's first and last measurement, if a neighbour has it too
+    runs: np.ndarray  # (N,), the position of each one's run
 
     def take(self, index: np.ndarray | slice) -> "Rates":
         return Rates(*(part[index] for part in self))
@@ -99,7 +100,7 @@ def amounts(conditions: np.ndarray, driver: int) -> np.ndarray:
 
 def rates_in(runs: list[Run], roles: Roles) -> list[Rates]:
     parts = []
-    for run in runs:
+    for number, run in enumerate(runs):
         if unmeasured := [
             name for name, column in zip(roles.states, run.states.T, strict=True) if np.isnan(column).all()
         ]:
@@ -107,13 +108,13 @@ def rates_in(runs: list[Run], roles: Roles) -> list[Rates]:
                 f"Run {run.name} of {run.product} never measures {unmeasured}, and is left out.", stacklevel=3
             )
         else:
-            parts.append([_rates(run, state) for state in range(len(roles.states))])
+            parts.append([_rates(run, number, state) for state in range(len(roles.states))])
     if not parts:
         raise ValueError(f"No run measures all of {list(roles.states)}. Leave out the states that are not measured.")
     return [Rates(*map(np.concatenate, zip(*own, strict=True))) for own in zip(*parts, strict=True)]
 
 
-def _rates(run: Run, state: int) -> Rates:
+def _rates(run: Run, number: int, state: int) -> Rates:
     seen = ~np.isnan(run.states[:, state])
     times, values, spans = run.times[seen], run.states[seen, state], np.diff(run.times[seen])
     nodes = (times[:-1, None] + spans[:, None] * (1 + _NODES) / 2).ravel()
@@ -123,7 +124,8 @@ def _rates(run: Run, state: int) -> Rates:
     ends, size = np.abs([values[:-1], values[1:]]).T, np.hypot(values[:-1], values[1:])
     shares = ends / np.where(size > 0, size, 1)[:, None]
     shares[:1, 0] = 0
-    return Rates(means, products, np.diff(values - run.fed[seen, state]) / spans, size / spans, shares)
+    changes = np.diff(values - run.fed[seen, state])
+    return Rates(means, products, changes / spans, size / spans, shares, np.full(len(spans), number))
 
 
 def _states_at(run: Run, times: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import typer
 
 from gplvm import tables
 from gplvm.atomic import replacing
+from gplvm.cli.multioutput.files import descriptors
 from gplvm.tables.ledger import Ledger, require_ledger
 from gplvm.transfer import Campaign
 from gplvm.transfer.campaign.checking import Check
@@ -40,7 +41,7 @@ class Project(NamedTuple):
         for key, value in ({"sheet": None} | given).items():
             if not isinstance(value, _KINDS[key]):
                 raise ValueError(f"In {path}, `{key}` is {value!r}. Write it as the manual's page on campaigns does.")
-        descriptors = {name: _descriptors(path.parent / str(own)) for name, own in given.get("descriptors", {}).items()}
+        described = {name: descriptors(path.parent / str(own)) for name, own in given.get("descriptors", {}).items()}
         campaign = Campaign(
             given.get("factors", {}),
             given.get("goals", {}),
@@ -48,7 +49,7 @@ class Project(NamedTuple):
             given.get("task"),
             given.get("constraints", ()),
             given.get("seed", 0),
-            descriptors=descriptors,
+            descriptors=described,
         )
         require_ledger(sheet := path.parent / given["sheet"])
         return cls(path, campaign, sheet, given.get("tab"))
@@ -68,10 +69,3 @@ class Project(NamedTuple):
         with replacing(target := self.path.with_suffix(".html")) as (draft,):
             draft.write_text(page(self.campaign, sheet, self.path.stem, check), "utf-8")
         typer.echo(f"Wrote {target}")
-
-
-def _descriptors(path: Path) -> pd.DataFrame:
-    """The first column names the classes."""
-    cells = tables.read_cells(path, tables.Reading())
-    first, *others = cells
-    return cells.numbers(others).set_axis(cells.classes([first])[first])

@@ -1,7 +1,7 @@
 """Between files and a multi-output model."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ import gplvm
 from gplvm import tables
 from gplvm.atomic import replacing
 from gplvm.cli.options import report_columns
+from gplvm.data.measurements import text_of
 from gplvm.models.multioutput import LVMOGP
 from gplvm.transfer import plot
 
@@ -34,6 +35,23 @@ def numbers(cells: tables.Table, names: Iterable[Any], option: str) -> pd.DataFr
     return cells.numbers(texts).set_axis(list(names), axis=1)
 
 
+def settings(cells: tables.Table, names: Iterable[Any], categories: Mapping[Any, Any], option: str) -> pd.DataFrame:
+    """These columns as floats, or for the `categories` as classes. A known class is matched by how it is written."""
+    tables.require_columns(cells, [str(name) for name in names], option)
+    table = numbers(cells, [name for name in names if name not in categories], option)
+    for name, classes in categories.items():
+        known, texts = {text_of(own): own for own in classes}, cells.classes([str(name)])[str(name)]
+        table[name] = pd.Series([known.get(text, text or None) for text in texts], cells.index, object)
+    return table[list(names)]
+
+
+def descriptors(path: Path) -> pd.DataFrame:
+    """The first column names the classes or tasks."""
+    cells = tables.read_cells(path, tables.Reading())
+    first, *others = cells
+    return cells.numbers(others).set_axis(cells.classes([first])[first])
+
+
 def task_named(model: LVMOGP | None, text: str) -> Any:
     """The model's task that is written so, or else a new one."""
     known = {str(name): name for name in getattr(model, "tasks_", ())}
@@ -49,9 +67,8 @@ def with_tasks(inputs: pd.DataFrame, cells: tables.Table, column: Any, model: LV
 
 def model_inputs(model: LVMOGP, cells: tables.Table, task: str | None = None) -> pd.DataFrame:
     """The model's inputs, and for a long table each row's task: `task`, or else the file's own column if it has one."""
-    for name in model.map_.inputs.categories:
-        raise ValueError(f"The model's input {name!r} is a category. Use it from Python, or use `gplvm campaign`.")
-    inputs, column = numbers(cells, model.inputs_, "The model's list of inputs"), model.task_column
+    inputs = settings(cells, model.inputs_, model.map_.inputs.categories, "The model's list of inputs")
+    column = model.task_column
     if column is None and "task" in cells and "task" not in inputs and task is None:  # as `suggest` writes it
         column = "task"
     if model.task_column is not None and task is not None:
@@ -97,5 +114,6 @@ def write_model(model: LVMOGP, drafts: list[Path], summary: dict, measured: list
     figure.savefig(map_file, dpi=130)
     plot.curves(model).savefig(curves_file, dpi=130)
     summary = summary | {"tasks": model.tasks_.tolist(), "lengthscales": lengthscales}
+    summary["importance"] = dict(zip(lengthscales, model.input_importance_, strict=True))
     summary_file.write_text(json.dumps(summary, indent=2) + "\n")
     typer.echo(f"Tasks ({len(table)}): {tables.listed(map(str, model.tasks_))}")

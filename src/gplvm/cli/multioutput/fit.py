@@ -1,6 +1,7 @@
 """gplvm multioutput fit."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -32,7 +33,9 @@ class LatentKernel(StrEnum):
 def fit(
     data: Data,
     output: OutputFolder,
-    inputs: Annotated[list[str], typer.Option("--inputs", "-x", metavar="A,B", help="The numeric settings.")],
+    inputs: Annotated[
+        list[str], typer.Option("--inputs", "-x", metavar="A,B", help="The settings: numbers, or text for classes.")
+    ],
     outputs: Outputs,
     task_column: Annotated[str | None, typer.Option(metavar="COL", help="In a long table, each row's task.")] = None,
     std: Errors = None,
@@ -40,6 +43,9 @@ def fit(
     latent_kernel: Annotated[LatentKernel, typer.Option(help="linear is coregionalisation.")] = LatentKernel.auto,
     standardize: Annotated[
         bool | None, typer.Option(help="Whether each task has its own units. By default, as the values show.")
+    ] = None,
+    descriptors: Annotated[
+        list[str] | None, typer.Option(metavar="COL=FILE", help="Known numbers about a column's classes or tasks.")
     ] = None,
     seed: Seed = 0,
     encoding: Encoding = None,
@@ -52,7 +58,11 @@ def fit(
     from gplvm import tables
     from gplvm.cli.multioutput import files
 
-    protect_inputs([output / name for name in files.FILES], data)
+    for text in descriptors or []:
+        if "=" not in text:
+            raise ValueError(f"--descriptors is {text!r}. Write it as COL=FILE, such as ligand=ligands.csv.")
+    paths = {name: Path(path) for name, path in (text.split("=", 1) for text in descriptors or [])}
+    protect_inputs([output / name for name in files.FILES], data, *paths.values())
     with recorded_warnings() as warned:
         cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet, missing))
         x_names, y_names, std_names = (column_names(names, cells) for names in (inputs, outputs, std))
@@ -61,11 +71,13 @@ def fit(
             raise ValueError(f"A column is named twice among {tables.listed(named)}. Give each one role.")
         if task_column and len(y_names) > 1:
             raise ValueError("With --task-column, name one output. Fit a model for each output.")
-        X, y = files.numbers(cells, x_names, "--inputs"), files.numbers(cells, y_names, "--outputs")
+        classes = {name: () for name in x_names if name in cells and (name in paths or not cells.is_numeric(name))}
+        X, y = files.settings(cells, x_names, classes, "--inputs"), files.numbers(cells, y_names, "--outputs")
         X = files.with_tasks(X, cells, task_column, None) if task_column else X
         report_columns(cells, [*named, *std_names])
         options = {"latent_kernel": str(latent_kernel), "standardize": "auto" if standardize is None else standardize}
         model = gplvm.LVMOGP(components, task_column=task_column, random_state=seed, **options)  # type: ignore[arg-type]
+        model.set_params(descriptors={name: files.descriptors(path) for name, path in paths.items()} or None)
         with files.writing(output) as drafts:
             model.fit(X, y, files.errors(cells, std_names, len(y_names)))
             seconds = round(model.history_[-1, 0], 3)

@@ -49,7 +49,7 @@ def write_model(model: ProcessModel, runs: pd.DataFrame, drafts: list[Path], sum
         if hasattr(model, f"{name}_"):
             summary[name] = dict(zip(model.states, getattr(model, f"{name}_"), strict=True))
     summary_file.write_text(json.dumps(summary, indent=2) + "\n")
-    if shown := whole_starts(model, runs):
+    if shown := _whole_starts(model, runs):
         figure = plot.rollouts(model, pd.concat(shown))
     else:
         (figure := Figure((6, 1))).text(
@@ -58,7 +58,7 @@ def write_model(model: ProcessModel, runs: pd.DataFrame, drafts: list[Path], sum
     figure.savefig(figure_file, dpi=130)
 
 
-def whole_starts(model: ProcessModel, runs: pd.DataFrame) -> list[pd.DataFrame]:
+def _whole_starts(model: ProcessModel, runs: pd.DataFrame) -> list[pd.DataFrame]:
     """The runs whose first rows have every state, so that they can be rolled forward."""
     labels = [name for name in (model.product, model.run) if name in runs]
     each = [own for _, own in runs.groupby(labels, sort=False)] if labels else [runs]

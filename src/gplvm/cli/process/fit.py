@@ -19,8 +19,6 @@ from gplvm.cli.options import (
     recorded_warnings,
 )
 
-_FEWEST_HELD = 3  # runs
-
 
 def fit(
     data: Data,
@@ -31,7 +29,6 @@ def fit(
     time: Annotated[str, typer.Option(metavar="COL", help="The column of times.")] = "day",
     run: Annotated[str, typer.Option(metavar="COL", help="The column that tells runs apart.")] = "run",
     product: Annotated[str | None, typer.Option(metavar="COL", help="By default `product`, if there is one.")] = None,
-    calibrate: Annotated[bool, typer.Option(help="Set the bands' widths by holding out every third run.")] = True,
     seed: Seed = 0,
     encoding: Encoding = None,
     transpose: Transpose = False,
@@ -40,8 +37,6 @@ def fit(
     missing: Missing = None,
 ) -> None:
     """Fit a table with a row for each time in each run, and write the model and its roll-outs."""
-    import pandas as pd
-
     from gplvm import tables, transfer
     from gplvm.cli.process import files
 
@@ -61,17 +56,8 @@ def fit(
             random_state=seed,
         )
         runs = files.runs_for(model, cells)
-        whole = files.whole_starts(model, runs)
-        # A product's first run is never held out, so that each is known to the fit.
-        firsts = runs.drop_duplicates(model.product).index if model.product else runs.index[:1]
-        held = [own for own in whole if not own.index.isin(firsts).any()][1::3] if calibrate else []
         with replacing(*targets) as drafts:
-            if len(held) >= _FEWEST_HELD:
-                later = pd.concat(held)
-                model = model.fit(runs.drop(later.index)).calibrate(later).adapt(later)
-                typer.echo(f"The bands are calibrated on {len(held)} held-out runs.")
-            else:
-                model.fit(runs)
-                typer.echo(f"The bands are not calibrated{', since too few runs could be held out' * calibrate}.")
+            if (model.fit(runs).band_factors_ == 1).all():
+                typer.echo("The bands are not calibrated, since too few runs could be held out.")
             files.write_model(model, runs, drafts, {"data": str(data), "seed": seed, "warnings": warned})
     typer.echo(f"Wrote {', '.join(files.FILES)} in {output}")

@@ -125,17 +125,21 @@ interface Tasks {
   signal: number;
   slopes: Float64Array;
   offset: number;
+  kinship: Float64Array;
   centre: Float64Array;
   unit: Float64Array;
   curves: Curves;
 }
 
-type Curves = { profiles: string[] } & Record<
+type Category = { count: number; places: Float64Array; distinct: number };
+
+type Curves = { profiles: string[]; classes: (Category | null)[] } & Record<
   | "mean"
   | "std"
   | "lengthscales"
   | "tilts"
   | "shares"
+  | "effects"
   | "support"
   | "whitening"
   | "weights"
@@ -147,7 +151,7 @@ type Curves = { profiles: string[] } & Record<
 >;
 
 interface CurvesOptions {
-  inputs: { name: string; range: number[]; start: number; lengthscale: number }[];
+  inputs: { name: string; range: number[]; start: number; lengthscale: number; classes: string[] }[];
   first: number;
   output: string;
   comparable: boolean;

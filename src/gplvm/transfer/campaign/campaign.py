@@ -8,16 +8,17 @@ import pandas as pd
 from sklearn.utils import check_random_state
 
 from gplvm.data import checks
-from gplvm.data.measurements import frame_of, require
+from gplvm.data.measurements import frame_of, require, text_of
 from gplvm.multitask.belief import TaskBelief
+from gplvm.multitask.fitted import TaskMap
 from gplvm.transfer.campaign.checking import Check, check
 from gplvm.transfer.campaign.choice import Batch, Chooser, evenly
 from gplvm.transfer.campaign.constraints import constraint_of
-from gplvm.transfer.campaign.factors import factor_of
+from gplvm.transfer.campaign.factors import Category, factor_of
 from gplvm.transfer.campaign.goals import acceptable, aimed, front, goal_of
 from gplvm.transfer.campaign.learning import Learner
 from gplvm.transfer.campaign.region import Region, without
-from gplvm.transfer.campaign.sheet import Runs, points_in, runs_in, task_name
+from gplvm.transfer.campaign.sheet import Runs, points_in, runs_in
 
 _POOL = 4096  # runs, above which a sample of them is searched
 
@@ -68,7 +69,7 @@ class Campaign:
                 raise ValueError(f"{name} is {given!r}. Describe at least one, under the name of its column.")
         if (task_column is None) != (task is None):
             raise ValueError("Give both task_column and the task to improve, or neither.")
-        self.task_column, self.task, self._task = task_column, task, "" if task is None else task_name(task)
+        self.task_column, self.task, self._task = task_column, task, "" if task is None else text_of(task)
         self.factors_ = [factor_of(*pair) for pair in factors.items()]
         self.goals_ = [goal_of(*pair) for pair in goals.items()]
         self.columns_ = [task_column] * (task_column is not None) + [*factors, *goals]
@@ -76,7 +77,7 @@ class Campaign:
         for name in pd.Index(self.columns_)[pd.Index(self.columns_).duplicated()]:
             raise ValueError(f"The column {name!r} has two roles. Give one of them another name.")
         self._seed = int(check_random_state(random_state).randint(2**31 - 1))
-        self._learner = Learner(self.factors_, task_column, descriptors or {}, self._seed)
+        self._learner = Learner(self.factors_, task_column, descriptors, self._seed)
         listed = [constraints] if isinstance(constraints, Mapping | str) else constraints
         rules = [constraint_of(own, self.factors_, f"Constraint {number}") for number, own in enumerate(listed, 1)]
         self._region = Region(self.factors_, rules)
@@ -120,30 +121,18 @@ class Campaign:
         pool = pool[: max(_POOL, n)] if candidates is None else pool
         models = {k: self._learner.response(runs, self.goals_, k, self._task) for k in range(len(self.goals_))}
         known = {k: model for k, model in models.items() if model is not None}
-        if not known:
-            return self._rows(evenly(self._region, pool, own.points, n), {"reason": "spreads the runs evenly"})
-
-        success = self._learner.success(runs, self._task)
-        chooser = Chooser(
-            self._learner,
-            self._task,
-            [self.goals_[k] for k in known],
-            [runs.results[~np.isnan(runs.results[:, k]), k] for k in known],
-            [TaskBelief(model.map_, self._task) for model in known.values()],
-            None if success is None else TaskBelief(success.map_, self._task),
-            rng,
-        )
-        made = own.points[~own.pending & ~own.failed]
-        searched = self._region if candidates is None and not self._region.is_few(_POOL) else None
-        batch = chooser.batch(chooser.shortlist(pool, made, n, searched, closed), made, own.points[own.pending], n)
-        columns: dict[str, Any] = {"reason": self._reasons(batch, len(made) + own.pending.sum() > 0)}
+        if not known or len(runs.rows) < self._survey:
+            points = evenly(self._region, pool, own.points, n)
+            columns: dict[str, Any] = {"reason": "spreads the runs evenly"}
+        else:
+            searched = self._region if candidates is None and not self._region.is_few(_POOL) else None
+            chooser, made = self._chooser(runs, known, rng), own.points[~own.pending & ~own.failed]
+            batch = chooser.batch(chooser.shortlist(pool, made, n, searched, closed), made, own.points[own.pending], n)
+            points, columns = batch.points, {"reason": self._reasons(batch, len(made) + own.pending.sum() > 0)}
         for k, model in known.items():
-            (mean, std), goal = (
-                self._learner.predict(model, batch.points, np.full(n, self._task, object)),
-                self.goals_[k],
-            )
+            goal, (mean, std) = self.goals_[k], self._learner.predict(model, points, np.full(n, self._task, object))
             columns |= {f"{goal.name}_predicted": mean.clip(*goal.limits), f"{goal.name}_predicted_std": std}
-        return self._rows(batch.points, columns)
+        return self._rows(points, columns)
 
     def check(self, sheet: pd.DataFrame | None) -> Check:
         """Predict each run from models that lack it, and say whether the other tasks help.
@@ -168,6 +157,23 @@ class Campaign:
 
     def _runs(self, sheet: pd.DataFrame | None) -> Runs:
         return runs_in(sheet, self.factors_, self.goals_, self.task_column)
+
+    @property
+    def _survey(self) -> int:
+        """How many runs are spread evenly. A search that starts sooner tends to settle on the first good class."""
+        classes = max((len(own.classes) for own in self.factors_ if isinstance(own, Category)), default=0)
+        return min(classes, 2 * len(self.factors_))
+
+    def _chooser(self, runs: Runs, models: dict[int, TaskMap], rng: np.random.Generator) -> Chooser:
+        success = self._learner.success(runs, self._task)
+        return Chooser(
+            self._learner,
+            [self.goals_[k] for k in models],
+            [runs.results[~np.isnan(runs.results[:, k]), k] for k in models],
+            [TaskBelief(model, self._task) for model in models.values()],
+            None if success is None else TaskBelief(success, self._task),
+            rng,
+        )
 
     def _candidates(self, candidates: Any, rng: np.random.Generator) -> np.ndarray:
         require(table := frame_of(candidates), [own.name for own in self.factors_], "candidates")

@@ -4,15 +4,19 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
+from scipy.stats import qmc
 
 from gplvm.multitask.belief import TaskBelief
 from gplvm.transfer.campaign.goals import Goal, Worth
 from gplvm.transfer.campaign.learning import Learner
 from gplvm.transfer.campaign.region import Region, without
 
-_DRAWS, _SHORTLIST, _RIVALS, _CHUNK = 1024, 160, 64, 2000
+_DRAWS, _SHORTLIST, _RIVALS, _CHUNK = 1024, 128, 48, 2000
+_ROUGH = 256  # draws, by which runs are shortlisted
+_MOST = 256  # on a shortlist
 _LEADS, _NEARBY, _REACHES = 6, 32, (0.2, 0.05, 0.01)
+_CURIOUS = 1.4  # times the doubt, since the expected improvement leaves out what a run teaches the later ones
 _BOLD = 2.0  # standard deviations, in the tie-break between runs that no draw shows to improve
 
 
@@ -37,23 +41,30 @@ class Chooser:
     def __init__(
         self,
         learner: Learner,
-        task: str,
         goals: Sequence[Goal],
         seen: Sequence[np.ndarray],
         beliefs: Sequence[TaskBelief],
         success: TaskBelief | None,
         rng: np.random.Generator,
     ) -> None:
-        self._learner, self._task, self._beliefs, self._success, self._rng = learner, task, beliefs, success, rng
-        self._worth, self._scores = Worth(goals, seen, _DRAWS, rng), rng.standard_normal((len(goals), _DRAWS, 1))
+        self._learner, self._beliefs, self._success, self._rng = learner, beliefs, success, rng
+        self._worth, self._rough = (Worth(goals, seen, count, rng) for count in (_DRAWS, _ROUGH))
+        self._scores = ndtri(qmc.LatinHypercube(len(goals), seed=rng).random(_ROUGH)).T[..., None]
 
     def shortlist(
         self, pool: np.ndarray, made: np.ndarray, n: int, region: Region | None, closed: np.ndarray
     ) -> np.ndarray:
-        """The most promising of the pool, each taken alone, and of a search about them if there is a region."""
+        """The most promising of the pool, each taken alone, and of a search about them if there is a region.
+
+        The best of each class is among them, so that a batch need not stake all on one.
+        """
         best = self._to_beat(made, pool)
         promise = self._promise(pool, best)
-        order = np.argsort(-promise, kind="stable")[: max(_SHORTLIST, 4 * n)]
+        order = np.argsort(-promise, kind="stable")
+        firsts = [np.unique(own, return_index=True)[1] for own in pool[order].T[self._learner.is_category]]
+        order = order[
+            np.unique(np.hstack([np.arange(min(len(pool), max(_SHORTLIST, 4 * n))), *firsts]))[: 4 * n + _MOST]
+        ]
         points, promise = pool[order], promise[order]
         for reach in _REACHES if region else ():
             leads = np.vstack([points[np.argsort(-promise)[:_LEADS]], self._rivals(made)[:2]])
@@ -66,24 +77,27 @@ class Chooser:
 
     def batch(self, shortlist: np.ndarray, made: np.ndarray, pending: np.ndarray, n: int) -> Batch:
         """Greedily. In each draw, a run must beat the believed values of the others, since measured ones are noisy."""
-        inputs = self._learner.inputs(np.vstack([shortlist, self._rivals(made), pending]), self._task)
+        inputs = self._learner.inputs(np.vstack([shortlist, self._rivals(made), pending]))
         draws = [belief.draws(inputs, _DRAWS, self._rng) for belief in self._beliefs]
-        worth, others = np.split(self._worth(draws), [len(shortlist)], axis=1)
-        best = others.max(1, keepdims=True) if others.size else worth.min(1, keepdims=True)
+        bolder = [own.mean(0) + _CURIOUS * (own - own.mean(0)) for own in draws]
+        worth, others = np.split(np.array([self._worth(bolder), self._worth(draws)]), [len(shortlist)], axis=2)
+        best = others.max(2, keepdims=True) if others.size else worth.min(2, keepdims=True)
         works, chosen, improves = self._works(shortlist), list[int](), []
         for _ in range(n):
-            gains = (worth - best).clip(0)
-            score = _cautious(gains.mean(0), works)
+            hoped, gains = (worth - best).clip(0)
+            score = _cautious(hoped.mean(0), works)
             score[chosen] = -np.inf
             chosen.append(int(score.argmax()))
             improves.append((gains[:, chosen[-1]] > 0).mean())
-            best = np.maximum(best, worth[:, chosen[-1:]])
+            best = np.maximum(best, worth[..., chosen[-1:]])
         return Batch(shortlist[chosen], np.array(improves), works[chosen])
 
     def _alone(self, points: np.ndarray) -> np.ndarray:
         """Draws of each point's worth. All points share their standard scores, so that they compare fairly."""
-        moments = (belief.moments(self._learner.inputs(points, self._task), rough=True) for belief in self._beliefs)
-        return self._worth([mean + z * np.sqrt(var) for (mean, var, _), z in zip(moments, self._scores, strict=True)])
+        moments = (belief.moments(self._learner.inputs(points), rough=True) for belief in self._beliefs)
+        return self._rough(
+            [mean + _CURIOUS * z * np.sqrt(var) for (mean, var, _), z in zip(moments, self._scores, strict=True)]
+        )
 
     def _promise(self, points: np.ndarray, best: np.ndarray | float) -> np.ndarray:
         def of(part: np.ndarray) -> np.ndarray:
@@ -110,7 +124,7 @@ class Chooser:
     def _works(self, points: np.ndarray) -> np.ndarray:
         if self._success is None:
             return np.ones(len(points))
-        mean, var, noise = self._success.moments(self._learner.inputs(points, self._task), rough=True)
+        mean, var, noise = self._success.moments(self._learner.inputs(points), rough=True)
         return ndtr(mean / np.sqrt(var + noise))
 
 

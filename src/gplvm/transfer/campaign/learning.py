@@ -4,21 +4,23 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.stats import truncnorm
 
-from gplvm.data.measurements import numbers_in
-from gplvm.models.multioutput import LVMOGP
+from gplvm.data.measurements import Measurements, as_names
 from gplvm.multitask.belief import TaskBelief
+from gplvm.multitask.descriptors import Traits, descriptors_in
+from gplvm.multitask.fit import fit_tasks
+from gplvm.multitask.fitted import Inputs, TaskMap
+from gplvm.multitask.kernel import TaskKernel
+from gplvm.runtime.progress import Monitor
 from gplvm.transfer.campaign.factors import Category, Factor
 from gplvm.transfer.campaign.goals import Goal
-from gplvm.transfer.campaign.sheet import Runs, task_name
+from gplvm.transfer.campaign.sheet import Runs
 
 FEWEST = 4  # results from which a model is made
 _PLACED, _PEERS, _SETTLED = 3, 3, 24  # a task is adapted below 3 rows, or with 3 other tasks, below 24
-_ALLIED = 0.7  # the correlation at which one response speaks for another's gaps
-_MOST_TRAITS = 3
-_TASK = "task"
+_ALLIED = 0.5  # the correlation at which one response speaks for another's gaps
+_DIMENSIONS, _EVALUATIONS = 2, 300
 
 
 class Rows(NamedTuple):
@@ -33,32 +35,31 @@ class Rows(NamedTuple):
     def take(self, index: np.ndarray) -> "Rows":
         return Rows(*(part[index] for part in self))
 
+    @property
+    def names(self) -> np.ndarray:
+        """Another response counts as another task."""
+        return as_names([own if k < 0 else f"{own}\n{k}" for own, k in zip(self.tasks, self.stand_in, strict=True)])
+
 
 class Learner:
-    """The descriptors of classes and tasks are further inputs, as their leading principal components."""
+    """Quantities are measured against their ranges, since a few runs say little of their spread."""
 
-    def __init__(self, factors: Sequence[Factor], task_column: Any, descriptors: Mapping, seed: int) -> None:
-        self._factors, self._seed = factors, seed
-        self._traits = {name: _traits(name, table) for name, table in descriptors.items()}
-        categories = {own.name: own.classes for own in factors if isinstance(own, Category)}
-        for name in self._traits:
-            if name not in categories and name != task_column:
-                raise ValueError(f"descriptors names {name!r}. It takes the task column, and {list(categories)}.")
-            self._described(name, categories.get(name, []))
-        self._task_column = task_column
+    def __init__(self, factors: Sequence[Factor], task_column: Any, descriptors: Mapping | None, seed: int) -> None:
+        self._factors, self._task_column, self._seed = factors, task_column, seed
+        categories = {own.name: own.classes if isinstance(own, Category) else np.zeros(0) for own in factors}
+        named = [name for name, own in categories.items() if len(own)] + [task_column] * (task_column is not None)
+        described = descriptors_in(descriptors, named)
+        self._of_tasks, self._traits = described.get(task_column), Traits.of(categories, described, np.zeros((0, 0)))
+        self.is_category, ones = np.array([isinstance(own, Category) for own in factors]), np.ones(len(factors))
+        self._inputs = Inputs(as_names(list(categories)), task_column, 0 * ones, ones, tuple(categories.values()))
 
-    def inputs(self, points: np.ndarray, tasks: Any) -> pd.DataFrame:
-        columns: list[Any] = []
-        for factor, values in zip(self._factors, points.T, strict=True):
-            if isinstance(factor, Category):
-                columns.append(pd.Categorical.from_codes(values.astype(int), range(len(factor.classes))))
-                columns += list(self._described(factor.name, factor.classes)[values.astype(int)].T)
-            else:
-                columns.append((factor.position(values) - 0.5) * 12**0.5)
-        columns += list(self._described(self._task_column, np.broadcast_to(tasks, len(points))).T)
-        return pd.DataFrame({f"x{number}": own for number, own in enumerate(columns)})
+    def inputs(self, points: np.ndarray) -> np.ndarray:
+        pairs = zip(self._factors, points.T, strict=True)
+        return np.column_stack(
+            [x if isinstance(own, Category) else (own.position(x) - 0.5) * 12**0.5 for own, x in pairs]
+        )
 
-    def response(self, runs: Runs, goals: Sequence[Goal], k: int, task: str) -> LVMOGP | None:
+    def response(self, runs: Runs, goals: Sequence[Goal], k: int, task: str) -> TaskMap | None:
         """None if there is too little to learn from. A result beyond a limit counts as what the others expect there."""
         seen = ~np.isnan(runs.results[:, k])
         own, count = runs.take(seen), seen.sum()
@@ -68,50 +69,62 @@ class Learner:
         beyond = own.sides[:, k] != 0
         if beyond.any():
             limit, below, (low, high) = rows.values[beyond], own.sides[beyond, k] < 0, goals[k].limits
-            first = self._fit(rows._replace(std=beyond * rows.values.std()), task)
+            first = self._learn(rows._replace(std=beyond * rows.values.std()), task)
             mean, std = self.predict(first, rows.points[beyond], rows.tasks[beyond])
             a, b = (np.where(below, low, limit) - mean) / std, (np.where(below, limit, high) - mean) / std
             expected, var = truncnorm.stats(a, np.maximum(b, a + 1e-3), mean, std)
             rows.values[beyond], rows.std[beyond] = expected, np.sqrt(np.nan_to_num(var).clip(0))
-        return self._fit(Rows(*map(np.concatenate, zip(rows, *_allies(runs, k), strict=True))), task)
+        return self._learn(Rows(*map(np.concatenate, zip(rows, *_allies(runs, k), strict=True))), task)
 
-    def success(self, runs: Runs, task: str) -> LVMOGP | None:
+    def success(self, runs: Runs, task: str) -> TaskMap | None:
         """A model of a value that is 1 for a run that worked and -1 for one that failed, if there are both."""
         done = runs.take(~runs.pending)
         if done.failed.all() or not done.failed.any():
             return None
         count = len(done.rows)
         rows = Rows(done.points, done.tasks, 1 - 2.0 * done.failed, np.zeros(count), np.full(count, -1))
-        return self._fit(rows, task, standardize=False)
+        return self._learn(rows, task, standardize=False)
 
-    def predict(self, model: LVMOGP, points: np.ndarray, tasks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def predict(self, model: TaskMap, points: np.ndarray, tasks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and standard deviation of a measurement."""
         mean, std = np.zeros((2, len(points)))
         for task in np.unique(tasks):
             own = tasks == task
-            mean[own], var, noise = TaskBelief(model.map_, task).moments(self.inputs(points[own], task))
+            mean[own], var, noise = TaskBelief(model, task).moments(self.inputs(points[own]))
             std[own] = np.sqrt(var + noise)
         return mean, std
 
-    def _fit(self, rows: Rows, task: str, standardize: bool | str = "auto") -> LVMOGP:
+    def _learn(self, rows: Rows, task: str, standardize: bool | str = "auto") -> TaskMap:
         """A fit would be too sure of a task that has few rows. So that is placed afterwards, with all its doubt."""
-        names = [own if k < 0 else f"{own}\n{k}" for own, k in zip(rows.tasks, rows.stand_in, strict=True)]
-        X = self.inputs(rows.points, rows.tasks).assign(**{_TASK: names})
-        late = (X[_TASK] == task).to_numpy()
-        most = _SETTLED if X[_TASK][~late].nunique() >= _PEERS else _PLACED
+        late = rows.names == task
+        most = _SETTLED if len(set(rows.names[~late])) >= _PEERS else _PLACED
         late = late & (late.sum() < most and (~late).sum() >= FEWEST and np.ptp(rows.values[~late]) > 0)
-        model = LVMOGP(task_column=_TASK, standardize=standardize, n_starts=1, random_state=self._seed, progress=False)
-        model.fit(X[~late], rows.values[~late], rows.std[~late])
-        return model.adapt(X[late], rows.values[late], y_std=rows.std[late]) if late.any() else model
+        if self._of_tasks:
+            self._of_tasks.rows(self._task_column, [task, *rows.tasks])
+        fitted = self._fit(rows.take(~late), standardize)
+        return fitted.adapted(as_names([task]), self._measurements(rows.take(late))) if late.any() else fitted
 
-    def _described(self, name: Any, members: Any) -> np.ndarray:
-        if name not in self._traits:
-            return np.zeros((len(members), 0))
-        table, members = self._traits[name], [task_name(own) for own in members]
-        for member in members:
-            if member not in table.index:
-                raise ValueError(f"The descriptors of {name!r} have no row for {member!r}. Add one.")
-        return table.loc[members].to_numpy()
+    def _fit(self, rows: Rows, standardize: bool | str) -> TaskMap:
+        tasks, first = np.unique(rows.names, return_index=True)
+        of_tasks = [self._of_tasks.find(own) for own in rows.tasks[first]] if self._of_tasks else [[]] * len(tasks)
+        with Monitor(show=False) as monitor:
+            fit = fit_tasks(
+                self._inputs.rows(self._measurements(rows), tasks),
+                TaskKernel("matern52", "auto", classes=self._inputs.counts),
+                self._traits._replace(tasks=np.array(of_tasks)),
+                monitor,
+                n_dims=_DIMENSIONS,
+                standardize=standardize,
+                n_starts=1,
+                max_iter=_EVALUATIONS,
+                random_state=self._seed,
+            )
+        return TaskMap(fit.posterior, self._inputs, tasks, fit.own_units, standardize, False, self._of_tasks)
+
+    def _measurements(self, rows: Rows) -> Measurements:
+        return Measurements(
+            self.inputs(rows.points), rows.names, rows.values, rows.std**2, np.zeros((len(rows.std), 3))
+        )
 
 
 def _allies(runs: Runs, k: int) -> list[Rows]:
@@ -125,13 +138,3 @@ def _allies(runs: Runs, k: int) -> list[Rows]:
                 values = y.mean() + np.sign(correlation) * y.std() * (runs.results[own, other] - x.mean()) / x.std()
                 found.append(Rows(runs.points[own], runs.tasks[own], values, np.zeros(count), np.full(count, other)))
     return found
-
-
-def _traits(name: Any, table: Any) -> pd.DataFrame:
-    if not isinstance(table, pd.DataFrame) or table.empty or table.index.has_duplicates:
-        raise ValueError(f"The descriptors of {name!r} must be a DataFrame of numbers, indexed once by each class.")
-    values = numbers_in(table, gaps=False)
-    values = values[:, np.ptp(values, axis=0) > 0]
-    scores, sizes, _ = np.linalg.svd((values - values.mean(0)) / values.std(0), full_matrices=False)
-    kept = np.flatnonzero(sizes > 0.1 * sizes.max(initial=0))[:_MOST_TRAITS]
-    return pd.DataFrame(scores[:, kept] * len(table) ** 0.5, [task_name(own) for own in table.index])

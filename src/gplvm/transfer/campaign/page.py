@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from gplvm.data.measurements import text_of
 from gplvm.plot.canvas import ACCENT, MUTED, plain
 from gplvm.transfer.campaign.campaign import Campaign
 from gplvm.transfer.campaign.checking import Check
 from gplvm.transfer.campaign.goals import Goal, acceptable, aimed
-from gplvm.transfer.campaign.sheet import Runs, runs_in, task_name
+from gplvm.transfer.campaign.sheet import Runs, runs_in
 
 _HEAD = """<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
@@ -24,7 +25,7 @@ td,th{padding:.25em .7em;text-align:left;border-bottom:1px solid #dde1e6}</style
 def page(campaign: Campaign, sheet: pd.DataFrame, title: str, check: Check | None = None) -> str:
     """The sheet's index has its row numbers."""
     everything, goals = runs_in(sheet, campaign.factors_, campaign.goals_, campaign.task_column), campaign.goals_
-    runs = everything.take(everything.tasks == ("" if campaign.task is None else task_name(campaign.task)))
+    runs = everything.take(everything.tasks == ("" if campaign.task is None else text_of(campaign.task)))
     names, done = [name for name in campaign.columns_ if name in sheet], runs.take(~runs.pending & ~runs.failed)
     lead = f"Runs: {len(done.rows)} measured, {runs.pending.sum()} pending and {runs.failed.sum()} failed."
     lead += f" Of other tasks: {len(everything.rows) - len(runs.rows)}." * (campaign.task is not None)

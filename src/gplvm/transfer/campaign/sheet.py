@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gplvm.data.checks import LARGEST
-from gplvm.data.measurements import require
+from gplvm.data.measurements import require, text_of
 from gplvm.transfer.campaign.factors import Factor
 from gplvm.transfer.campaign.goals import Goal
 
@@ -65,13 +65,8 @@ def points_in(table: pd.DataFrame, factors: Sequence[Factor]) -> np.ndarray:
     return np.column_stack(columns)
 
 
-def task_name(cell: Any) -> str:
-    """A table may have turned 3 into 3.0."""
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
-
-
 def _text(cells: pd.Series) -> np.ndarray:
-    return np.array(["" if pd.isna(cell) else task_name(cell) for cell in cells], object)
+    return np.array(["" if pd.isna(cell) else text_of(cell) for cell in cells], object)
 
 
 def _results(cells: pd.Series, goal: Goal) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

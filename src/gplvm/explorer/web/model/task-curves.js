@@ -4,7 +4,7 @@ import { dot, split, sum } from "../base/numbers.js";
 import { PROFILES } from "./map-decoder.js";
 import { nRows } from "./scene.js";
 
-const SOFTENING = 1e-9; // as in multitask/kernel.py
+const [SOFTENING, EFFECT_WIDTH] = [1e-9, 3]; // as in multitask/kernel.py
 
 export class TaskCurves {
   /** @type {Numbers[]} */
@@ -20,6 +20,7 @@ export class TaskCurves {
     const size = f.weights.length / nRows;
     this.f = f;
     this.support = split(f.support, f.support.length / f.lengthscales.length);
+    this.places = f.classes.map((own) => own && split(own.places, own.count));
     this.amplitudes = this.support.map((inputs) => this.#amplitude(inputs));
     this.whitening = split(f.whitening, size - 1);
     this.weights = split(f.weights, nRows);
@@ -28,18 +29,28 @@ export class TaskCurves {
 
   /** Predict from now on at these settings of the inputs, in the user's units. */
   setInputs(/** @type {number[][]} */ settings) {
-    const { mean, std, lengthscales, profiles, shares } = this.f;
+    const { mean, std, lengthscales, profiles, shares, effects } = this.f;
     const points = settings.map((own) => own.map((value, k) => (value - mean[k]) / std[k]));
     this.peaks = points.map((point) => this.#amplitude(point) ** 2);
     this.#features = points.map((point, i) => {
       const k = this.support.map((other, s) => {
-        const squared = sum(point.map((value, d) => ((value - other[d]) / lengthscales[d]) ** 2)) + SOFTENING;
-        const stationary = sum(profiles.map((name, p) => shares[p] * PROFILES[name](squared)));
-        return stationary * Math.sqrt(this.peaks[i]) * this.amplitudes[s];
+        const gaps = point.map((value, d) => this.gap(d, value, other[d]));
+        const squared = sum(gaps.map((gap, d) => gap / lengthscales[d] ** 2)) + SOFTENING;
+        const joint = sum(profiles.map((name, p) => shares[p] * PROFILES[name](squared)));
+        const alone = sum(gaps.map((gap, d) => effects[d] && effects[d] * Math.exp(-gap / EFFECT_WIDTH)));
+        return ((joint + alone) / (1 + sum(effects))) * Math.sqrt(this.peaks[i]) * this.amplitudes[s];
       });
       return Float64Array.of(...this.whitening.map((vector) => dot(vector, k)), 1);
     });
     [this.#means, this.#variances] = [[], []];
+  }
+
+  /** @type {(k: number, a: number, b: number) => number} the squared distance along one input */
+  gap(k, a, b) {
+    const [category, places] = [this.f.classes[k], this.places[k]];
+    if (!category || !places) return (a - b) ** 2;
+    const [from, to] = [a, b].map((own) => places[Math.round(own)] ?? places[0].map(() => 0));
+    return Math.round(a) === b ? 0 : category.distinct + sum(from.map((h, q) => (h - to[q]) ** 2));
   }
 
   mean(/** @type {number} */ task) {

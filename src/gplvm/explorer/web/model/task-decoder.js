@@ -48,8 +48,11 @@ export class TaskDecoder {
   /** How the model expects each task's curve to correlate with that of a place, or of a known task. */
   correlations(/** @type {number[]} */ point, /** @type {number | null} */ row) {
     const own = this.#variance(point, row);
+    const { kinship } = this.f;
     return allRows.map(
-      (task) => this.#covariance(point, row, task) / Math.sqrt(own * this.#variance(pointOf(task), task)),
+      (task) =>
+        (kinship[task] * (row === null ? 1 : kinship[row]) * this.#covariance(point, row, task)) /
+        Math.sqrt(own * this.#variance(pointOf(task), task)),
     );
   }
 

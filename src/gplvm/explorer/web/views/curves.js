@@ -2,7 +2,7 @@
 
 import { bar, button, caption, element, FAINT, INK, PROBE, slider, tableHead, tableRow, track } from "../base/dom.js";
 import { Frame } from "../base/frame.js";
-import { extent, padded, split, steps, sum, thinned, upTo } from "../base/numbers.js";
+import { clamp, extent, padded, split, steps, sum, thinned, upTo } from "../base/numbers.js";
 import { rounded } from "../base/text.js";
 import { decoder } from "../model/decoder.js";
 import { nameOf } from "../model/rows.js";
@@ -91,9 +91,19 @@ export class CurvesView {
     this.#showSimilar(point, row);
   }
 
-  /** A slider, and a box for an exact value. */
+  /** A slider and a box for an exact value, or a menu of classes. */
   #control(/** @type {number} */ k) {
-    const { name, range } = this.options.inputs[k];
+    const { name, range, classes } = this.options.inputs[k];
+    if (classes.length) {
+      const options = classes.map((text, number) => new Option(text, `${number}`));
+      const menu = element("select", { ariaLabel: name, autocomplete: "off" }, ...options);
+      menu.onchange = () => this.#set(k, +menu.value);
+      return {
+        input: menu,
+        box: menu,
+        label: element("label", { className: "slider wide" }, element("span", {}, name), menu),
+      };
+    }
     const { input, output, label } = slider(name, range, (/** @type {number} */ value) =>
       this.#set(k, +value.toPrecision(4)),
     );
@@ -105,10 +115,12 @@ export class CurvesView {
 
   #set(/** @type {number} */ k, /** @type {number} */ value) {
     const { along, settings } = this;
-    settings[k] = value;
+    const { range, classes } = this.options.inputs[along];
+    const count = this.options.inputs[k].classes.length;
+    settings[k] = count ? clamp(Math.round(value), 0, count - 1) : value;
     for (const [i, { input, box }] of this.controls.entries())
       input.value = box.value = `${+settings[i].toPrecision(6)}`;
-    this.x = steps(extent([...this.options.inputs[along].range, settings[along]]), POINTS);
+    this.x = steps(classes.length ? [-0.49, classes.length - 0.51] : extent([...range, settings[along]]), POINTS);
     tasks.curves.setInputs([...this.x.map((at) => settings.with(along, at)), settings]);
     this.#framedFor = undefined;
     this.page.probe.refresh();
@@ -122,16 +134,20 @@ export class CurvesView {
     if (this.#framedFor === row && (comparable || fits)) return;
     this.#framedFor = row;
     const shown = comparable ? [...extent(measurements.values), ...behind.flatMap(extent)] : values;
+    const { name, classes } = inputs[this.along];
+    const ticks = classes.length ? classes.map((text, at) => ({ at, text: this.chart.fitted(text, 90) })) : undefined;
     this.chart.axes = [
-      { title: inputs[this.along].name, range: padded(this.x, 0.015) },
+      { title: name, range: padded(this.x, 0.015), ticks },
       { title: output, range: padded(shown, 0.12) },
     ];
   }
 
   /** The opacity of a measurement at these inputs. */
   #nearness(/** @type {Numbers} */ place) {
-    const away = this.options.inputs.map(({ lengthscale }, k) => (place[k] - this.settings[k]) / lengthscale);
-    return 0.12 + 0.88 * Math.exp(-8 * sum(away.with(this.along, 0).map((gap) => gap * gap)));
+    const away = this.options.inputs.map(
+      ({ lengthscale }, k) => tasks.curves.gap(k, place[k], this.settings[k]) / lengthscale ** 2,
+    );
+    return 0.12 + 0.88 * Math.exp(-8 * sum(away.with(this.along, 0)));
   }
 
   #showSimilar(/** @type {number[]} */ point, /** @type {number | null} */ row) {

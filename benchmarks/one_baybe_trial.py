@@ -1,0 +1,43 @@
+"""One trial of BayBE with its default recommender, in its own environment, for `campaigns.py`."""
+
+import json
+import sys
+import warnings
+
+import pandas as pd
+from baybe import Campaign, Settings
+from baybe.objectives import ParetoObjective
+from baybe.parameters import CategoricalParameter, NumericalDiscreteParameter, TaskParameter
+from baybe.searchspace import SearchSpace
+from baybe.targets import NumericalTarget
+from reactions import TRIALS
+
+
+def search(problem):
+    """Classes are one-hot, and old products enter through its task parameter."""
+    Settings(random_seed=problem.seed).activate()
+    parameters = [
+        CategoricalParameter(name, own, encoding="OHE")
+        if isinstance(own[0], str)
+        else NumericalDiscreteParameter(name, own)
+        for name, own in problem.factors.items()
+    ]
+    if problem.task_column:
+        tasks = [problem.task, *problem.old[problem.task_column].unique()]
+        parameters.append(TaskParameter(problem.task_column, tasks, active_values=[problem.task]))
+    names = [own.name for own in parameters]
+    targets = [NumericalTarget(name, minimize=aim == "min") for name, aim in problem.goals.items()]
+    objective = ParetoObjective(targets) if targets[1:] else targets[0].to_objective()
+    campaign, made = Campaign(SearchSpace.from_dataframe(problem.table[names], parameters), objective), []
+    if problem.old is not None:
+        campaign.add_measurements(problem.old[[*names, *problem.goals]])
+    for size in problem.batches:
+        made.append(campaign.recommend(size).merge(problem.table, on=names))
+        campaign.add_measurements(made[-1][[*names, *problem.goals]])
+    return pd.concat(made)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for seed in sys.argv[2:]:
+        print(json.dumps(TRIALS[sys.argv[1]](search, int(seed))), flush=True)

@@ -1,0 +1,44 @@
+"""Setting the widths of a process's bands by how far they miss runs that were held out."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from gplvm.multitask.fitted import TaskMap
+from gplvm.transfer.runs import Run
+
+FEWEST_MISSES = 9  # below which no 90% quantile can be promised
+_FEWEST_RUNS, _MOST_RUNS, _FOLDS = 4, 48, 8
+_FACTORS = 0.02, 50  # the least and most by which a band is multiplied
+
+
+def folds_of(runs: Sequence[Run], rng: np.random.Generator) -> list[np.ndarray]:
+    """The positions of runs to hold out together, or none if there are too few. Each product keeps a run."""
+    counts = Counter(run.product for run in runs)
+    usable = [
+        number for number, run in enumerate(runs) if counts[run.product] > 1 and not np.isnan(run.states[0]).any()
+    ]
+    chosen = sorted(rng.permutation(usable)[:_MOST_RUNS], key=lambda number: str(runs[number].product))
+    count = min(len(chosen), _FOLDS) * (len(chosen) >= _FEWEST_RUNS)
+    return [np.array(chosen[start::count]) for start in range(count)]
+
+
+def without(fitted: TaskMap, held: np.ndarray) -> TaskMap:
+    """A model of rates that forgets these of the rows that it was fitted to, and keeps its kernel."""
+    rows = fitted.posterior.rows
+    return fitted._replace(posterior=fitted.posterior._replace(rows=rows.take(~held[rows.chain[:, 0].astype(int)])))
+
+
+def misses_of(run: Run, paths: np.ndarray) -> np.ndarray:
+    """For each later row and state, the measurement's distance from the median, as a share of the band on that side."""
+    low, median, high = np.quantile(paths[1:], (0.05, 0.5, 0.95), axis=1)
+    misses = run.states[1:] - median
+    return np.abs(misses) / np.where(misses > 0, high - median, median - low).clip(1e-100)
+
+
+def factors_for(misses: np.ndarray) -> np.ndarray:
+    """For each state, the conformal 90% quantile of its misses, or 1 if they are too few."""
+    counts = np.isfinite(misses).sum(0)
+    pairs = zip(np.sort(misses, axis=0).T, counts, strict=True)
+    return np.clip([own[int(np.ceil(0.9 * (n + 1))) - 1] if n >= FEWEST_MISSES else 1 for own, n in pairs], *_FACTORS)
