@@ -131,9 +131,9 @@ def dna_designs(folder):
         yield target.surface, target.target_rate, designs[designs.log_BP >= np.log(target.min_BP) - 1e-9]
 
 
-def experiments_to_best(designs, target, choose):
+def experiments_to_best(designs, target, choose, allowed=slice(None)):
     """From the design nearest to the centre, which counts as the first experiment."""
-    places, misses = designs[["log_BP", "GC"]], (designs.r - target).abs()
+    places, misses = designs[["log_BP", "GC"]], (designs.r - target).abs()[allowed]
     unit = (places - places.min()) / (places.max() - places.min() + 1e-12)
     done = [((unit - 0.5) ** 2).sum(axis=1).idxmin()]
     while misses.idxmin() not in done:

@@ -24,10 +24,10 @@ class TaskBelief:
         return (thinned(known, self._task, _ROUGH) if rough else known).predict(self._points(inputs))
 
     def draws(self, inputs: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-        """(count, rows) joint draws without noise, in opposed pairs, from a normal with the posterior's moments."""
+        """(count, rows) joint draws of measurements, in opposed pairs, from a normal with the posterior's moments."""
         known, at = self._fitted.posterior, self._points(inputs)
         belief = Predictive(known, known.solved(at), np.array([self._task]))
-        sizes, vectors = np.linalg.eigh(belief.covariance(at, at))
+        sizes, vectors = np.linalg.eigh(belief.covariance(at, at) + np.diag(belief.noise(at)))
         half = rng.standard_normal((count // 2, len(inputs))) @ (vectors * np.sqrt(sizes.clip(0))) @ vectors.T
         return belief.means(at)[0] + np.vstack([half, -half])
 

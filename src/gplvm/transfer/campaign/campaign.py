@@ -12,7 +12,7 @@ from gplvm.data.measurements import frame_of, require, text_of
 from gplvm.multitask.belief import TaskBelief
 from gplvm.multitask.fitted import TaskMap
 from gplvm.transfer.campaign.checking import Check, check
-from gplvm.transfer.campaign.choice import Batch, Chooser, evenly
+from gplvm.transfer.campaign.choice import Batch, Chooser, Made, evenly
 from gplvm.transfer.campaign.constraints import constraint_of
 from gplvm.transfer.campaign.factors import Category, factor_of
 from gplvm.transfer.campaign.goals import acceptable, aimed, front, goal_of
@@ -126,9 +126,9 @@ class Campaign:
             columns: dict[str, Any] = {"reason": "spreads the runs evenly"}
         else:
             searched = self._region if candidates is None and not self._region.is_few(_POOL) else None
-            chooser, made = self._chooser(runs, known, rng), own.points[~own.pending & ~own.failed]
-            batch = chooser.batch(chooser.shortlist(pool, made, n, searched, closed), made, own.points[own.pending], n)
-            points, columns = batch.points, {"reason": self._reasons(batch, len(made) + own.pending.sum() > 0)}
+            chooser = self._chooser(runs, known, rng)
+            batch = chooser.batch(chooser.shortlist(pool, n, searched, closed), own.points[own.pending], n)
+            points, columns = batch.points, {"reason": self._reasons(batch, not own.failed.all())}
         for k, model in known.items():
             goal, (mean, std) = self.goals_[k], self._learner.predict(model, points, np.full(n, self._task, object))
             columns |= {f"{goal.name}_predicted": mean.clip(*goal.limits), f"{goal.name}_predicted_std": std}
@@ -166,12 +166,14 @@ class Campaign:
 
     def _chooser(self, runs: Runs, models: dict[int, TaskMap], rng: np.random.Generator) -> Chooser:
         success = self._learner.success(runs, self._task)
+        made = runs.take((runs.tasks == self._task) & ~runs.pending & ~runs.failed)
         return Chooser(
             self._learner,
             [self.goals_[k] for k in models],
             [runs.results[~np.isnan(runs.results[:, k]), k] for k in models],
             [TaskBelief(model, self._task) for model in models.values()],
             None if success is None else TaskBelief(success, self._task),
+            Made(made.points, np.where(made.sides, np.nan, made.results)[:, list(models)]),
             rng,
         )
 

@@ -29,6 +29,16 @@ def evenly(region: Region, pool: np.ndarray, made: np.ndarray, n: int) -> np.nda
     return pool[chosen]
 
 
+class Made(NamedTuple):
+    """The task's finished runs."""
+
+    points: np.ndarray
+    results: np.ndarray  # (n, goals), NaN unless measured exactly
+
+    def take(self, index: np.ndarray) -> "Made":
+        return Made(self.points[index], self.results[index])
+
+
 class Batch(NamedTuple):
     points: np.ndarray
     improves: np.ndarray  # each run's chance of improving on those made, pending and above it
@@ -36,7 +46,10 @@ class Batch(NamedTuple):
 
 
 class Chooser:
-    """For one task, from a belief about each of these goals' responses. `seen` has their results so far."""
+    """For one task, from a belief about each of these goals' responses. `seen` has their results so far.
+
+    Runs are compared as they were or will be measured, since much of what a model calls noise belongs to the run.
+    """
 
     def __init__(
         self,
@@ -45,29 +58,31 @@ class Chooser:
         seen: Sequence[np.ndarray],
         beliefs: Sequence[TaskBelief],
         success: TaskBelief | None,
+        made: Made,
         rng: np.random.Generator,
     ) -> None:
         self._learner, self._beliefs, self._success, self._rng = learner, beliefs, success, rng
         self._worth, self._rough = (Worth(goals, seen, count, rng) for count in (_DRAWS, _ROUGH))
         self._scores = ndtri(qmc.LatinHypercube(len(goals), seed=rng).random(_ROUGH)).T[..., None]
+        self._rivals = made
+        if len(made.points):  # those that are most often the best
+            worth = self._alone(*made)
+            wins = np.bincount(worth.argmax(1), minlength=len(made.points))
+            self._rivals = made.take(np.lexsort([-worth.mean(0), -wins])[:_RIVALS])
 
-    def shortlist(
-        self, pool: np.ndarray, made: np.ndarray, n: int, region: Region | None, closed: np.ndarray
-    ) -> np.ndarray:
+    def shortlist(self, pool: np.ndarray, n: int, region: Region | None, closed: np.ndarray) -> np.ndarray:
         """The most promising of the pool, each taken alone, and of a search about them if there is a region.
 
         The best of each class is among them, so that a batch need not stake all on one.
         """
-        best = self._to_beat(made, pool)
+        best = self._to_beat(pool)
         promise = self._promise(pool, best)
         order = np.argsort(-promise, kind="stable")
         firsts = [np.unique(own, return_index=True)[1] for own in pool[order].T[self._learner.is_category]]
-        order = order[
-            np.unique(np.hstack([np.arange(min(len(pool), max(_SHORTLIST, 4 * n))), *firsts]))[: 4 * n + _MOST]
-        ]
-        points, promise = pool[order], promise[order]
+        ranks = np.unique(np.hstack([np.arange(min(len(pool), max(_SHORTLIST, 4 * n))), *firsts]))[: 4 * n + _MOST]
+        points, promise = pool[order[ranks]], promise[order[ranks]]
         for reach in _REACHES if region else ():
-            leads = np.vstack([points[np.argsort(-promise)[:_LEADS]], self._rivals(made)[:2]])
+            leads = np.vstack([points[np.argsort(-promise)[:_LEADS]], self._rivals.points[:2]])
             near = region.near(leads, _NEARBY, reach, self._rng) if region else leads
             if len(near := without(near, np.vstack([closed, points]))):
                 own = self._promise(near, best)
@@ -75,10 +90,13 @@ class Chooser:
                 points, promise = np.vstack([points, near[order]]), np.r_[promise, own[order]]
         return points[np.argsort(-promise, kind="stable")]
 
-    def batch(self, shortlist: np.ndarray, made: np.ndarray, pending: np.ndarray, n: int) -> Batch:
-        """Greedily. In each draw, a run must beat the believed values of the others, since measured ones are noisy."""
-        inputs = self._learner.inputs(np.vstack([shortlist, self._rivals(made), pending]))
-        draws = [belief.draws(inputs, _DRAWS, self._rng) for belief in self._beliefs]
+    def batch(self, shortlist: np.ndarray, pending: np.ndarray, n: int) -> Batch:
+        """Greedily. In each draw, a run must beat those that are made, pending or already chosen."""
+        inputs = self._learner.inputs(np.vstack([shortlist, pending, self._rivals.points]))
+        results = np.vstack(
+            [np.full((len(shortlist) + len(pending), len(self._beliefs)), np.nan), self._rivals.results]
+        )
+        draws = _unless_measured([belief.draws(inputs, _DRAWS, self._rng) for belief in self._beliefs], results)
         bolder = [own.mean(0) + _CURIOUS * (own - own.mean(0)) for own in draws]
         worth, others = np.split(np.array([self._worth(bolder), self._worth(draws)]), [len(shortlist)], axis=2)
         best = others.max(2, keepdims=True) if others.size else worth.min(2, keepdims=True)
@@ -92,12 +110,14 @@ class Chooser:
             best = np.maximum(best, worth[..., chosen[-1:]])
         return Batch(shortlist[chosen], np.array(improves), works[chosen])
 
-    def _alone(self, points: np.ndarray) -> np.ndarray:
+    def _alone(self, points: np.ndarray, results: np.ndarray | None = None) -> np.ndarray:
         """Draws of each point's worth. All points share their standard scores, so that they compare fairly."""
         moments = (belief.moments(self._learner.inputs(points), rough=True) for belief in self._beliefs)
-        return self._rough(
-            [mean + _CURIOUS * z * np.sqrt(var) for (mean, var, _), z in zip(moments, self._scores, strict=True)]
-        )
+        draws = [
+            mean + _CURIOUS * z * np.sqrt(var + noise)
+            for (mean, var, noise), z in zip(moments, self._scores, strict=True)
+        ]
+        return self._rough(draws if results is None else _unless_measured(draws, results))
 
     def _promise(self, points: np.ndarray, best: np.ndarray | float) -> np.ndarray:
         def of(part: np.ndarray) -> np.ndarray:
@@ -107,19 +127,12 @@ class Chooser:
 
         return np.hstack([of(points[start : start + _CHUNK]) for start in range(0, len(points), _CHUNK)])
 
-    def _to_beat(self, made: np.ndarray, pool: np.ndarray) -> np.ndarray | float:
+    def _to_beat(self, pool: np.ndarray) -> np.ndarray | float:
         """In each draw's direction, or with one aim, on average. Before any run, it is a typical one."""
-        if not len(made):
+        if not len(self._rivals.points):
             return float(np.median(self._alone(pool[:_SHORTLIST])))
-        best = self._alone(made).max(1, keepdims=True)
+        best = self._alone(*self._rivals).max(1, keepdims=True)
         return best.mean() if self._worth.is_single else best
-
-    def _rivals(self, made: np.ndarray) -> np.ndarray:
-        """The runs that are most often the best."""
-        if not len(made):
-            return made
-        worth = self._alone(made)
-        return made[np.lexsort([-worth.mean(0), -np.bincount(worth.argmax(1), minlength=len(made))])[:_RIVALS]]
 
     def _works(self, points: np.ndarray) -> np.ndarray:
         if self._success is None:
@@ -131,3 +144,7 @@ class Chooser:
 def _cautious(gain: np.ndarray, works: np.ndarray) -> np.ndarray:
     """Failures never settle a response, which stays tempting there. So runs that will probably fail come last."""
     return np.where(works < 0.5, works - 1, gain * works)
+
+
+def _unless_measured(draws: Sequence[np.ndarray], results: np.ndarray) -> list[np.ndarray]:
+    return [np.where(np.isnan(known), own, known) for own, known in zip(draws, results.T, strict=True)]

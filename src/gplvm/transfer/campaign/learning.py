@@ -18,7 +18,7 @@ from gplvm.transfer.campaign.goals import Goal
 from gplvm.transfer.campaign.sheet import Runs
 
 FEWEST = 4  # results from which a model is made
-_PLACED, _PEERS, _SETTLED = 3, 3, 24  # a task is adapted below 3 rows, or with 3 other tasks, below 24
+_PLACED, _PEERS, _SETTLED = 3, 3, 40  # a task is adapted below 3 rows, or with 3 other tasks, below 40
 _ALLIED = 0.5  # the correlation at which one response speaks for another's gaps
 _DIMENSIONS, _EVALUATIONS = 2, 300
 
@@ -110,7 +110,7 @@ class Learner:
         with Monitor(show=False) as monitor:
             fit = fit_tasks(
                 self._inputs.rows(self._measurements(rows), tasks),
-                TaskKernel("matern52", "auto", classes=self._inputs.counts),
+                TaskKernel("auto", "auto", classes=self._inputs.counts),
                 self._traits._replace(tasks=np.array(of_tasks)),
                 monitor,
                 n_dims=_DIMENSIONS,
