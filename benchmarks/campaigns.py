@@ -51,10 +51,13 @@ def dna(seed):
     names = ["log_BP", "GC"]
     for surface, target, designs in experiments.dna_designs(DATA):
         designs = designs.merge(table[table.task == surface].groupby(names).m.mean().reset_index()).assign(task=surface)
-        factors, goals = {name: (X[name].min(), X[name].max()) for name in names}, {"r": target, "m": (None, MOST_DRIFT)}
+        factors, goals = (
+            {name: (X[name].min(), X[name].max()) for name in names},
+            {"r": target, "m": (None, MOST_DRIFT)},
+        )
         campaign = transfer.Campaign(factors, goals, "task", surface, random_state=seed)
 
-        def with_transfer(done, left, campaign=campaign, old=table[table.task != surface]):  # noqa: B008
+        def with_transfer(done, left, campaign=campaign, old=table[table.task != surface]):
             run = campaign.suggest(pd.concat([old, done]), 1, candidates=left)
             return (left - run[names].iloc[0]).abs().sum(axis=1).idxmin()
 
@@ -71,19 +74,13 @@ def dna(seed):
     return pd.DataFrame(rows).mean().to_dict()
 
 
-def covered(model, runs):
-    bands, states = model.simulate(runs)[runs.day > 0], runs[runs.day > 0]
-    return {
-        state: states[state].between(bands[state][0.05], bands[state][0.95])[states[state].notna()].mean()
-        for state in experiments.STATES
-    }
-
-
 def datahow(seed):
     """Coverage of DataHow's test runs: the first trial is fitted to all 50 training runs, and the others to 12."""
     train, test = (pd.read_csv(DATA / "bioprocess" / f"{name}_runs.csv") for name in ("train", "test"))
     given = np.random.default_rng(seed).permutation(train.run.unique())[: 12 if seed else 50]
-    return covered(experiments.process_model(product=None, random_state=seed).fit(train[train.run.isin(given)]), test)
+    return experiments.covered(
+        experiments.process_model(product=None, random_state=seed).fit(train[train.run.isin(given)]), test
+    )
 
 
 def simulated(seed):
@@ -91,7 +88,7 @@ def simulated(seed):
     runs = transfer.simulated_products(6, 12, noise=0.05, random_state=seed)
     new = runs["product"] == "product 6"
     model = experiments.process_model(random_state=seed).fit(runs[~new & (runs.run <= 6)])
-    return covered(model.adapt(runs[new & (runs.run <= 2)]), runs[new & (runs.run > 2)])
+    return experiments.covered(model.adapt(runs[new & (runs.run <= 2)]), runs[new & (runs.run > 2)])
 
 
 if __name__ == "__main__":

@@ -92,6 +92,12 @@ def process_model(**options):
     return transfer.ProcessModel(STATES, feeds={"glucose": "feed"}, **options)
 
 
+def covered(model, runs):
+    """For each state, the share of the measurements after each run's start that lie within their 90% bands."""
+    bands, later = model.simulate(runs), runs[STATES].where(runs.day > 0)
+    return later.apply(lambda own: own.between(bands[own.name][0.05], bands[own.name][0.95])[own.notna()].mean())
+
+
 def new_product_scores(constants, held, n_runs=6, n_tests=4, seed=0):
     """Roll-outs for one simulated product from two of its runs. Errors are in shares of each state's spread."""
     measured, exact = (

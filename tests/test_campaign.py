@@ -100,6 +100,17 @@ def test_sums_steps_whole_numbers_and_forbidden_runs_are_honoured():
     assert sheet.y[8:].mean() > sheet.y[:8].mean()
 
 
+def test_a_log_scale_has_a_fifth_of_the_error_of_a_linear_one():
+    old, new = (pd.DataFrame({"dose": np.geomspace(*ends), "ligand": "A"}) for ends in [(1e-4, 1, 12), (2e-4, 0.7, 20)])
+
+    def error(log):
+        campaign = Campaign({"dose": {"range": (1e-4, 1), "log": log}, "ligand": ["A"]}, {"y": "max"})
+        runs = campaign.suggest(old.assign(y=old.dose / (old.dose + 0.002)), len(new), candidates=new)
+        return rmse(runs.y_predicted, runs.dose / (runs.dose + 0.002))
+
+    assert error(log=True) < error(log=False) / 5
+
+
 def test_a_log_scale_is_spread_over_its_decades_and_hits_a_target():
     campaign = Campaign({"dose": {"range": (1e-4, 1), "log": True}, "ligand": ["A"]}, {"y": 0.5})
     sheet = played(campaign, lambda runs: {"y": runs.dose / (runs.dose + 0.002)}, [8, 1, 1])
@@ -155,6 +166,19 @@ def test_a_range_bounds_the_search_and_conflicting_aims_give_a_front():
     assert (runs.ligand <= "C").all() and np.ptp(runs.pH) > 0.5
 
 
+def test_a_range_that_nothing_is_likely_to_meet_gets_a_warning_and_the_nearest_runs():
+    sheet = screen(20).assign(cost=lambda runs: runs.pH)
+    with pytest.warns(UserWarning, match="No run is likely to keep every response"):
+        run = Campaign(FACTORS, {"y": "max", "cost": (None, 1)}).suggest(sheet, 1)
+    assert run.pH.item() < 5.1 and "100% risk of leaving a range" in run.reason.item()
+
+
+def test_many_classes_are_surveyed_before_the_search_narrows():
+    campaign = Campaign(FACTORS | {"base": ["a", "b"]}, {"y": "max"})
+    sheet = played(campaign, lambda runs: {"y": reaction(runs)}, [4, 2, 1])
+    assert sheet.ligand[:6].is_unique and sheet.y_predicted[4:].notna().all() and "evenly" not in sheet.reason[6]
+
+
 def test_the_mean_worth_is_proportional_to_the_hypervolume():
     goals, seen = [goal_of(name, "max") for name in "ab"], [np.array([0.1, 1.1])] * 2
     worth = Worth(goals, seen, 200_000, np.random.default_rng(0))
@@ -182,6 +206,17 @@ def test_descriptors_speak_for_a_class_that_was_never_run():
         for own in ({"ligand": sizes}, None)
     )
     assert abs(told - 4.5) < 0.3 < abs(untold - 4.5)
+
+
+def test_descriptors_speak_for_a_product_that_was_never_run():
+    sizes = pd.DataFrame({"size": [1.0, 2, 3, 4, 3.6]}, [*"pqrs", "new"])
+    sheet = screen(24).assign(product=np.repeat(list("pqrs"), 6))
+    sheet["y"] = -((sheet.pH - 4.5 - sheet["product"].map(sizes["size"])) ** 2)
+    told, untold = (
+        Campaign(FACTORS, {"y": "max"}, "product", "new", descriptors=own).suggest(sheet, 1).pH.item()
+        for own in ({"product": sizes}, None)
+    )
+    assert abs(told - 8.1) < 0.3 < abs(untold - 8.1)
 
 
 def test_old_products_guide_a_new_one_and_the_check_says_so():

@@ -9,6 +9,7 @@ import pytest
 from experiments import dna, family, response
 from numpy.testing import assert_allclose
 from support import rmse
+from test_campaign import screen
 from test_explorer import assert_decodes
 from test_motion import under_a_fixed_root
 from walker import walk
@@ -163,6 +164,28 @@ def test_a_known_task_shows_its_prediction(visit, related):
     assert page.texts("#where")[0].startswith("At <b>new · measurements: 4")
     with pytest.raises(TypeError, match="For styles, tasks and cells use"):
         gplvm.explore(model)
+
+
+def test_a_task_unlike_the_rest_is_ranked_so_and_its_curve_is_close(visit, related):
+    x = np.linspace(0, 1, 16)
+    model = related.adapt(pd.DataFrame({"x": x}), np.sin(17 * x), "new")
+    page = visit(transfer.plot.explore(model))
+    expected = model.predict(pd.DataFrame({"x": page.read("view.x"), "task": "new"}), return_std=True)
+    assert_allclose(curve(page.find("new")), expected, atol=0.02)
+    assert {line[2].lstrip("-") for line in page.table("#similar")} == {"0.00"}
+
+
+def test_categories_have_menus_and_can_be_drawn_along(visit):
+    X = screen(30).assign(task=np.repeat(["p", "q"], 15)).replace({"ligand": {"B": "<b>"}})
+    model = LVMOGP(task_column="task", n_starts=1, random_state=0).fit(X.drop(columns="y"), X.y)
+    page = visit(transfer.plot.explore(model))
+    page.frame.get_by_label("ligand", exact=True).last.select_option(label="<b>")
+    expected = model.predict(pd.DataFrame({"ligand": "<b>", "pH": page.read("view.x"), "task": "q"}), return_std=True)
+    assert_allclose(curve(page.find("q")), expected, atol=0.01)
+    page.frame.select_option("#along", label="ligand")
+    x, (_, pH) = page.read("[view.x, view.settings]")
+    along = pd.DataFrame({"ligand": model.class_embedding_["ligand"].index[np.round(x).astype(int)], "pH": pH})
+    assert_allclose(curve(page.decoded())[0], model.predict(along.assign(task="q")), atol=0.01)
 
 
 def test_the_curve_between_two_tasks_beats_the_nearer_ones(visit, related):

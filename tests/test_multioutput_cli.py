@@ -41,6 +41,23 @@ def test_a_wide_table_has_its_gaps_predicted(run):
     assert run("multioutput fit wide.csv -x x -y a,b,c -o out")[0] == 0
     assert run("multioutput predict out/model.gplvm wide.csv -o filled.csv")[0] == 0
     assert rmse(pd.read_csv("filled.csv").b_predicted, truth.b) < 3
+    assert not run("multioutput suggest out/model.gplvm --task a --bounds x=0:1 --constraint b=:50 -o next.csv")[0]
+    assert 100 * response(pd.read_csv("next.csv").x[0], 0.1) == pytest.approx(50, abs=8)
+
+
+def test_text_inputs_are_classes_and_their_descriptors_speak_for_a_new_one(run):
+    sizes = pd.Series({"A": 1, "B": 2, "=C": 3, "D": 4, "E": 5, "new": 3.5}, name="size")
+    sizes.rename_axis("ligand").to_csv("sizes.csv")
+    runs = pd.DataFrame({"ligand": np.resize(sizes.index, 21), "x": LINE}).eval("y = ligand.map(@sizes) + x")
+    runs[runs.ligand != "new"].to_csv("runs.csv", index=False)
+    runs[runs.ligand == "new"].to_csv("new.csv", index=False)
+    assert not run("multioutput fit runs.csv -x ligand,x -y y --descriptors ligand=sizes.csv -o out")[0]
+    assert json.loads(Path("out/summary.json").read_text())["importance"]["ligand"] > 0.8
+    assert not run("multioutput predict out/model.gplvm new.csv -o predicted.csv")[0]
+    predicted = pd.read_csv("predicted.csv")
+    assert rmse(predicted.y_predicted, predicted.y) < 0.3 * rmse(runs.y[runs.ligand != "new"].mean(), predicted.y)
+    assert not run("multioutput suggest out/model.gplvm --candidates runs.csv --goal 3 -o next.csv")[0]
+    assert pd.read_csv("next.csv").ligand[0] in ("B", "'=C")
 
 
 @pytest.mark.usefixtures("folder")
@@ -49,7 +66,8 @@ def test_a_wide_table_has_its_gaps_predicted(run):
     [
         ("multioutput fit old.csv -x z -y y", "--inputs names 'z'"),
         ("multioutput fit old.csv -x x,y -y y", "named twice"),
-        ("multioutput fit old.csv -x task -y y", "Row 2, column 'task' holds 't0'"),
+        ("multioutput fit old.csv -x x -y task", "Row 2, column 'task' holds 't0'"),
+        ("multioutput fit old.csv -x x -y y --descriptors line.csv", "COL=FILE"),
         ("multioutput predict old.gplvm line.csv", "no column 'task' of tasks"),
         ("multioutput adapt old.gplvm new.csv -y y", "name one with --task"),
         ("multioutput suggest old.gplvm --task t0 --bounds x=1:0", "reversed"),

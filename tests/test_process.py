@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from experiments import covered, process_model
 from support import rmse
 
 from gplvm import load, save, transfer
@@ -109,17 +110,31 @@ def test_the_simulator_matches_the_published_runs(data_folder):
 
 
 def test_calibration_mends_bands_for_runs_that_are_noisier_than_it_knew(model, tmp_path):
-    def covered(own):
+    def held(own):
         bands = own.simulate(new)["level"]
         return new.level.between(bands[0.05], bands[0.95])[new.hour > 0].mean()
 
     new = runs(["a"], range(20, 45), noise=0.12)
     calibrated = model.calibrate(runs(["a"], range(10, 20), noise=0.12))
-    assert covered(model) < 0.7 and 0.8 <= covered(calibrated) <= 0.97
+    assert held(model) < 0.7 and 0.8 <= held(calibrated) <= 0.97
     save(calibrated, tmp_path / "model.gplvm")
     pd.testing.assert_frame_equal(load(tmp_path / "model.gplvm").simulate(new[:9]), calibrated.simulate(new[:9]))
     with pytest.raises(ValueError, match="'level' only 8 times"):
         model.calibrate(new[:9])
+
+
+def test_a_fit_widens_its_bands_for_runs_that_differ_in_ways_that_it_cannot_see():
+    """The warmth of each run is withheld, so its errors persist from one sample to the next."""
+    model, new = tank_model(settings=[]).fit(runs("a", range(12))), runs("a", range(20, 50))
+    bands = model.simulate(new)["level"]
+    assert 0.8 <= new.level.between(bands[0.05], bands[0.95])[new.hour > 0].mean() <= 0.97
+    assert model.band_factors_[0] > 1.2
+
+
+@pytest.mark.slow
+def test_the_bands_hold_for_each_state_of_the_published_runs(data_folder):
+    train, test = (pd.read_csv(data_folder / "bioprocess" / f"{name}_runs.csv") for name in ("train", "test"))
+    assert covered(process_model(product=None).fit(train), test).between(0.8, 0.97).all()
 
 
 def test_a_suggested_recipe_ends_nearer_its_target_than_most(model):
@@ -143,7 +158,7 @@ def test_the_commands_fit_adapt_simulate_and_suggest(run):
     runs(["new"], [0]).to_csv("new.csv", index=False)
     (plan := runs(["new"], [10], noise=0)).to_csv("plan.csv", index=False)
     status, printed = run("process fit old.csv -o old --states level --feed level=feed --settings warmth --time hour")
-    assert not status and "calibrated on 3 held-out runs" in printed
+    assert not status and "not calibrated" not in printed
     assert not run("process adapt old/model.gplvm new.csv -o new")[0]
     summary = json.loads(Path("new/summary.json").read_text())
     assert summary["products"] == list(DECAYS) and summary["band_factors"]["level"] > 0

@@ -41,6 +41,27 @@ def test_a_constraint_keeps_the_search_inside_it(model):
     assert chosen.chance_feasible > 0.5
 
 
+def test_a_batch_under_a_constraint_has_distinct_runs():
+    runs = pd.DataFrame(np.random.default_rng(0).random((12, 2)), columns=["a", "b"])
+    gain, impurity = (LVMOGP(n_starts=1, random_state=0).fit(runs, y) for y in (runs.a + runs.b, runs.a))
+    batch = suggest(gain, bounds={"a": (0, 1), "b": (0, 1)}, n=2, constraints=[(impurity, None, 2)])
+    assert batch[["a", "b"]].iloc[0].min() > 0.95 and np.ptp(batch[["a", "b"]].to_numpy(), axis=0).max() > 0.01
+
+
+def test_a_constraint_may_be_on_another_column_of_a_wide_model():
+    x = LINE[::8]
+    wide = LVMOGP(n_starts=1, random_state=0).fit(pd.DataFrame({"x": x}), pd.DataFrame({"gain": x, "waste": 10 * x**2}))
+    for constraint in [("waste", None, 2.5), (wide, "waste", None, 2.5)]:
+        assert suggest(wide, "gain", bounds=BOX, constraints=[constraint]).x[0] == pytest.approx(0.5, abs=0.02)
+
+
+def test_hopeless_constraints_and_bounds_far_outside_the_data_get_warnings(model):
+    with pytest.warns(UserWarning, match="No experiment is likely to meet"):
+        suggest(model, "new", bounds=BOX, constraints=[(model, 50, None)])
+    with pytest.warns(UserWarning, match="bounds of 'x' reach far outside"):
+        suggest(model, "new", bounds={"x": (0, 100)})
+
+
 def test_a_task_without_runs_starts_where_the_others_do_well(related):
     with pytest.warns(UserWarning, match="has not seen"):
         assert 0.15 < suggest(related, "new", bounds=BOX).x[0] < 0.5
@@ -75,6 +96,7 @@ def test_cheap_runs_find_the_optimum_for_less():
         ({"bounds": BOX, "costs": {"new": 1, "t9": 1}}, "'t9', which the model has not seen"),
         ({"bounds": BOX, "costs": {"new": 0}}, "positive number"),
         ({"bounds": BOX, "constraints": [(0, 1)]}, r"\(model, low, high\)"),
+        ({"bounds": BOX, "constraints": [("t9", 0, 1)]}, "Constraint 0 names 't9'"),
     ],
 )
 def test_bad_requests_are_named(model, options, message):

@@ -39,7 +39,7 @@ _TILT = 0.15  # the spread of each
 # Classes give a few rows many ways to be explained. So their places are held near the origin, and the logs of the
 # lengthscales near that at which two rows that differ in everything are still a little alike.
 _PLACE, _REACH = 0.5, 0.4
-_EFFECTS = 2.5  # the sum of the inputs' own effects
+_EFFECTS = 2.0  # the sum of the inputs' own effects
 
 
 class Block(NamedTuple):
@@ -73,7 +73,7 @@ def log_priors(n_inputs: int, *, with_classes: bool) -> dict[str, tuple[float, f
         return LOG_PRIORS
     return LOG_PRIORS | {
         "lengthscales": (np.log(n_inputs) / 2, _REACH),
-        "effects": (np.log(_EFFECTS / n_inputs), 0.7),
+        "effects": (np.log(_EFFECTS / n_inputs), 1.2),
         "distinct": (np.log(DISTINCT), 1.5),
         "stretches": (-0.7, 0.8),
     }

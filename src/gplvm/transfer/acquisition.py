@@ -57,8 +57,8 @@ class Forecast(NamedTuple):
 class Outlook:
     """A model's belief about some tasks, at inputs in the user's units. It looks past the planned runs."""
 
-    def __init__(self, fitted: TaskMap, tasks: np.ndarray, near: np.ndarray) -> None:
-        self._fitted, self.tasks, known = fitted, tasks, fitted.posterior
+    def __init__(self, fitted: TaskMap, tasks: np.ndarray, near: np.ndarray, seed: int = 0) -> None:
+        self._fitted, self.tasks, self._seed, known = fitted, tasks, seed, fitted.posterior
         self._belief = Predictive(known, known.solved(self._points(near, tasks[0])), tasks)
         self.planned = self._points(near[:0], tasks[0])
 
@@ -96,7 +96,7 @@ class Outlook:
             root = np.linalg.cholesky(belief.covariance(planned, planned) + np.diag(belief.noise(planned)))
             told = np.array([np.linalg.solve(root, belief.covariance(planned, at)) for at in each])
             variances, shared = variances - (told**2).sum(1), shared - (told * told[0]).sum(1)
-            results = np.random.default_rng(0).standard_normal((len(root), _RESULTS // 2)).T
+            results = np.random.default_rng(self._seed).standard_normal((len(root), _RESULTS // 2)).T
             mean = mean + np.vstack([results, -results]) @ told[0]
         noise = np.array([belief.noise(at) for at in each])
         variances = np.maximum(variances, 1e-9 * noise)

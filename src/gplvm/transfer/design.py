@@ -12,8 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 from gplvm.data import checks
 from gplvm.data.measurements import as_names, frame_of, names_in
 from gplvm.models.multioutput import LVMOGP
-from gplvm.transfer.acquisition import Goal, Outlook, check_goal, expected_improvement, log_chance, loss
-from gplvm.transfer.spaces import Box, Candidates, interval, task_column
+from gplvm.transfer.acquisition import Goal, Outlook, check_goal, expected_improvement, loss
+from gplvm.transfer.limits import Limits
+from gplvm.transfer.spaces import Box, Candidates, task_column
 
 
 def suggest(
@@ -24,7 +25,7 @@ def suggest(
     bounds: Mapping | None = None,
     goal: Goal = "max",
     n: int = 1,
-    constraints: Sequence[tuple[LVMOGP, float | None, float | None]] = (),
+    constraints: Sequence[tuple] = (),
     pending: Any = None,
     costs: Mapping | None = None,
     random_state: Any = 0,
@@ -47,6 +48,7 @@ def suggest(
         The size of the batch. Each choice allows for those before it.
     constraints : list of (model, low, high)
         Models of other outputs, with the same inputs, whose value for this task must lie in a range. None is no limit.
+        For another column of a wide model, give (column, low, high), or (model, column, low, high).
     pending : DataFrame or array-like, optional
         Runs that are under way: of this task, unless they have the task column.
     costs : dict, optional
@@ -74,34 +76,37 @@ def suggest(
     space = Candidates(model, candidates, names) if bounds is None else Box(model, bounds, rng)
     waiting, their_names = _pending(model, pending, names[0])
     everyone = as_names(list(dict.fromkeys([*names, *their_names])))
-    outlook, limits = (
-        Outlook(*model.map_.numbered(everyone, apart=True), space.inputs),
-        _limits(model, constraints, names, space.inputs),
-    )
-    for place, which in zip(waiting, pd.Index(everyone).get_indexer(their_names), strict=True):
+    outlook = Outlook(*model.map_.numbered(everyone, apart=True), space.inputs)
+    limits = Limits(model, constraints, names[0], space.inputs)
+
+    def plan(place: np.ndarray, which: int) -> None:
         outlook.plan(place[None], outlook.tasks[[which]])
         if which < len(names):
             space.close(place, which)
-
-    def log_feasible(places: np.ndarray) -> np.ndarray:
-        chances = (log_chance(*other.forecast(places[:, order])[:2], *ends)[0] for other, order, ends in limits)
-        return sum(chances, np.zeros(len(places)))
+        if which == 0:
+            limits.plan(place)
 
     def best_so_far() -> np.ndarray:
         """Believed values, since measured ones are noisy. With no feasible run, a typical place is the one to beat."""
-        tried = outlook.tried()
-        if len(tried) and len(feasible := tried[log_feasible(tried) > np.log(0.5)]):
-            return loss(outlook.forecast(feasible).mean, goal).min(1, keepdims=True)
-        return np.median(loss(outlook.forecast(space.inputs).mean, goal), 1, keepdims=True)
+        least = np.full((1, 1), np.inf)
+        if len(tried := outlook.tried()):
+            feasible = limits.log_chance(tried) > np.log(0.5)
+            least = np.where(feasible, loss(outlook.forecast(tried).mean, goal), np.inf).min(1, keepdims=True)
+        if np.isfinite(least).all():
+            return least
+        typical = np.median(loss(outlook.forecast(space.inputs).mean, goal), 1, keepdims=True)
+        return np.where(np.isfinite(least), least, typical)
 
     def score(places: np.ndarray) -> np.ndarray:
         """The log of the improvement for each unit of cost, times the share of it that the run would reveal."""
-        mean, std, correlation = outlook.forecast(places)
-        worth = expected_improvement(mean, std, goal, best).mean(0) / prices[:, None]
+        (mean, std, correlation), chance = outlook.forecast(places), limits.log_chance(places)
+        worth = (expected_improvement(mean, std, goal, best) * np.exp(chance - chance.max(0))).mean(0) / prices[:, None]
         worth *= correlation[: len(names)] if len(names) > 1 else 1
         # Where every improvement is lost to rounding, the most doubtful place still comes first.
-        return np.log(worth + 1e-200 * std) + log_feasible(places)
+        return np.log(worth + 1e-200 * std) + chance.max(0)
 
+    for place, which in zip(waiting, pd.Index(everyone).get_indexer(their_names), strict=True):
+        plan(place, which)
     rows = []
     for _ in range(n):
         best = best_so_far()
@@ -113,16 +118,15 @@ def suggest(
             "predicted_std": std,
         }
         columns["expected_improvement"] = expected_improvement(*outlook.forecast(place[None])[:2], goal, best).mean(0)
-        if limits:
-            columns["chance_feasible"] = np.exp(log_feasible(place[None]))
+        if constraints:
+            columns["chance_feasible"] = np.exp(limits.log_chance(place[None])).mean(0)
         own = pd.DataFrame(columns, row.index)
         rows.append(
             pd.concat(
                 [row.drop(columns=[name for name in own if name not in model.inputs_], errors="ignore"), own], axis=1
             )
         )
-        outlook.plan(place[None], outlook.tasks[[which]])
-        space.close(place, which)
+        plan(place, which)
     return pd.concat(rows, ignore_index=bounds is not None)
 
 
@@ -161,29 +165,3 @@ def _pending(model: LVMOGP, pending: Any, task: Any) -> tuple[np.ndarray, np.nda
     column = task_column(model, frame)
     tasks = as_names([task] * len(frame)) if column is None else names_in(frame[column])
     return model.map_.inputs.values(frame, "pending"), tasks
-
-
-def _limits(
-    model: LVMOGP, constraints: Sequence, names: np.ndarray, near: np.ndarray
-) -> list[tuple[Outlook, np.ndarray, tuple[float, float]]]:
-    """For each constraint: its belief, where its inputs are among the model's, and its range."""
-    limits = []
-    for number, constraint in enumerate(constraints or ()):
-        if not (isinstance(constraint, tuple | list) and len(constraint) == 3 and isinstance(constraint[0], LVMOGP)):
-            raise ValueError(f"Constraint {number} must be (model, low, high), with a fitted LVMOGP, in a list.")
-        other, *ends = constraint
-        check_is_fitted(other)
-        order = pd.Index(model.inputs_).get_indexer(other.inputs_)
-        if (order < 0).any():
-            raise ValueError(
-                f"Constraint {number} needs the inputs {list(other.inputs_[order < 0])}, which the model lacks."
-            )
-        for name, classes in (model.map_.inputs.categories | other.map_.inputs.categories).items():
-            own = (each.map_.inputs.categories.get(name, ()) for each in (model, other))
-            if name in other.inputs_ and not all(np.array_equal(classes, each) for each in own):
-                raise ValueError(f"Constraint {number} has other classes of {name!r}. Fit both to the same table.")
-        alone = other.task_column is None and len(other.tasks_) == 1
-        fitted, tasks = other.map_.numbered(other.tasks_ if alone else names[:1])
-        outlook = Outlook(fitted, tasks, near[:, order])
-        limits.append((outlook, order, interval(tuple(ends), f"The limits of constraint {number}")))
-    return limits

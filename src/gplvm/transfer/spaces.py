@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import qmc
 
+from gplvm.data.checks import warn
 from gplvm.data.measurements import frame_of, names_in
 from gplvm.models.multioutput import LVMOGP
 
@@ -14,6 +15,7 @@ Score = Callable[[np.ndarray], np.ndarray]  # from (n, K) inputs to (T, n) score
 
 _SPREAD, _NEARBY, _LEADS = 1024, 48, 4  # points over the whole box, and about each of the best in a round
 _STEPS = 0.1, 0.03, 0.01, 0.003  # of the rounds, as shares of the box
+_APART = 0.01  # the least gap between two runs of a batch, in the same shares
 
 
 class Candidates:
@@ -64,22 +66,36 @@ class Box:
         self._low, self._high = np.array([interval(bounds[name], f"The bounds of {name!r}") for name in self._names]).T
         for name in model.inputs_[~np.isfinite(self._high - self._low)]:
             raise ValueError(f"The bounds of {name!r} are {bounds[name]}. Give two finite numbers.")
+        seen = model.map_.inputs.to_user(model.map_.all_rows().inputs)
+        beyond = np.maximum(seen.min(0) - self._low, self._high - seen.max(0))
+        for k in np.flatnonzero(beyond > np.maximum(np.ptp(seen, axis=0), 1e-9 * np.abs(seen[0]))):
+            warn(
+                f"The bounds of {self._names[k]!r} reach far outside its measurements, which run from "
+                f"{seen[:, k].min():g} to {seen[:, k].max():g}. Suggestions there are guesses, so narrow the bounds."
+            )
+        self._taken: list[tuple[np.ndarray, int]] = []
         spread = qmc.Sobol(len(self._names), seed=rng).random(_SPREAD)
         self.inputs = self._low + (self._high - self._low) * spread
 
     def close(self, inputs: np.ndarray, task: int) -> None:
-        """Nothing runs out: a place may be chosen again if a replicate is worth most."""
+        self._taken.append((inputs, task))
 
     def best(self, score: Score) -> tuple[int, np.ndarray, pd.DataFrame]:
-        points, scores = self.inputs, score(self.inputs)
+        points, scores = self.inputs, self._unless_taken(score, self.inputs)
         for step in _STEPS:
             leads = points[np.argsort(-scores.max(0))[:_LEADS]].repeat(_NEARBY, axis=0)
             near = (leads + step * (self._high - self._low) * self._rng.normal(size=leads.shape)).clip(
                 self._low, self._high
             )
-            points, scores = np.vstack([points, near]), np.hstack([scores, score(near)])
+            points, scores = np.vstack([points, near]), np.hstack([scores, self._unless_taken(score, near)])
         task, row = np.unravel_index(scores.argmax(), scores.shape)
         return int(task), points[row], pd.DataFrame(points[[row]], columns=self._names)
+
+    def _unless_taken(self, score: Score, points: np.ndarray) -> np.ndarray:
+        scores = score(points)
+        for place, task in self._taken:
+            scores[task, (np.abs(points - place) <= _APART * (self._high - self._low)).all(1)] = -np.inf
+        return scores
 
 
 def task_column(model: LVMOGP, frame: pd.DataFrame) -> Any:

@@ -19,7 +19,11 @@ def suggest(
     bounds: Annotated[list[str] | None, typer.Option(metavar="INPUT=LOW:HIGH", help="Once for each input.")] = None,
     number: Annotated[int, typer.Option("--number", "-n", min=1, help="How many experiments.")] = 1,
     constraint: Annotated[
-        list[str] | None, typer.Option(metavar="MODEL=LOW:HIGH", help="Another output's range. An end may be empty.")
+        list[str] | None,
+        typer.Option(
+            metavar="MODEL=LOW:HIGH",
+            help="The range of another model's output, or of a column of this one. An end may be empty.",
+        ),
     ] = None,
     pending: Annotated[Path | None, typer.Option(metavar="FILE", help="A table of the runs under way.")] = None,
     cost: Annotated[list[str] | None, typer.Option(metavar="TASK=COST", help="Once for each task to run.")] = None,
@@ -58,6 +62,10 @@ def suggest(
         files.report(table, found)
         return found
 
+    def output_named(name: str) -> Any:
+        column = files.task_named(fitted, name)
+        return column if column in list(fitted.tasks_) and not Path(name).is_file() else files.task_model(Path(name))
+
     chosen = transfer.suggest(
         fitted,
         None if task is None else files.task_named(fitted, task),
@@ -65,7 +73,7 @@ def suggest(
         bounds=box or None,
         goal=aim(goal),
         n=number,
-        constraints=[(files.task_model(Path(path)), low, high) for path, (low, high) in limits.items()],
+        constraints=[(output_named(name), low, high) for name, (low, high) in limits.items()],
         pending=inputs_in(running),
         costs={files.task_named(fitted, name): price for name, (price,) in costs.items()},
         random_state=seed,

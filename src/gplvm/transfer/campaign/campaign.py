@@ -21,6 +21,7 @@ from gplvm.transfer.campaign.region import Region, without
 from gplvm.transfer.campaign.sheet import Runs, points_in, runs_in
 
 _POOL = 4096  # runs, above which a sample of them is searched
+_HOPELESS = 0.01
 
 
 class Campaign:
@@ -186,8 +187,13 @@ class Campaign:
         prize = "be the best so far" if len(aimed(self.goals_)) == 1 else "extend the front"
         words = [f"{chance:.0%} chance to {prize}" if chance >= 0.01 else "explores" for chance in batch.improves]
         words[0] = words[0] if has_rivals else "the most promising, by the other tasks"
-        risks = (f"; {1 - works:.0%} risk of failing" * bool(works < 0.95) for works in batch.works)
-        return [own + risk for own, risk in zip(words, risks, strict=True)]
+        if batch.meets.max() < _HOPELESS:
+            checks.warn("No run is likely to keep every response within its range. These come closest. Widen a range.")
+        for chances, risk in [(batch.works, "failing"), (batch.meets, "leaving a range")]:
+            words = [
+                own + f"; {1 - p:.0%} risk of {risk}" * bool(p < 0.95) for own, p in zip(words, chances, strict=True)
+            ]
+        return words
 
     def _rows(self, points: np.ndarray, columns: dict[str, Any]) -> pd.DataFrame:
         table = self._region.table(points).assign(**columns)

@@ -42,7 +42,8 @@ class Made(NamedTuple):
 class Batch(NamedTuple):
     points: np.ndarray
     improves: np.ndarray  # each run's chance of improving on those made, pending and above it
-    works: np.ndarray  # and of not failing
+    works: np.ndarray  # of not failing
+    meets: np.ndarray  # and of keeping every response within its range
 
 
 class Chooser:
@@ -108,7 +109,7 @@ class Chooser:
             chosen.append(int(score.argmax()))
             improves.append((gains[:, chosen[-1]] > 0).mean())
             best = np.maximum(best, worth[..., chosen[-1:]])
-        return Batch(shortlist[chosen], np.array(improves), works[chosen])
+        return Batch(shortlist[chosen], np.array(improves), works[chosen], (worth[1][:, chosen] >= 0).mean(0))
 
     def _alone(self, points: np.ndarray, results: np.ndarray | None = None) -> np.ndarray:
         """Draws of each point's worth. All points share their standard scores, so that they compare fairly."""
