@@ -19,6 +19,7 @@ from gplvm.transfer.campaign.sheet import Runs
 
 FEWEST = 4  # results from which a model is made
 _PLACED, _PEERS, _SETTLED = 3, 3, 40  # a task is adapted below 3 rows, or with 3 other tasks, below 40
+_OWN_UNITS = 20  # rows of every task, from which they share only their shapes, so that a faint one counts as well
 _ALLIED = 0.5  # the correlation at which one response speaks for another's gaps
 _DIMENSIONS, _EVALUATIONS = 2, 300
 
@@ -105,7 +106,9 @@ class Learner:
         return fitted.adapted(as_names([task]), self._measurements(rows.take(late))) if late.any() else fitted
 
     def _fit(self, rows: Rows, standardize: bool | str) -> TaskMap:
-        tasks, first = np.unique(rows.names, return_index=True)
+        tasks, first, counts = np.unique(rows.names, return_index=True, return_counts=True)
+        if standardize and len(tasks) > 1 and counts.min() >= _OWN_UNITS:
+            standardize = True
         of_tasks = [self._of_tasks.find(own) for own in rows.tasks[first]] if self._of_tasks else [[]] * len(tasks)
         with Monitor(show=False) as monitor:
             fit = fit_tasks(
