@@ -197,6 +197,15 @@ def test_a_response_with_gaps_learns_from_one_that_follows_it():
     assert error({"y": "max", "quick": "min"}) < 0.7 * error({"y": "max"})
 
 
+def test_a_response_that_agrees_with_another_by_chance_does_not_speak_for_it():
+    sheet, new = screen(8).assign(y=[1, 2, 3, 4, 5, 6, None, None], cost=[2, 1, 4, 3, 6, 4, 90, 80]), screen(6, 1)
+    both, alone = (
+        Campaign(FACTORS, goals).suggest(sheet, 6, candidates=new)
+        for goals in ({"y": "max", "cost": "min"}, {"y": "max"})
+    )
+    np.testing.assert_allclose(sorted(both.y_predicted), sorted(alone.y_predicted))
+
+
 def test_descriptors_speak_for_a_class_that_was_never_run():
     sizes = pd.DataFrame({"size": [1.0, 2, 3, 4, 5, 4.5]}, list(PEAKS))
     sheet = screen(30).query("ligand != 'F'").assign(y=lambda runs: runs.ligand.map(sizes["size"]))

@@ -122,7 +122,7 @@ class Campaign:
         pool = pool[: max(_POOL, n)] if candidates is None else pool
         models = {k: self._learner.response(runs, self.goals_, k, self._task) for k in range(len(self.goals_))}
         known = {k: model for k, model in models.items() if model is not None}
-        if not known or len(runs.rows) < self._survey:
+        if not known or len(runs.rows) + n / 2 <= self._survey:
             points = evenly(self._region, pool, own.points, n)
             columns: dict[str, Any] = {"reason": "spreads the runs evenly"}
         else:
@@ -161,7 +161,7 @@ class Campaign:
 
     @property
     def _survey(self) -> int:
-        """How many runs are spread evenly. A search that starts sooner tends to settle on the first good class."""
+        """About how many runs are spread evenly. A search that starts sooner may settle on the first good class."""
         classes = max((len(own.classes) for own in self.factors_ if isinstance(own, Category)), default=0)
         return min(classes, 2 * len(self.factors_))
 

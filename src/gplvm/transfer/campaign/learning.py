@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import truncnorm
+from scipy.stats import pearsonr, truncnorm
 
 from gplvm.data.measurements import Measurements, as_names
 from gplvm.multitask.belief import TaskBelief
@@ -20,7 +20,7 @@ from gplvm.transfer.campaign.sheet import Runs
 FEWEST = 4  # results from which a model is made
 _PLACED, _PEERS, _SETTLED = 3, 3, 40  # a task is adapted below 3 rows, or with 3 other tasks, below 40
 _OWN_UNITS = 20  # rows of every task, from which they share only their shapes, so that a faint one counts as well
-_ALLIED = 0.5  # the correlation at which one response speaks for another's gaps
+_ALLIED, _CHANCE = 0.5, 0.01  # the least correlation, and its greatest p-value, to speak for another response's gaps
 _DIMENSIONS, _EVALUATIONS = 2, 300
 
 
@@ -135,9 +135,9 @@ def _allies(runs: Runs, k: int) -> list[Rows]:
     seen, found = ~np.isnan(runs.results), []
     for other, own in enumerate((seen & (runs.sides == 0)).T):
         x, y = runs.results[own & seen[:, k]][:, [other, k]].T
-        if len(x) >= FEWEST and (own & ~seen[:, k]).any() and np.ptp(x) and np.ptp(y):
-            correlation, count = np.corrcoef(x, y)[0, 1], own.sum()
-            if abs(correlation) >= _ALLIED:
+        if len(x) >= FEWEST and (own & ~seen[:, k] & ~runs.failed).any() and np.ptp(x) and np.ptp(y):
+            (correlation, chance), count = pearsonr(x, y), own.sum()
+            if abs(correlation) >= _ALLIED and chance <= _CHANCE:
                 values = y.mean() + np.sign(correlation) * y.std() * (runs.results[own, other] - x.mean()) / x.std()
                 found.append(Rows(runs.points[own], runs.tasks[own], values, np.zeros(count), np.full(count, other)))
     return found

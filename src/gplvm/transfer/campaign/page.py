@@ -17,22 +17,25 @@ from gplvm.transfer.campaign.sheet import Runs, runs_in
 
 _HEAD = """<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<style>body{font:15px/1.5 system-ui,sans-serif;max-width:70em;margin:2em auto;padding:0 1em;color:#1d2430}
+<style>body{font:15px/1.5 system-ui,sans-serif;max-width:84em;margin:2em auto;padding:0 1em;color:#1d2430}
 div{overflow-x:auto}table{border-collapse:collapse}img{max-width:100%}
-td,th{padding:.25em .7em;text-align:left;border-bottom:1px solid #dde1e6}</style>"""
+td,th{padding:.25em .7em;text-align:left;border-bottom:1px solid #dde1e6}
+td{white-space:nowrap}.why td:last-child{white-space:normal;min-width:17em}</style>"""
 
 
 def page(campaign: Campaign, sheet: pd.DataFrame, title: str, check: Check | None = None) -> str:
     """The sheet's index has its row numbers."""
     everything, goals = runs_in(sheet, campaign.factors_, campaign.goals_, campaign.task_column), campaign.goals_
     runs = everything.take(everything.tasks == ("" if campaign.task is None else text_of(campaign.task)))
-    names, done = [name for name in campaign.columns_ if name in sheet], runs.take(~runs.pending & ~runs.failed)
+    done = runs.take(~runs.pending & ~runs.failed)
     lead = f"Runs: {len(done.rows)} measured, {runs.pending.sum()} pending and {runs.failed.sum()} failed."
     lead += f" Of other tasks: {len(everything.rows) - len(runs.rows)}." * (campaign.task is not None)
     parts = [_HEAD, f"<title>{escape(title)}</title><h1>{escape(title)}</h1><p>{lead}</p>"]
     if runs.pending.any():
-        waiting = sheet.iloc[runs.rows[runs.pending]][names].drop(columns=[goal.name for goal in goals])
-        parts += ["<h2>To run next, and why</h2>", _table(waiting)]
+        waiting = _waiting(campaign, sheet.iloc[runs.rows[runs.pending]])
+        parts += ["<h2>To run next, and why</h2>", _table(waiting, style="why" * ("reason" in waiting))]
+        if any(goal.name in waiting for goal in goals):
+            parts.append("<p>Results are predicted, with one standard deviation.</p>")
     if len(done.rows):
         best = campaign.best(sheet)
         parts.append(
@@ -43,13 +46,31 @@ def page(campaign: Campaign, sheet: pd.DataFrame, title: str, check: Check | Non
         parts += ["<h2>Progress</h2>", _image(_progress(goals, done, sheet.index[done.rows].isin(best.index)))]
     if check is not None:
         parts += ["<h2>How far to trust it</h2>", *(f"<p>{escape(line)}</p>" for line in check.verdict.splitlines())]
-        parts += [_table(check.tasks, numbered=False)] * bool(len(check.tasks))
+        parts += [_table(check.tasks.map(_rough), numbered=False)] * bool(len(check.tasks))
     return "\n".join(parts) + "</html>\n"
 
 
-def _table(table: pd.DataFrame, *, numbered: bool = True) -> str:
+def _waiting(campaign: Campaign, rows: pd.DataFrame) -> pd.DataFrame:
+    """The settings, with whatever the sheet has of their predictions and reasons."""
+    table = rows[[own.name for own in campaign.factors_]].copy()
+    for goal in campaign.goals_:
+        told = rows.reindex(columns=[f"{goal.name}_predicted", f"{goal.name}_predicted_std"])
+        told = told.apply(pd.to_numeric, errors="coerce").dropna()
+        if len(told):
+            table[goal.name] = pd.Series([f"{mean:.3g} ± {std:.2g}" for mean, std in told.to_numpy()], told.index)
+    return table.join(rows.filter(["reason"]))
+
+
+def _table(table: pd.DataFrame, *, numbered: bool = True, style: str = "") -> str:
     table = table.rename_axis(columns="row" if numbered else None)
-    return f"<div>{table.to_html(index=numbered, border=0, na_rep='', float_format='{:.4g}'.format)}</div>"
+    table = table.astype(object).map(
+        lambda cell: "" if pd.isna(cell) else f"{cell:.6g}" if isinstance(cell, float) else cell
+    )
+    return f'<div class="{style}">{table.to_html(index=numbered, border=0)}</div>'
+
+
+def _rough(cell: object) -> object:
+    return float(f"{cell:.3g}") if isinstance(cell, float) else cell
 
 
 def _progress(goals: list[Goal], runs: Runs, is_best: np.ndarray) -> Figure:
