@@ -8,7 +8,7 @@ from sklearn.utils import check_random_state
 
 from gplvm.multitask.descriptors import Traits
 from gplvm.multitask.kernel import TaskKernel
-from gplvm.multitask.objective import Block, Grid
+from gplvm.multitask.objective import Block, Grid, n_fitted
 from gplvm.multitask.optimise import TaskAttempt, TaskProblem, optimise
 from gplvm.multitask.posterior import TaskPosterior
 from gplvm.multitask.processes import Points
@@ -82,7 +82,7 @@ def _learn(
     )
     _, place = np.unique(np.column_stack([problem.rows.task, problem.rows.inputs]), axis=0, return_inverse=True)
     p, n_places = attempt.parameters, place.max() + 1
-    crowding = (np.clip(1 - p.var[:, : problem.n_dims], 0, 1).sum() + len(p.lengthscales) + 3) / n_places
+    crowding = n_fitted(p, problem.n_dims) / n_places
     widening = 1 + 2 * crowding  # Akaike's final prediction error
     is_loose = small and not of_rates and not kernel.classes  # classes come with firm priors
     if is_loose and crowding > _CROWDED and n_places - len(p.mean) >= _FEWEST_HELD:

@@ -89,6 +89,12 @@ def cost(p: TaskParameters) -> Array:
     return divergence(p.mean, p.var, 1).sum() + crowded + normal @ normal / 2 + 2.5 * jnp.log1p(student**2 / 4).sum()
 
 
+def n_fitted(p: TaskParameters, n_dims: int) -> float:
+    """About how many numbers a fit has spent. A place counts as far as the rows have moved it from its prior."""
+    places = 0 if p.places is None else ((p.places[:, :2] / _PLACE) ** 2).sum()
+    return float(np.clip(1 - p.var[:, :n_dims], 0, 1).sum() + places + len(p.lengthscales) + 3)
+
+
 def _of_block(kernel: TaskKernel, p: TaskParameters, block: Block) -> Array:
     seen, among = block.belongs.sum(1), task_covariance(kernel, p, block.members, block.members)
     scale, noise = (block.belongs @ part[block.members] + 1 - seen for part in (p.scales, p.noise * p.task_noise))
