@@ -203,6 +203,12 @@ def test_files_of_format_3_still_open():
     np.testing.assert_allclose(assess(linear, rows).rows["p_value"], expected["p_values"])
 
 
+def test_a_model_with_classes_descriptors_and_a_stranger_of_format_3_still_opens():
+    rows = pd.DataFrame({"ligand": ["D", "A"], "x": [0.2, 0.7], "task": ["s", "new"]})
+    found = load(FIXTURES / "format-3" / "tasks.gplvm").predict(rows, return_std=True)
+    np.testing.assert_allclose(found, [[0.96365, 0.07722], [0.55151, 0.51974]], atol=1e-4)
+
+
 def test_multi_output_models_of_format_2_still_open():
     folder = FIXTURES / "format-2"
     expected, tasks = np.load(folder / "transfer.npz"), pd.DataFrame({"x": [0.2, 0.7], "task": ["t1", "new"]})

@@ -87,7 +87,7 @@ def varied_covariance(
 ) -> Array:
     """The stationary part of that matrix, for each row of these lengthscales and shares."""
     xp, gaps = namespace(lengthscales, a), _gaps(kernel, p, a, b)
-    squared = sum(gap / own[:, None, None] ** 2 for gap, own in zip(gaps, lengthscales.T, strict=True))
+    squared: Any = sum(gap / own[:, None, None] ** 2 for gap, own in zip(gaps, lengthscales.T, strict=True))
     joint = _mixed(kernel, shares.T[:, :, None, None], squared + _SOFTENING)
     if p.effects is None:
         return joint
@@ -123,13 +123,14 @@ def _gaps(kernel: TaskKernel, p: TaskParameters, a: Array, b: Array) -> list[Arr
 
 def _squared(kernel: TaskKernel, p: TaskParameters, a: Array, b: Array) -> Array:
     if kernel.classes:
-        return sum(gap / p.lengthscales[k] ** 2 for k, gap in enumerate(_gaps(kernel, p, a, b))) + _SOFTENING
+        return namespace(p.lengthscales, a).stack(_gaps(kernel, p, a, b), -1) @ p.lengthscales**-2 + _SOFTENING
     return squared_distances(a / p.lengthscales, b / p.lengthscales).clip(0) + _SOFTENING
 
 
 def _mixed(kernel: TaskKernel, shares: Array, squared: Array) -> Array:
     shares = shares / shares.sum(0)
-    return sum(shares[i] * profile(squared) for i, profile in enumerate(_PROFILES[kernel.inputs]))
+    terms = [shares[i] * profile(squared) for i, profile in enumerate(_PROFILES[kernel.inputs])]
+    return sum(terms[1:], terms[0])
 
 
 def amplitude(p: TaskParameters, inputs: Array) -> Array:

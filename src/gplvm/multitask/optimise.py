@@ -101,7 +101,7 @@ class TaskAttempt(Attempt):
         )
         if raw.places is None:
             return steps
-        step, described = np.array(min(0.4, 5 * shared)), self.problem.traits.classes.any(0)
+        step, described = np.array(min(0.4, 5 * shared)), np.asarray(self.problem.traits.classes.any(0))
         return steps._replace(
             places=step, effects=step, distinct=2 * step * described.any(1), stretches=step * described
         )

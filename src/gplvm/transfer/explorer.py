@@ -34,6 +34,7 @@ def explore(model: LVMOGP, *, output: str = "output", title: str | None = None, 
     curves, is_exact = curves_of(model.map_)
     decoder: dict[str, Any] = _decoder(model) | {"curves": curves}
     inputs, categories = model.map_.inputs.to_user(rows.inputs), model.map_.inputs.categories
+    sizes = np.asarray(known.prior.parameters.lengthscales)
     view = {
         "kind": "curves",
         "inputs": [
@@ -46,7 +47,7 @@ def explore(model: LVMOGP, *, output: str = "output", title: str | None = None, 
             }
             for name, own, size in zip(model.inputs_, inputs.T, model.lengthscales_, strict=True)
         ],
-        "first": np.lexsort([known.prior.parameters.lengthscales, [name in categories for name in model.inputs_]])[0],
+        "first": min(range(len(sizes)), key=lambda k: (model.inputs_[k] in categories, sizes[k])),
         "output": output,
         "measurements": {"task": rows.task, "values": rows.values, "inputs": inputs},
         "comparable": not model.map_.own_units.any() and bool(np.ptp(np.log10(decoder["unit"])) < 1),

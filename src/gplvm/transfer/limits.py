@@ -66,7 +66,6 @@ def _limit(model: LVMOGP, constraint: Any, number: int, task: Any, near: np.ndar
         if name in other.inputs_ and not all(np.array_equal(classes, each) for each in own):
             raise ValueError(f"Constraint {number} has other classes of {name!r}. Fit both to the same table.")
     alone = other.task_column is None and len(other.tasks_) == 1
-    outlook = Outlook(
-        *other.map_.numbered(other.tasks_ if alone else as_names(named or [task])), near[:, order], number + 1
-    )
+    fitted, tasks = other.map_.numbered(other.tasks_ if alone else as_names(named or [task]))
+    outlook = Outlook(fitted, tasks, near[:, order], seed=number + 1)
     return _Limit(outlook, order, interval((low, high), f"The limits of constraint {number}"))

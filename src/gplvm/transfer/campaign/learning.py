@@ -109,7 +109,9 @@ class Learner:
         tasks, first, counts = np.unique(rows.names, return_index=True, return_counts=True)
         if standardize and len(tasks) > 1 and counts.min() >= _OWN_UNITS:
             standardize = True
-        of_tasks = [self._of_tasks.find(own) for own in rows.tasks[first]] if self._of_tasks else [[]] * len(tasks)
+        of_tasks = (
+            [self._of_tasks.find(own) for own in rows.tasks[first]] if self._of_tasks else np.zeros((len(tasks), 0))
+        )
         with Monitor(show=False) as monitor:
             fit = fit_tasks(
                 self._inputs.rows(self._measurements(rows), tasks),
