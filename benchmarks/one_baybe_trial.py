@@ -1,9 +1,15 @@
-"""One trial of BayBE with its default recommender, in its own environment, for `campaigns.py`."""
+"""One trial of BayBE with its default recommender, in its own environment, for `campaigns.py`.
+
+With a task parameter its fits take minutes. BAYBE_STEPS limits their iterations.
+"""
 
 import json
+import os
 import sys
 import warnings
+from functools import partial
 
+import botorch
 import pandas as pd
 from baybe import Campaign, Settings
 from baybe.objectives import ParetoObjective
@@ -39,5 +45,8 @@ def search(problem):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    if steps := os.environ.get("BAYBE_STEPS"):
+        limit = {"options": {"maxiter": int(steps)}}
+        botorch.fit.fit_gpytorch_mll = partial(botorch.fit.fit_gpytorch_mll, optimizer_kwargs=limit)
     for seed in sys.argv[2:]:
         print(json.dumps(TRIALS[sys.argv[1]](search, int(seed))), flush=True)

@@ -49,6 +49,12 @@ def test_similar_classes_inform_each_other(model):
     assert set((places - places.loc["A"]).pow(2).sum(axis=1).nsmallest(3).index) == set("ACE")
 
 
+def test_stray_spaces_make_no_new_class(model):
+    runs = screen(30).assign(ligand=lambda runs: runs.ligand + np.resize(["", " ", "", "", ""], 30))
+    spaced = LVMOGP(n_starts=1, random_state=0).fit(runs[["ligand", "pH"]], runs.y)
+    np.testing.assert_array_equal(spaced.predict(runs), model.predict(screen(30)))
+
+
 def test_an_input_that_does_nothing_has_no_importance():
     runs = screen(30).assign(y=lambda runs: np.sin(runs.pH))
     shares = LVMOGP(n_starts=1, random_state=0).fit(runs[["ligand", "pH"]], runs.y).input_importance_
@@ -141,6 +147,38 @@ def test_failed_runs_teach_it_where_not_to_go():
     sheet["y"] = sheet.pH.astype(object).mask(sheet.pH > 7.5, "failed")
     assert campaign.suggest(sheet[sheet.pH <= 7.5], 1).pH.item() > 8
     assert campaign.suggest(sheet, 3).pH.max() < 7.8
+
+
+def test_failures_are_avoided_before_there_is_a_model_of_the_response():
+    sheet = pd.DataFrame({"ligand": "A", "pH": np.linspace(5, 9, 15), "y": [1, 2, 3] + ["failed"] * 12})
+    assert Campaign({"ligand": ["A"], "pH": (5, 9)}, {"y": "max"}).suggest(sheet, 4).pH.max() < 6.1
+
+
+def test_a_new_product_whose_first_runs_fail_still_gets_a_varied_batch():
+    sheet = pd.concat([screen(18).assign(product="old"), screen(3, 1).assign(product="new", y="failed")])
+    runs = Campaign(FACTORS, {"y": "max"}, "product", "new").suggest(sheet, 4)
+    assert len(runs.assign(pH=(2 * runs.pH).round()).drop_duplicates(["ligand", "pH"])) >= 3
+    assert reaction(runs).mean() > screen(300).y.mean() and "100% risk" not in "".join(runs.reason)
+
+
+@pytest.mark.parametrize(("y", "waste", "name"), [([1, 2] + [None] * 8, range(10), "y"), (range(10), ">5", "waste")])
+def test_the_search_waits_for_a_response_that_it_cannot_follow_yet(y, waste, name):
+    runs = Campaign(FACTORS, {"y": "max", "waste": (None, 1.5)}).suggest(screen(10).assign(y=y, waste=waste), 2)
+    assert f"until {name} has 4 results that differ" in runs.reason[0]
+
+
+def test_a_run_that_has_only_its_cost_is_not_repeated():
+    campaign = Campaign({"ligand": ["A", "B"]}, {"y": "max", "cost": "min"})
+    sheet = pd.DataFrame({"ligand": ["A", "B"], "y": [None, 1], "cost": [1, 2]})
+    assert campaign.suggest(sheet, 1, repeats=True).ligand.item() == "B"
+    with pytest.raises(ValueError, match="Ask for fewer or widen"):
+        campaign.suggest(sheet, 2, repeats=True)
+
+
+def test_a_task_is_matched_by_its_number_and_one_in_another_case_is_refused():
+    assert len(Campaign(FACTORS, {"y": "max"}, "product", 2).best(screen(3).assign(product="2.0"))) == 3
+    with pytest.raises(ValueError, match=r"Row 0, column 'product' holds 'New'\. The task to improve is 'new'"):
+        Campaign(FACTORS, {"y": "max"}, "product", "new").best(screen(3).assign(product="New"))
 
 
 def test_a_result_below_a_limit_is_taken_to_be_below_it():
@@ -251,6 +289,7 @@ def test_old_products_guide_a_new_one_and_the_check_says_so():
         ({"constraints": [{"sum": ["pH"], "at_least": 10}]}, "No run meets constraint 1"),
         ({"constraints": [{"sum": ["Ph"], "equals": 6}]}, "Constraint 1 names 'Ph'"),
         ({"constraints": [{"forbid": {"ligand": "Z"}}]}, "forbids 'Z'"),
+        ({"constraints": [{"forbid": {"pH": [6, 7]}}]}, "'pH', which has no steps. Give .range"),
         ({"task": "new"}, "both task_column and"),
     ],
 )

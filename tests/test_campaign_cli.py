@@ -55,6 +55,31 @@ def test_a_text_sheet_keeps_its_bytes_and_its_style(run, encoding):
     assert "1 measured, 4 pending and 1 failed" in page and "&lt;i&gt;" in page and "<i>" not in page
 
 
+@pytest.mark.parametrize("row", ["A\t6.5\t1,200", "A;6,5;1.200", 'A,6.5,"1,200"', "A;6,5;1 200"])
+def test_a_mark_for_thousands_is_no_decimal_mark(tmp_path, row):
+    (tmp_path / "c.csv").write_text(f"{row[1].join(['ligand', 'pH', 'y'])}\n{row}\n")
+    assert Ledger.read(tmp_path / "c.csv", ["ligand"], ["pH", "y"]).cells.iloc[0].tolist() == ["A", "6.5", "1200"]
+
+
+def test_numbered_classes_and_predictions_are_read_back_from_decimal_commas(run):
+    Path("c.toml").write_text(
+        'sheet = "c.csv"\nfactors = {add = ["none", 0.5, 1.0], pH = {range = [5, 9]}}\ngoals.y = "max"'
+    )
+    rows = "".join(f"none;{pH};{pH};;\n" for pH in (5, 6, 7, 8))
+    Path("c.csv").write_text(f"add;pH;y;y_predicted;y_predicted_std\n{rows}0,5;6;2;;\n1;7;3;;\n")
+    assert not run("campaign next c.toml")[0] and not run("campaign next c.toml")[0]
+    assert Path("c.html").read_text("utf-8").count("±") == 8
+
+
+def test_one_of_several_tabs_can_be_chosen(run):
+    with pd.ExcelWriter("c.xlsx") as book:
+        for tab in ("stock", "runs"):
+            pd.DataFrame({"ligand": ["A"], "pH": 6, "y": 1}).to_excel(book, sheet_name=tab, index=False)
+    assert "--tab" in run(f"{INIT} --runs c.xlsx")[0]
+    assert not run(f"{INIT} --runs c.xlsx --tab runs")[0] and not run("campaign next c.toml")[0]
+    assert [len(own) for own in pd.read_excel("c.xlsx", None).values()] == [1, 5]
+
+
 def test_a_workbook_keeps_its_formulas_formats_and_charts(run):
     book = openpyxl.Workbook()
     for row in (["ligand", "pH", "y", "double"], ["A", 6.5, 3, "=2*C2"], [None, None, None, "=2*C3"]):
@@ -82,6 +107,8 @@ def test_a_workbook_keeps_its_formulas_formats_and_charts(run):
     ("sheet", "setting", "message"),
     [
         ("ligand,pH,y\nA,6,1\nZ,7,2\n", "", "Row 3, column 'ligand' holds 'Z'"),
+        ("ligand,pH,y\nA,6,5,85\n", "", "Row 2 of c.csv has 4 cells"),
+        ("ligand;pH;y\nA;6;1.200\n", "", "Row 2, column 'y' holds '1.200', and the sheet does not show"),
         ("ligand,pH,yield\nA,6,1\n", "", "no column 'y'"),
         ("ligand,pH,y\n", "[[constraints]]\nsum = ['pH']\nat_most = 1", "No run meets constraint 1"),
         ("ligand,pH,y\n", "[gaols]", "unknown setting 'gaols'"),

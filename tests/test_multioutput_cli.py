@@ -47,7 +47,7 @@ def test_a_wide_table_has_its_gaps_predicted(run):
 
 def test_text_inputs_are_classes_and_their_descriptors_speak_for_a_new_one(run):
     sizes = pd.Series({"A": 1, "B": 2, "=C": 3, "D": 4, "E": 5, "new": 3.5}, name="size")
-    sizes.rename_axis("ligand").to_csv("sizes.csv")
+    sizes.rename_axis("ligand").to_frame().assign(formula=list("uvwxyz")).to_csv("sizes.csv")
     runs = pd.DataFrame({"ligand": np.resize(sizes.index, 21), "x": LINE}).eval("y = ligand.map(@sizes) + x")
     runs[runs.ligand != "new"].to_csv("runs.csv", index=False)
     runs[runs.ligand == "new"].to_csv("new.csv", index=False)

@@ -149,6 +149,8 @@ def test_a_suggested_recipe_ends_nearer_its_target_than_most(model):
     assert abs(final(best.feed[0], best.warmth[0]) - 3) < np.quantile(abs(chance - 3), 0.15)
     assert best.feed[1:].eq(0).all() and best.warmth.nunique() == 1
     assert model.suggest(plan, "level", bounds={"level": (1, 5)}, goal="min").level[0] == pytest.approx(1, abs=0.05)
+    with pytest.warns(UserWarning, match="takes 'level' far outside"):
+        model.suggest(plan, "level", bounds={"feed": (1, 300)})
     with pytest.raises(ValueError, match="'feed' is always 0"):
         model.suggest(plan.assign(feed=0), "level", bounds=bounds)
 

@@ -1,6 +1,6 @@
 """Inputs that hold classes, such as ligands, and their numbering."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 from zlib import crc32
 
@@ -23,18 +23,23 @@ def classes_in(frame: pd.DataFrame, listed: Mapping[Any, np.ndarray]) -> tuple[n
 
 
 def _with(column: pd.Series, listed: np.ndarray) -> list:
-    return list(({text_of(own): own for own in listed} | {text_of(own): own for own in column.dropna()}).values())
+    return _once([*listed, *column.dropna()])
+
+
+def _once(names: Iterable) -> list:
+    """Stray spaces make no new class."""
+    return list({text_of(own): own.strip() if isinstance(own, str) else own for own in names}.values())
 
 
 def _classes(column: pd.Series) -> list:
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return list(column.cat.categories)
+        return _once(column.cat.categories)
     if column.dtype.kind not in "OUS":
         return []
     cells = column.dropna().astype(object)
     words = cells[[isinstance(cell, str) for cell in cells]]
     is_text = 2 * pd.to_numeric(words, errors="coerce").isna().sum() > len(cells)
-    found = sorted(pd.unique(as_names(cells.tolist())), key=str) if is_text else []
+    found = sorted(_once(as_names(cells.tolist())), key=str) if is_text else []
     return found if len(found) > 1 else []  # the same word throughout is a note, which is refused as not numeric
 
 
@@ -46,12 +51,12 @@ def coded(frame: pd.DataFrame, classes: tuple[np.ndarray, ...]) -> pd.DataFrame:
     for name, own in zip(frame.columns, classes, strict=True):
         if len(own):
             cells, gaps = as_names(frame[name].tolist()), frame[name].isna().to_numpy()
-            numbers = pd.Index(own).get_indexer(cells).astype(float)
+            numbers = pd.Index(map(text_of, own)).get_indexer(list(map(text_of, cells))).astype(float)
             if (unseen := (numbers < 0) & ~gaps).any():
                 warn(
                     f"The fit had no class {cells[unseen][0]!r} of {name!r}, so it is taken to be an average one. "
                     f"Check its spelling, or fit again with it. The classes are {list(own[:12])}."
                 )
-                numbers[unseen] = [len(own) + crc32(str(cell).encode()) for cell in cells[unseen]]
+                numbers[unseen] = [len(own) + crc32(text_of(cell).encode()) for cell in cells[unseen]]
             frame[name] = np.where(gaps, np.nan, numbers)
     return frame

@@ -150,7 +150,9 @@ def _start(problem: TaskProblem, data: Block | Grid, reach: float, rng: np.rando
     if isinstance(data, Grid):
         levels = data.values.sum(1) / np.bincount(rows.task)
         fills, logs["offset"] = np.take(levels, data.gaps[0]), np.log(10 * levels.var() + 0.05)
-    places = _places(rows, classes, rng) if classes else None
+    # Descriptors get the first chance to explain their classes.
+    room = np.where(np.any(problem.traits.classes, (1, 2)), 0.1, 1)[:, None]
+    places = room * _places(rows, classes, rng) if classes else None
     return TaskParameters(mean=mean, var=np.log(var), tilts=0 * lengthscales, fills=fills, places=places, **logs)
 
 

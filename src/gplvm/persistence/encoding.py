@@ -77,6 +77,7 @@ def restore(name: str, description: dict[str, Any], arrays: dict[str, np.ndarray
                 return arrays[path]
             case {"frame": parts}:
                 index, columns, values = decode(parts)
+                Axes().check({"values": values}, {"values": "row column"})
                 return pd.DataFrame(values, list(index), list(columns))
             case {"pairs": pairs}:
                 return {key: decode(each) for key, each in pairs}

@@ -14,12 +14,12 @@ import pandas as pd
 from gplvm.atomic import replacing
 from gplvm.tables.delimited import text_rows
 from gplvm.tables.names import listed
+from gplvm.tables.numbers import MINUS, NUMBER, SPACES
 from gplvm.tables.workbook import opened_sheet
 from gplvm.tables.worksheet import with_cells
 from gplvm.tables.writing import defused
 
 _WORKBOOKS, _TEXTS = (".xlsx", ".xlsm"), (".csv", ".tsv", ".txt")
-_COMMA, _POINT = (re.compile(rf"[<>≤≥= ]*[-+]?\d*{mark}\d+([eE][-+]?\d+)?") for mark in (",", r"\."))
 _ERRORS = "#DIV/0!", "#N/A"  # what a formula shows while its cells are blank
 _MARKS = {codecs.BOM_UTF32_LE: "utf-32-le", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _MARKS |= {codecs.BOM_UTF32_BE: "utf-32-be", codecs.BOM_UTF8: "utf-8"}
@@ -50,7 +50,7 @@ class Ledger:
         require_ledger(path)
         content, form = path.read_bytes(), dict[str, Any]()
         if path.suffix.lower() in _WORKBOOKS:
-            with opened_sheet(path, tab, None) as (found, form["part"]):
+            with opened_sheet(path, tab, None, "the setting `tab` (--tab for `init`)") as (found, form["part"]):
                 rows = list(found)
         elif tab is not None:
             raise ValueError(f"{path} is no workbook, so it has no tab {tab!r}. Leave that setting out.")
@@ -66,15 +66,17 @@ class Ledger:
                     f"{path} has {count} column {name!r}. Its columns are: {listed(filter(None, header))}. "
                     "Make the sheet and the settings agree."
                 )
+        for number, row in enumerate(rows[top + 1 :], top + 2):
+            if "separator" in form and any(row[len(header) :]):
+                raise ValueError(
+                    f"Row {number} of {path} has {len(row)} cells, and its header has {len(header)}. "
+                    f"Remove the stray {form['separator']!r}, or give the further column a name."
+                )
         body = [(row + [""] * len(header))[: len(header)] for row in rows[top + 1 :]]
         cells = pd.DataFrame(body, range(top + 2, len(rows) + 1), header, dtype=object)
         cells = cells.loc[:, ~cells.columns.duplicated() & (cells.columns != "")].replace(list(_ERRORS), "")
-        if form.get("separator", ",") != ",":
-            numbers = [name for name in numeric if name in cells]
-            texts = cells[numbers].to_numpy().ravel()
-            commas, points = (any(map(mark.fullmatch, texts)) for mark in (_COMMA, _POINT))
-            form["decimal"] = "," if commas or (form["separator"] == ";" and not points) else "."
-            cells[numbers] = cells[numbers].map(lambda cell: cell.replace(",", ".") if _COMMA.fullmatch(cell) else cell)
+        numbers = [name for name in numeric if name in cells]
+        cells[numbers], form["decimal"] = _with_points(cells[numbers], form.get("separator", ","))
         return cls(path, content, header, top + 1, cells, **form)
 
     def add(self, rows: pd.DataFrame) -> range:
@@ -109,3 +111,28 @@ class Ledger:
             return lines.getvalue().encode(encoding)
         except UnicodeError:
             raise ValueError(f"{self.path} is {encoding} text, which lacks some letters. Save it as UTF-8.") from None
+
+
+def _with_points(cells: pd.DataFrame, separator: str) -> tuple[pd.DataFrame, str]:
+    """The cells with their numbers written plainly, and the sheet's decimal mark. Between commas that is a point."""
+    readings = {cell: _readings(cell, "." if separator == "," else ".,") for cell in set(cells.to_numpy().ravel())}
+    proven = {mark for own in readings.values() if len(own) == 1 for mark in own}
+    mark = min(proven, default="," if separator == ";" else ".")
+    for (row, name), cell in cells.stack().items():
+        if len(set(readings[cell].values())) > 1 and (len(proven) > 1 or not (proven or mark in cell)):
+            raise ValueError(
+                f"Row {row}, column {name!r} holds {cell!r}, and the sheet does not show its decimal mark. "
+                "Write it with no mark for thousands, or with one more digit after a decimal mark."
+            )
+    return cells.map(lambda cell: readings[cell].get(mark) or next(iter(readings[cell].values()), cell)), mark
+
+
+def _readings(cell: str, marks: str) -> dict[str, str]:
+    """A number, or a limit such as <0,2, written plainly under each decimal mark that it can have."""
+    digits = cell.lstrip("<>≤≥= ")
+    return {
+        mark: cell.removesuffix(digits)
+        + re.sub(f"[{SPACES}{',' if mark == '.' else '.'}]", "", digits).replace(",", ".").replace(MINUS, "-")
+        for mark in marks
+        if re.fullmatch(NUMBER[mark], digits)
+    }

@@ -29,7 +29,9 @@ def read_workbook(path: Path, sheet: str | None, decimal: str | None, transpose:
 
 
 @contextmanager
-def opened_sheet(path: Path, sheet: str | None, decimal: str | None) -> Iterator[tuple[Iterator[list[str]], str]]:
+def opened_sheet(
+    path: Path, sheet: str | None, decimal: str | None, option: str = "--sheet"
+) -> Iterator[tuple[Iterator[list[str]], str]]:
     """A sheet's rows as text, and the name of its part of the archive."""
     import openpyxl
 
@@ -47,14 +49,14 @@ def opened_sheet(path: Path, sheet: str | None, decimal: str | None) -> Iterator
         names = [own.title for own in values.worksheets]
         if sheet is None:
             shown = [name for name in names if values[name].sheet_state == "visible" and any(rows(name))]
-            sheet = _only_table(path, shown or [name for name in names if any(rows(name))], rows)
+            sheet = _only_table(path, shown or [name for name in names if any(rows(name))], rows, option)
         if sheet not in names:
-            raise ValueError(f"--sheet names {sheet!r}, which is not in {path}. Choose from: {listed(names)}.")
+            raise ValueError(f"{option} names {sheet!r}, which is not in {path}. Choose from: {listed(names)}.")
         with closing(rows(sheet)) as own:
             yield own, values[sheet]._worksheet_path  # noqa: SLF001
 
 
-def _only_table(path: Path, filled: list[str], rows: Callable[[str], Iterator[list[str]]]) -> str:
+def _only_table(path: Path, filled: list[str], rows: Callable[[str], Iterator[list[str]]], option: str) -> str:
     """Beside a table, a sheet with just one column of words is taken for notes about it."""
     if not filled:
         raise ValueError(f"{path} has no data. Put a table in one of its sheets.")
@@ -66,7 +68,7 @@ def _only_table(path: Path, filled: list[str], rows: Callable[[str], Iterator[li
 
     notes = [name for name in filled if all(map(is_prose, islice(rows(name), 200)))]
     if len(filled) != len(notes) + 1:
-        raise ValueError(f"{path} has several sheets: {listed(filled)}. Choose one with --sheet.")
+        raise ValueError(f"{path} has several sheets: {listed(filled)}. Choose one with {option}.")
     warnings.warn(f"These sheets of {path} are notes, and were skipped: {listed(notes)}", stacklevel=3)
     return next(name for name in filled if name not in notes)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,8 +17,9 @@ from gplvm.multitask.fitted import TaskMap
 from gplvm.transfer import bands
 from gplvm.transfer.acquisition import Goal, check_goal, loss
 from gplvm.transfer.recipes import Recipes
-from gplvm.transfer.rollout import PATHS, Rate, final_states, roll_out
+from gplvm.transfer.rollout import PATHS, Rate, mean_paths, roll_out
 from gplvm.transfer.runs import Rates, Roles, Run, amounts, rates_in, runs_in
+from gplvm.transfer.spaces import warn_if_far
 
 _TRIAL_ROWS, _TRIAL_EVALUATIONS, _TRIAL_PATHS = 96, 40, 96
 _USUAL_ERROR = 0.05  # of a measurement, as a share of its value; the fit starts from this
@@ -159,10 +161,13 @@ class ProcessModel(BaseEstimator):
         recipes, column = Recipes(plan, self.roles_, bounds), self.roles_.states.index(state)
         (run,) = self._planned(recipes.plan())
         rates = self._rates_of(run.product, [model.map_ for model in self.models_], PATHS)
-        return recipes.best(
-            lambda runs: loss(final_states(rates, runs, self._spacing, self._floors)[:, column], goal),
-            np.random.default_rng(self._seed),
-        )
+        paths = partial(mean_paths, rates, spacing=self._spacing, floors=self._floors)
+        best = recipes.best(lambda runs: loss(paths(runs)[-1, :, column], goal), np.random.default_rng(self._seed))
+        (run,) = self._planned(best)
+        course = paths([run])[:, 0]
+        low, high = (np.r_[end(course, 0), end(run.settings, 0)] for end in (np.min, np.max))
+        warn_if_far(self.models_[column], low, high, "The best recipe takes {!r}")
+        return best
 
     def simulate(
         self, plan: pd.DataFrame, quantiles: Sequence[float] = (0.05, 0.5, 0.95), *, noise: bool = True

@@ -106,7 +106,7 @@ def roll_out(rates: list[Rate], run: Run, spacing: float, floors: np.ndarray, rn
     return schedule.integrate(means, departures, floors)[schedule.ends]
 
 
-def final_states(rates: list[Rate], runs: Sequence[Run], spacing: float, floors: np.ndarray) -> np.ndarray:
-    """(runs, states) under the mean rates, for runs that share their times."""
+def mean_paths(rates: list[Rate], runs: Sequence[Run], spacing: float, floors: np.ndarray) -> np.ndarray:
+    """(steps, runs, states) under the mean rates, for runs that share their times."""
     schedule = Schedule.of(runs, spacing)
-    return schedule.integrate([rate.average for rate in rates], np.zeros(schedule.doses.shape), floors)[-1]
+    return schedule.integrate([rate.average for rate in rates], np.zeros(schedule.doses.shape), floors)

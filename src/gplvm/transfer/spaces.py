@@ -66,13 +66,7 @@ class Box:
         self._low, self._high = np.array([interval(bounds[name], f"The bounds of {name!r}") for name in self._names]).T
         for name in model.inputs_[~np.isfinite(self._high - self._low)]:
             raise ValueError(f"The bounds of {name!r} are {bounds[name]}. Give two finite numbers.")
-        seen = model.map_.inputs.to_user(model.map_.all_rows().inputs)
-        beyond = np.maximum(seen.min(0) - self._low, self._high - seen.max(0))
-        for k in np.flatnonzero(beyond > np.maximum(np.ptp(seen, axis=0), 1e-9 * np.abs(seen[0]))):
-            warn(
-                f"The bounds of {self._names[k]!r} reach far outside its measurements, which run from "
-                f"{seen[:, k].min():g} to {seen[:, k].max():g}. Suggestions there are guesses, so narrow the bounds."
-            )
+        warn_if_far(model, self._low, self._high, "The bounds of {!r} reach")
         self._taken: list[tuple[np.ndarray, int]] = []
         spread = qmc.Sobol(len(self._names), seed=rng).random(_SPREAD)
         self.inputs = self._low + (self._high - self._low) * spread
@@ -96,6 +90,17 @@ class Box:
         for place, task in self._taken:
             scores[task, (np.abs(points - place) <= _APART * (self._high - self._low)).all(1)] = -np.inf
         return scores
+
+
+def warn_if_far(model: LVMOGP, low: np.ndarray, high: np.ndarray, what: str) -> None:
+    """Of each input whose range passes that of its measurements by more than their span. `what` takes its name."""
+    seen = model.map_.inputs.to_user(model.map_.all_rows().inputs)
+    beyond = np.maximum(seen.min(0) - low, high - seen.max(0))
+    for k in np.flatnonzero(beyond > np.maximum(np.ptp(seen, axis=0), 1e-9 * np.abs(seen[0]))):
+        warn(
+            f"{what.format(model.inputs_[k])} far outside its measurements, which run from {seen[:, k].min():.3g} to "
+            f"{seen[:, k].max():.3g}. Suggestions there are guesses, so narrow the bounds."
+        )
 
 
 def task_column(model: LVMOGP, frame: pd.DataFrame) -> Any:

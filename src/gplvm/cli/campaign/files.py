@@ -13,9 +13,9 @@ from gplvm.cli.multioutput.files import descriptors
 from gplvm.tables.ledger import Ledger, require_ledger
 from gplvm.transfer import Campaign
 from gplvm.transfer.campaign.checking import Check
-from gplvm.transfer.campaign.factors import Quantity
+from gplvm.transfer.campaign.factors import Category
 from gplvm.transfer.campaign.page import page
-from gplvm.transfer.campaign.settings import require_keys
+from gplvm.transfer.campaign.settings import is_number, require_keys
 
 _KINDS: dict[str, Any] = {"sheet": str, "tab": str, "task_column": str, "task": str | int, "seed": int}
 _KINDS |= {"factors": dict, "goals": dict, "constraints": list, "descriptors": dict}
@@ -58,7 +58,8 @@ class Project(NamedTuple):
         if not self.sheet.exists():
             raise ValueError(f"There is no {self.sheet}. Put it back, or correct `sheet` in {self.path}.")
         factors, goals, column = self.campaign.factors_, self.campaign.goals_, self.campaign.task_column
-        numeric = [own.name for own in factors if isinstance(own, Quantity)] + [own.name for own in goals]
+        texts = [own.name for own in factors if isinstance(own, Category) and not any(map(is_number, own.classes))]
+        numeric = [name for name in self.campaign.columns_ if name not in (*texts, column, "reason")]
         needed = [own.name for own in (*factors, *goals)] + [column] * (column is not None)
         ledger = Ledger.read(self.sheet, needed, numeric, self.tab)
         if aside := [name for name in ledger.cells if name not in self.campaign.columns_]:

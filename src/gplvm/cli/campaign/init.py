@@ -33,6 +33,7 @@ def init(
         Path | None,
         typer.Option(metavar="FILE", help="The .csv or .xlsx sheet, old or new. By default, beside SETTINGS."),
     ] = None,
+    tab: Annotated[str | None, typer.Option(metavar="NAME", help="Of a workbook that has several.")] = None,
     task: Annotated[
         str | None, typer.Option(metavar="COL=NAME", help="The column of products, and the one to improve.")
     ] = None,
@@ -46,7 +47,7 @@ def init(
     if settings.exists():
         raise ValueError(f"{settings} exists already. Edit it, or choose another name.")
     runs = runs or settings.with_suffix(".csv")
-    top = {"sheet": Path(os.path.relpath(runs, settings.parent)).as_posix()}
+    top = {"sheet": Path(os.path.relpath(runs, settings.parent)).as_posix()} | ({"tab": tab} if tab else {})
     for column, name in _pairs([task] if task else [], "--task").items():
         top |= {"task_column": column, "task": name}
     lines = [f"{key} = {_toml(value)}" for key, value in top.items()]
@@ -60,6 +61,8 @@ def init(
     targets = [settings] if runs.exists() else [settings, runs]
     if runs.exists():
         project.campaign.best(project.ledger().cells)  # which checks every cell
+    elif tab:
+        raise ValueError(f"There is no {runs} to have the tab {tab!r}. Check its name, or leave out --tab.")
     with replacing(*targets) as (draft, *new):
         draft.write_text(text, "utf-8")
         for sheet in new:

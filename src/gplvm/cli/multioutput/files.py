@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import typer
 
@@ -46,10 +47,14 @@ def settings(cells: tables.Table, names: Iterable[Any], categories: Mapping[Any,
 
 
 def descriptors(path: Path) -> pd.DataFrame:
-    """The first column names the classes or tasks."""
+    """The first column names the classes or tasks. Further text, such as a formula, is not read."""
     cells = tables.read_cells(path, tables.Reading())
     first, *others = cells
-    return cells.numbers(others).set_axis(cells.classes([first])[first])
+    table = pd.DataFrame({name: cells.parsed(name).values for name in others if cells.is_numeric(name)}, cells.index)
+    for name in table:
+        for position in np.flatnonzero(~np.isfinite(table[name])):
+            raise ValueError(f"In {path}: {cells.cell(name, int(position))}. Give a number, or remove the column.")
+    return table.set_axis(cells.classes([first])[first])
 
 
 def task_named(model: LVMOGP | None, text: str) -> Any:

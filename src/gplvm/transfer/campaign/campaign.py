@@ -12,11 +12,11 @@ from gplvm.data.measurements import frame_of, require, text_of
 from gplvm.multitask.belief import TaskBelief
 from gplvm.multitask.fitted import TaskMap
 from gplvm.transfer.campaign.checking import Check, check
-from gplvm.transfer.campaign.choice import Batch, Chooser, Made, evenly
+from gplvm.transfer.campaign.choice import Batch, Chooser, Hazard, Made, evenly
 from gplvm.transfer.campaign.constraints import constraint_of
 from gplvm.transfer.campaign.factors import Category, factor_of
 from gplvm.transfer.campaign.goals import acceptable, aimed, front, goal_of
-from gplvm.transfer.campaign.learning import Learner
+from gplvm.transfer.campaign.learning import FEWEST, Learner
 from gplvm.transfer.campaign.region import Region, without
 from gplvm.transfer.campaign.sheet import Runs, points_in, runs_in
 
@@ -103,7 +103,7 @@ class Campaign:
         candidates : DataFrame, optional
             Choose only among these settings of the factors.
         repeats : bool
-            Whether a finished run may be suggested again. One that failed or is pending never is.
+            Whether a finished run may be suggested again. One that failed or lacks a result never is.
 
         Returns
         -------
@@ -113,23 +113,27 @@ class Campaign:
         checks.whole_number("n", n)
         runs = self._runs(sheet)
         own, rng = runs.take(runs.tasks == self._task), np.random.default_rng([self._seed, len(runs.rows)])
-        closed = own.points[own.failed | own.pending | (not repeats)]
+        closed = own.points[own.failed | own.unfinished | (not repeats)]
         pool = without(self._region.spread(rng) if candidates is None else self._candidates(candidates, rng), closed)
         if len(pool) < n:
-            raise ValueError(
-                f"Only {len(pool)} runs are left to try. Ask for fewer, allow repeats, or widen the factors."
-            )
+            cure = "Ask for fewer or widen" if repeats else "Ask for fewer, allow repeats, or widen"
+            raise ValueError(f"Only {len(pool)} runs are left to try. {cure} the factors.")
         pool = pool[: max(_POOL, n)] if candidates is None else pool
         models = {k: self._learner.response(runs, self.goals_, k, self._task) for k in range(len(self.goals_))}
         known = {k: model for k, model in models.items() if model is not None}
-        if not known or len(runs.rows) + n / 2 <= self._survey:
-            points = evenly(self._region, pool, own.points, n)
-            columns: dict[str, Any] = {"reason": "spreads the runs evenly"}
+        success = self._learner.success(runs, self._task)
+        hazard = Hazard(self._learner, success and TaskBelief(success, self._task), (~own.pending).sum(), pool)
+        if (unknown := self._unknown(runs, known)) or len(runs.rows) + n / 2 <= self._survey:
+            points = evenly(self._region, pool, own.points, hazard, n)
+            until = f", until {unknown[0]} has {FEWEST} results that differ" if known and unknown else ""
+            columns: dict[str, Any] = {"reason": f"spreads the runs evenly{until}"}
         else:
             searched = self._region if candidates is None and not self._region.is_few(_POOL) else None
-            chooser = self._chooser(runs, known, rng)
-            batch = chooser.batch(chooser.shortlist(pool, n, searched, closed), own.points[own.pending], n)
-            points, columns = batch.points, {"reason": self._reasons(batch, not own.failed.all())}
+            chooser = self._chooser(runs, known, hazard, rng)
+            # If all have failed, runs just beside them are no better than those.
+            rivals = own.points[own.pending | (own.failed | own.pending).all()]
+            batch = chooser.batch(chooser.shortlist(pool, n, searched, closed), rivals, n)
+            points, columns = batch.points, {"reason": self._reasons(batch, len(own.rows) > 0)}
         for k, model in known.items():
             goal, (mean, std) = self.goals_[k], self._learner.predict(model, points, np.full(n, self._task, object))
             columns |= {f"{goal.name}_predicted": mean.clip(*goal.limits), f"{goal.name}_predicted_std": std}
@@ -157,7 +161,7 @@ class Campaign:
         return (pd.DataFrame(columns=self.columns_) if sheet is None else sheet).iloc[runs.rows[order]]
 
     def _runs(self, sheet: pd.DataFrame | None) -> Runs:
-        return runs_in(sheet, self.factors_, self.goals_, self.task_column)
+        return runs_in(sheet, self.factors_, self.goals_, self.task_column, self._task)
 
     @property
     def _survey(self) -> int:
@@ -165,15 +169,24 @@ class Campaign:
         classes = max((len(own.classes) for own in self.factors_ if isinstance(own, Category)), default=0)
         return min(classes, 2 * len(self.factors_))
 
-    def _chooser(self, runs: Runs, models: dict[int, TaskMap], rng: np.random.Generator) -> Chooser:
-        success = self._learner.success(runs, self._task)
+    def _unknown(self, runs: Runs, models: dict[int, TaskMap]) -> list:
+        """What the search must wait for: aims that it cannot yet follow, and ranges that no run has kept."""
+        aims, names = aimed(self.goals_), []
+        for k, goal in enumerate(self.goals_):
+            values = runs.just_beyond[~np.isnan(runs.results[:, k]), k]
+            is_needed = k in aims and (len(values) < FEWEST or not models.keys() & aims)
+            if k not in models and (is_needed or (len(values) and goal.excess(values).all())):
+                names.append(goal.name)
+        return names
+
+    def _chooser(self, runs: Runs, models: dict[int, TaskMap], hazard: Hazard, rng: np.random.Generator) -> Chooser:
         made = runs.take((runs.tasks == self._task) & ~runs.pending & ~runs.failed)
         return Chooser(
             self._learner,
             [self.goals_[k] for k in models],
             [runs.results[~np.isnan(runs.results[:, k]), k] for k in models],
             [TaskBelief(model, self._task) for model in models.values()],
-            None if success is None else TaskBelief(success, self._task),
+            hazard,
             Made(made.points, np.where(made.sides, np.nan, made.results)[:, list(models)]),
             rng,
         )

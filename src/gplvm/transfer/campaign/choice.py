@@ -20,7 +20,27 @@ _CURIOUS = 1.4  # times the doubt, since the expected improvement leaves out wha
 _BOLD = 2.0  # standard deviations, in the tie-break between runs that no draw shows to improve
 
 
-def evenly(region: Region, pool: np.ndarray, made: np.ndarray, n: int) -> np.ndarray:
+class Hazard:
+    """The chance that runs work, by a belief about failure if there is one. A few failures condemn nothing for sure."""
+
+    def __init__(self, learner: Learner, success: TaskBelief | None, n_tried: int, pool: np.ndarray) -> None:
+        self._learner, self._success, self._least = learner, success, 1 / (n_tried + 2)
+        self._poor = self.works(pool[:_CHUNK]).max() / 2
+
+    def works(self, points: np.ndarray) -> np.ndarray:
+        if self._success is None:
+            return np.ones(len(points))
+        mean, var, noise = self._success.moments(self._learner.inputs(points), rough=True)
+        return ndtr(mean / np.sqrt(var + noise)).clip(self._least)
+
+    def weighed(self, gain: np.ndarray, works: np.ndarray) -> np.ndarray:
+        """Failures never settle a response, which stays tempting there. So runs that will probably fail come last."""
+        return np.where(works < self._poor, works - 1, gain * works)
+
+
+def evenly(region: Region, pool: np.ndarray, made: np.ndarray, hazard: Hazard, n: int) -> np.ndarray:
+    if (likely := hazard.weighed(np.ones(len(pool)), hazard.works(pool)) > 0).sum() >= n:
+        pool = pool[likely]
     crowding, chosen = region.crowding(pool, made), []
     for _ in range(n):
         chosen.append(crowding.round(9).argmin())
@@ -58,11 +78,11 @@ class Chooser:
         goals: Sequence[Goal],
         seen: Sequence[np.ndarray],
         beliefs: Sequence[TaskBelief],
-        success: TaskBelief | None,
+        hazard: Hazard,
         made: Made,
         rng: np.random.Generator,
     ) -> None:
-        self._learner, self._beliefs, self._success, self._rng = learner, beliefs, success, rng
+        self._learner, self._beliefs, self._hazard, self._rng = learner, beliefs, hazard, rng
         self._worth, self._rough = (Worth(goals, seen, count, rng) for count in (_DRAWS, _ROUGH))
         self._scores = ndtri(qmc.LatinHypercube(len(goals), seed=rng).random(_ROUGH)).T[..., None]
         self._rivals = made
@@ -101,10 +121,10 @@ class Chooser:
         bolder = [own.mean(0) + _CURIOUS * (own - own.mean(0)) for own in draws]
         worth, others = np.split(np.array([self._worth(bolder), self._worth(draws)]), [len(shortlist)], axis=2)
         best = others.max(2, keepdims=True) if others.size else worth.min(2, keepdims=True)
-        works, chosen, improves = self._works(shortlist), list[int](), []
+        works, chosen, improves = self._hazard.works(shortlist), list[int](), []
         for _ in range(n):
             hoped, gains = (worth - best).clip(0)
-            score = _cautious(hoped.mean(0), works)
+            score = self._hazard.weighed(hoped.mean(0), works)
             score[chosen] = -np.inf
             chosen.append(int(score.argmax()))
             improves.append((gains[:, chosen[-1]] > 0).mean())
@@ -124,7 +144,7 @@ class Chooser:
         def of(part: np.ndarray) -> np.ndarray:
             worth = self._alone(part)
             hope = worth.mean(0) + _BOLD * worth.std(0)
-            return _cautious((worth - best).clip(0).mean(0) + 1e-9 * hope, self._works(part))
+            return self._hazard.weighed((worth - best).clip(0).mean(0) + 1e-9 * hope, self._hazard.works(part))
 
         return np.hstack([of(points[start : start + _CHUNK]) for start in range(0, len(points), _CHUNK)])
 
@@ -134,17 +154,6 @@ class Chooser:
             return float(np.median(self._alone(pool[:_SHORTLIST])))
         best = self._alone(*self._rivals).max(1, keepdims=True)
         return best.mean() if self._worth.is_single else best
-
-    def _works(self, points: np.ndarray) -> np.ndarray:
-        if self._success is None:
-            return np.ones(len(points))
-        mean, var, noise = self._success.moments(self._learner.inputs(points), rough=True)
-        return ndtr(mean / np.sqrt(var + noise))
-
-
-def _cautious(gain: np.ndarray, works: np.ndarray) -> np.ndarray:
-    """Failures never settle a response, which stays tempting there. So runs that will probably fail come last."""
-    return np.where(works < 0.5, works - 1, gain * works)
 
 
 def _unless_measured(draws: Sequence[np.ndarray], results: np.ndarray) -> list[np.ndarray]:

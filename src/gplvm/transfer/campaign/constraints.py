@@ -65,6 +65,10 @@ def _spans(factor: Factor, given: Any, what: str) -> np.ndarray:
     if isinstance(factor, Quantity) and isinstance(given, tuple | Mapping):
         span = given.get("range", given) if isinstance(given, Mapping) else given
         return np.array([ends(span, f"{what}'s ends for {factor.name!r}")])
+    if factor.levels is None:
+        raise ValueError(
+            f"{what} forbids {given!r} for {factor.name!r}, which has no steps. Give {{range = [LOW, HIGH]}}."
+        )
     cells = list(given) if isinstance(given, list | tuple) else [given]
     values = factor.read(pd.Series(cells, dtype=object))
     for position in np.flatnonzero(np.isnan(values)):

@@ -32,7 +32,9 @@ class Category:
         """NaN for a cell that is not allowed."""
         numbers = {str(own).strip(): number for number, own in enumerate(self.classes)}
         numbers |= {name.upper(): numbers[name] for name in ("True", "False") if name in numbers}  # as Excel has them
-        return np.array([numbers.get(str(cell).strip(), np.nan) for cell in cells], float)
+        by_value = {own: number for number, own in enumerate(self.classes) if is_number(own)}
+        pairs = zip(cells, pd.to_numeric(cells.astype(str), errors="coerce"), strict=True)
+        return np.array([numbers.get(str(cell).strip(), by_value.get(value, np.nan)) for cell, value in pairs], float)
 
     def written(self, values: np.ndarray) -> np.ndarray:
         return self.classes[values.astype(int)]

@@ -25,14 +25,16 @@ td{white-space:nowrap}.why td:last-child{white-space:normal;min-width:17em}</sty
 
 def page(campaign: Campaign, sheet: pd.DataFrame, title: str, check: Check | None = None) -> str:
     """The sheet's index has its row numbers."""
-    everything, goals = runs_in(sheet, campaign.factors_, campaign.goals_, campaign.task_column), campaign.goals_
-    runs = everything.take(everything.tasks == ("" if campaign.task is None else text_of(campaign.task)))
-    done = runs.take(~runs.pending & ~runs.failed)
-    lead = f"Runs: {len(done.rows)} measured, {runs.pending.sum()} pending and {runs.failed.sum()} failed."
+    task, goals = "" if campaign.task is None else text_of(campaign.task), campaign.goals_
+    everything = runs_in(sheet, campaign.factors_, goals, campaign.task_column, task)
+    runs = everything.take(everything.tasks == task)
+    awaited = np.isnan(runs.results[:, aimed(goals)]).any(1) & ~runs.failed  # a cost may be known beforehand
+    done = runs.take(~awaited & ~runs.failed)
+    lead = f"Runs: {len(done.rows)} measured, {awaited.sum()} pending and {runs.failed.sum()} failed."
     lead += f" Of other tasks: {len(everything.rows) - len(runs.rows)}." * (campaign.task is not None)
     parts = [_HEAD, f"<title>{escape(title)}</title><h1>{escape(title)}</h1><p>{lead}</p>"]
-    if runs.pending.any():
-        waiting = _waiting(campaign, sheet.iloc[runs.rows[runs.pending]])
+    if awaited.any():
+        waiting = _waiting(campaign, sheet.iloc[runs.rows[awaited]])
         parts += ["<h2>To run next, and why</h2>", _table(waiting, style="why" * ("reason" in waiting))]
         if any(goal.name in waiting for goal in goals):
             parts.append("<p>Results are predicted, with one standard deviation.</p>")

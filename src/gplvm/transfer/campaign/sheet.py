@@ -1,5 +1,6 @@
 """Reading the runs so far. Each error names its cell."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -33,12 +34,16 @@ class Runs(NamedTuple):
         return np.isnan(self.results).all(1) & ~self.failed
 
     @property
+    def unfinished(self) -> np.ndarray:
+        return np.isnan(self.results).any(1) & ~self.failed
+
+    @property
     def just_beyond(self) -> np.ndarray:
         """The results, with `<0.2` as the next number below 0.2."""
         return np.nextafter(self.results, np.where(self.sides, np.copysign(np.inf, self.sides), self.results))
 
 
-def runs_in(sheet: Any, factors: Sequence[Factor], goals: Sequence[Goal], task_column: Any) -> Runs:
+def runs_in(sheet: Any, factors: Sequence[Factor], goals: Sequence[Goal], task_column: Any, task: str) -> Runs:
     """A row with no settings and no results is passed over."""
     if not (sheet is None or isinstance(sheet, pd.DataFrame)):
         raise TypeError(f"The sheet must be a DataFrame, or None if it is empty, not a {type(sheet).__name__}.")
@@ -54,6 +59,9 @@ def runs_in(sheet: Any, factors: Sequence[Factor], goals: Sequence[Goal], task_c
     if task_column is not None:
         tasks = _text(sheet[task_column])
         _refuse(sheet[task_column], tasks == "", "Name the run's task.")
+        tasks = np.array([re.sub(r"^(\d+)\.0$", r"\1", own) if own != task else own for own in tasks], object)
+        alike = np.array([own != task and own.casefold() == task.casefold() for own in tasks], bool)
+        _refuse(sheet[task_column], alike, f"The task to improve is {task!r}. Spell it so, or name another clearly.")
     results, sides, failed = zip(*(_results(sheet[goal.name], goal) for goal in goals), strict=True)
     return Runs(rows, points_in(sheet, factors), tasks, np.array(results).T, np.array(sides).T, np.any(failed, 0))
 
