@@ -1,6 +1,6 @@
 """One trial of BayBE with its default recommender, in its own environment, for `campaigns.py`.
 
-With a task parameter its fits take minutes. BAYBE_STEPS limits their iterations.
+With a task parameter its fits take minutes. PEER_STEPS limits their iterations.
 """
 
 import json
@@ -45,7 +45,7 @@ def search(problem):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    if steps := os.environ.get("BAYBE_STEPS"):
+    if steps := os.environ.get("PEER_STEPS"):
         limit = {"options": {"maxiter": int(steps)}}
         botorch.fit.fit_gpytorch_mll = partial(botorch.fit.fit_gpytorch_mll, optimizer_kwargs=limit)
     for seed in sys.argv[2:]:

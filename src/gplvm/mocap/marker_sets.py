@@ -17,7 +17,7 @@ _SIDED = [
     ("thi|th[0-9]", "hip", 0.5),
     ("hip|troch|gtr", "hip", 0),
     ("kne", "knee", 0),
-    ("tib|shank|shin|shn|sk[0-9]", "knee", 0.5),
+    ("tib|shank|shin|shn|calf|sk[0-9]", "knee", 0.5),
     ("ank|mall|hee|midfoot|foot|cal", "ankle", 0),
     ("toe|mt[0-9]|met", "toe", 0),
     ("sho|acr", "^shoulder", 1),
@@ -35,7 +35,7 @@ _CENTRAL = [
 ]
 # How far a marker on the trunk or head is in front of its bone, in body sizes. Without that, the actor would stoop.
 _AHEAD = [
-    ("asi|fwt|fhd|forehead|ster|strn|xiph|clav|manub|jugul", 0.05),
+    ("asi|fwt|fhd|forehead|front|ster|strn|xiph|clav|manub|jugul", 0.05),
     ("temple", 0.03),
     ("v?(psi|sacr)|bwt|bhd|c7|t[0-9]|bak|back", -0.05),
 ]
@@ -54,6 +54,12 @@ class MarkerSet(NamedTuple):
     joints: list[str]
     offsets: np.ndarray  # (M, 3), each in its joint's frame
     noise: float  # the standard deviation of what the calibration missed
+
+    def among(self, names: Sequence[str]) -> dict[str, int]:
+        """The position among these names of each of its markers that is there, whatever subject either name states."""
+        found = {own.rpartition(":")[2]: n for n, own in enumerate(names)} | {own: n for n, own in enumerate(names)}
+        places = {own: found.get(own, found.get(own.rpartition(":")[2])) for own in self.names}
+        return {own: place for own, place in places.items() if place is not None}
 
     def chosen(self, labels: Sequence[str]) -> tuple[list[str], np.ndarray]:
         """The joints and offsets of markers that are given by name, or by joint in the order of the calibration."""
@@ -94,7 +100,9 @@ def _part(name: str) -> tuple[str, float, float] | None:
     readings += [(side, whole[1:]) for side in SIDES if whole.startswith(side[0])]
     for side, stem in [*readings, ("", whole)]:
         for pattern, part, along in _CENTRAL + _SIDED * bool(side):
-            if re.match(pattern, stem):
+            if re.match(
+                pattern, re.sub("^(back|front)(?=waist|hip|head|thi|sho|kne)", "", stem)
+            ):  # in BackHead, it only says which side
                 ahead = next((distance for start, distance in _AHEAD if re.match(start, stem)), 0)
                 return part if (pattern, part, along) in _CENTRAL else f"{side} {part}", along, ahead
     return None
@@ -127,9 +135,16 @@ def matched(
 
 
 def tracked(take: Markers, joints: Sequence[str] | None, known: MarkerSet | None) -> tuple[np.ndarray, Sequence[str]]:
-    """The positions to follow and their labels: all of them if joints are given, or else those that are `known`."""
-    if joints is not None or known is None:
+    """The positions to follow and their labels. Those that are `known` are found by name."""
+    if known is None or not set(joints or ()) <= set(known.names):
         return take.positions, take.names if joints is None else joints
-    if not (columns := [n for n, name in enumerate(take.names) if name in known.names]):
-        raise ValueError(f"None of the markers was calibrated. Calibrate with these, or give {', '.join(known.names)}.")
-    return take.positions[:, columns], [take.names[n] for n in columns]
+    found, wanted = known.among(take.names), joints or known.names
+    columns = {name: found[name] for name in wanted if name in found}
+    if not columns and joints:
+        return take.positions, joints
+    cure = "Rename the take's markers, or calibrate with them (--calibrate)."
+    if not columns:
+        raise ValueError(f"The take has none of the calibrated markers: {', '.join(known.names)}. {cure}")
+    if (absent := [name for name in wanted if name not in columns]) and len(take.names) > len(columns):
+        warnings.warn(f"The take lacks the calibrated markers {', '.join(absent)}. {cure}", stacklevel=3)
+    return take.positions[:, list(columns.values())], list(columns)

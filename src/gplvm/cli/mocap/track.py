@@ -39,7 +39,7 @@ def track(
 
     from gplvm import mocap, tables
     from gplvm.cli.mocap import files
-    from gplvm.mocap.marker_sets import proposed
+    from gplvm.mocap.marker_sets import proposed, tracked
 
     protect_inputs(output, model, markers)
     if not 0 < scale < np.inf:
@@ -54,14 +54,14 @@ def track(
         on_skin = proposed(style.skeleton_, take.names).keys() - set(style.skeleton_.joint_names)
         if calibrate or (len(on_skin) > 2 and not (style.markers_ or joints or up) and scale == 1):
             style, joints = calibrated(style, take, joints), None
-        own = [name for name in take.names if name in style.markers_.names] if style.markers_ else None
-        if own and not joints:
-            columns, names = [take.names.index(name) for name in own], own
+        if style.markers_ and not joints and style.markers_.among(take.names):
+            positions, names = tracked(take, None, style.markers_)
         else:
-            columns, names = _pairs(joints, take.names, style.skeleton_.joint_names, markers)
+            columns, paired = _pairs(joints, take.names, style.skeleton_.joint_names, markers)
+            positions, names = take.positions[:, columns], paired
         theirs, ours = np.eye(3)[[list(Axis).index(up) if up else style.up_, style.up_]]
         turn = Rotation.from_rotvec(np.cross(theirs, ours) * np.pi / 2).as_matrix()
-        points = scale * take.positions[:, columns] @ turn.T
+        points = scale * positions @ turn.T
         result = style.track(points, names, fps=take.fps, noise=noise, smooth=smooth)
         write(result.motion)
     lost = np.isnan(result.misses).mean()

@@ -12,11 +12,11 @@ from gplvm.transfer.campaign.goals import Goal, Worth
 from gplvm.transfer.campaign.learning import Learner
 from gplvm.transfer.campaign.region import Region, without
 
-_DRAWS, _SHORTLIST, _RIVALS, _CHUNK = 1024, 128, 48, 2000
+_DRAWS, _SHORTLIST, _RIVALS, _CHUNK = 4096, 128, 48, 2000
 _ROUGH = 256  # draws, by which runs are shortlisted
 _MOST = 256  # on a shortlist
 _LEADS, _NEARBY, _REACHES = 6, 32, (0.2, 0.05, 0.01)
-_CURIOUS = 1.4  # times the doubt, since the expected improvement leaves out what a run teaches the later ones
+_CURIOUS = 1.4  # times the doubt about a maximum or minimum, since a run also teaches the later ones
 _BOLD = 2.0  # standard deviations, in the tie-break between runs that no draw shows to improve
 
 
@@ -85,7 +85,7 @@ class Chooser:
         self._learner, self._beliefs, self._hazard, self._rng = learner, beliefs, hazard, rng
         self._worth, self._rough = (Worth(goals, seen, count, rng) for count in (_DRAWS, _ROUGH))
         self._scores = ndtri(qmc.LatinHypercube(len(goals), seed=rng).random(_ROUGH)).T[..., None]
-        self._rivals = made
+        self._rivals, self._boldness = made, [_CURIOUS if isinstance(goal.aim, str) else 1 for goal in goals]
         if len(made.points):  # those that are most often the best
             worth = self._alone(*made)
             wins = np.bincount(worth.argmax(1), minlength=len(made.points))
@@ -118,7 +118,7 @@ class Chooser:
             [np.full((len(shortlist) + len(pending), len(self._beliefs)), np.nan), self._rivals.results]
         )
         draws = _unless_measured([belief.draws(inputs, _DRAWS, self._rng) for belief in self._beliefs], results)
-        bolder = [own.mean(0) + _CURIOUS * (own - own.mean(0)) for own in draws]
+        bolder = [own.mean(0) + by * (own - own.mean(0)) for own, by in zip(draws, self._boldness, strict=True)]
         worth, others = np.split(np.array([self._worth(bolder), self._worth(draws)]), [len(shortlist)], axis=2)
         best = others.max(2, keepdims=True) if others.size else worth.min(2, keepdims=True)
         works, chosen, improves = self._hazard.works(shortlist), list[int](), []
@@ -135,8 +135,8 @@ class Chooser:
         """Draws of each point's worth. All points share their standard scores, so that they compare fairly."""
         moments = (belief.moments(self._learner.inputs(points), rough=True) for belief in self._beliefs)
         draws = [
-            mean + _CURIOUS * z * np.sqrt(var + noise)
-            for (mean, var, noise), z in zip(moments, self._scores, strict=True)
+            mean + by * z * np.sqrt(var + noise)
+            for (mean, var, noise), z, by in zip(moments, self._scores, self._boldness, strict=True)
         ]
         return self._rough(draws if results is None else _unless_measured(draws, results))
 
