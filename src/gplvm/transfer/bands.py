@@ -37,8 +37,21 @@ def misses_of(run: Run, paths: np.ndarray) -> np.ndarray:
     return np.abs(misses) / np.where(misses > 0, high - median, median - low).clip(1e-100)
 
 
-def factors_for(misses: np.ndarray) -> np.ndarray:
-    """For each state, the conformal 90% quantile of its misses, or 1 if they are too few."""
-    counts = np.isfinite(misses).sum(0)
-    pairs = zip(np.sort(misses, axis=0).T, counts, strict=True)
-    return np.clip([own[int(np.ceil(0.9 * (n + 1))) - 1] if n >= FEWEST_MISSES else 1 for own, n in pairs], *_FACTORS)
+def factors_for(misses: Sequence[np.ndarray], n_states: int) -> np.ndarray:
+    """For each state, from the misses of each run."""
+    return np.array([_factor([own[np.isfinite(own[:, k]), k] for own in misses]) for k in range(n_states)])
+
+
+def _factor(runs: list[np.ndarray]) -> float:
+    """The conformal 90% quantile, or 1 if there are too few misses.
+
+    A run that strays tends to do so throughout, and a few runs may hold no such one. So the level is raised by the
+    standard error that this adds to their coverage.
+    """
+    runs = [own for own in runs if len(own)]
+    if len(every := np.sort(np.hstack([[], *runs]))) < FEWEST_MISSES:
+        return 1.0
+    shares = np.array([(own <= np.quantile(every, 0.9)).mean() for own in runs])
+    clustered = max(shares.var() - np.mean([0.9 * 0.1 / len(own) for own in runs]), 0) / max(len(runs) - 1, 1)
+    rank = int(np.ceil((0.9 + clustered**0.5) * (len(every) + 1)))
+    return float(every[min(rank, len(every)) - 1].clip(*_FACTORS))

@@ -129,14 +129,14 @@ class ProcessModel(BaseEstimator):
         """
         check_is_fitted(self)
         misses = self._misses(self._planned(runs), [model.map_ for model in self.models_], PATHS)
-        for state, count in zip(self.roles_.states, np.isfinite(misses).sum(0), strict=True):
+        for state, count in zip(self.roles_.states, np.isfinite(np.vstack(misses)).sum(0), strict=True):
             if count < bands.FEWEST_MISSES:
                 raise ValueError(
                     f"The held-out runs measure {state!r} only {count} times after their starts. "
                     f"Give runs with {bands.FEWEST_MISSES} or more, or do not calibrate."
                 )
         other: Self = copy(self)
-        other.band_factors_ = bands.factors_for(misses)
+        other.band_factors_ = bands.factors_for(misses, len(self.models_))
         return other
 
     def suggest(self, plan: pd.DataFrame, state: str, *, bounds: Mapping, goal: Goal = "max") -> pd.DataFrame:
@@ -227,17 +227,17 @@ class ProcessModel(BaseEstimator):
                 paths[1:] = np.maximum(paths + errors, self._floors)[1:]
             yield run, paths
 
-    def _misses(self, runs: list[Run], maps: list[TaskMap], n_paths: int) -> np.ndarray:
-        return np.vstack([bands.misses_of(*pair) for pair in self._paths(runs, maps, n_paths)])
+    def _misses(self, runs: list[Run], maps: list[TaskMap], n_paths: int) -> list[np.ndarray]:
+        return [bands.misses_of(*pair) for pair in self._paths(runs, maps, n_paths)]
 
     def _held_out_factors(self, runs: list[Run], fitted_to: list[Rates]) -> np.ndarray:
-        misses = [np.zeros((0, len(fitted_to)))]
+        misses = []
         for fold in bands.folds_of(runs, np.random.default_rng(self._seed)):
             pairs = zip(self.models_, fitted_to, strict=True)
             maps = [bands.without(model.map_, np.isin(rates.runs, fold)) for model, rates in pairs]
             if all(len(own.posterior.rows.task) for own in maps):
-                misses.append(self._misses([runs[number] for number in fold], maps, _TRIAL_PATHS))
-        return bands.factors_for(np.vstack(misses))
+                misses += self._misses([runs[number] for number in fold], maps, _TRIAL_PATHS)
+        return bands.factors_for(misses, len(fitted_to))
 
     def _checked_roles(self) -> Roles:
         states, settings = (
