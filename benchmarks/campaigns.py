@@ -83,12 +83,13 @@ def datahow(seed):
     )
 
 
-def simulated(seed):
-    """Coverage of ten runs of a new product, from two others, and six runs of each of five old products."""
-    runs = transfer.simulated_products(6, 12, noise=0.05, random_state=seed)
-    new = runs["product"] == "product 6"
-    model = experiments.process_model(random_state=seed).fit(runs[~new & (runs.run <= 6)])
-    return experiments.covered(model.adapt(runs[new & (runs.run <= 2)]), runs[new & (runs.run > 2)])
+def simulated(number):
+    """Coverage of four runs of one of six products, from two others, and six runs of each of the rest."""
+    constants = pd.read_csv(DATA / "bioprocess" / "shifted_design.csv")[:6]
+    runs = transfer.simulated_products(constants, 6, noise=0.05, random_state=number // 6)
+    new = runs["product"] == f"product {number % 6 + 1}"
+    model = experiments.process_model().fit(runs[~new]).adapt(runs[new & (runs.run <= 2)])
+    return experiments.covered(model, runs[new & (runs.run > 2)])
 
 
 if __name__ == "__main__":
