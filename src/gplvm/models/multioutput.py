@@ -240,10 +240,9 @@ class LVMOGP(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         categories, places = self.map_.inputs.categories, self.map_.posterior.prior.parameters.places
         parts = np.split(np.array(places), np.cumsum([len(own) for own in categories.values()])) if categories else []
+        parts = [np.hstack([own[:, :2], own[:, 2:][:, own[:, 2:].any(0)]]) for own in parts]  # with any descriptors
         return {
-            name: pd.DataFrame(part[:, part.any(0) | (np.arange(part.shape[1]) < 2)], classes).rename(
-                columns=lambda q: f"h{q + 1}"
-            )
+            name: pd.DataFrame(part, classes, [f"h{q + 1}" for q in range(part.shape[1])])
             for (name, classes), part in zip(categories.items(), parts, strict=False)
         }
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
 from gplvm.core.arrays import Array, namespace
 from gplvm.core.kernels import FAMILIES
@@ -100,7 +101,12 @@ def wander_covariance(kernel: TaskKernel, p: TaskParameters, a: Array, b: Array)
     return p.wander * exponential(_squared(kernel, p, a, b)) if kernel.wandering else 0
 
 
-def coordinates(kernel: TaskKernel, p: TaskParameters, inputs: Array) -> list[Array]:
+def in_lengthscales(kernel: TaskKernel, p: TaskParameters, inputs: np.ndarray) -> np.ndarray:
+    """Coordinates in which near rows are alike."""
+    return np.hstack([own / size for own, size in zip(_coordinates(kernel, p, inputs), p.lengthscales, strict=True)])
+
+
+def _coordinates(kernel: TaskKernel, p: TaskParameters, inputs: Array) -> list[Array]:
     """Each input's columns: a quantity, or the place of a class. One that came after the fit is at the origin."""
     xp, parts, first = namespace(p.lengthscales, inputs), [], 0
     for k, count in enumerate(kernel.classes or [0] * inputs.shape[1]):
@@ -113,7 +119,7 @@ def coordinates(kernel: TaskKernel, p: TaskParameters, inputs: Array) -> list[Ar
 def _gaps(kernel: TaskKernel, p: TaskParameters, a: Array, b: Array) -> list[Array]:
     """The squared distance along each input."""
     gaps = []
-    for k, (left, right) in enumerate(zip(coordinates(kernel, p, a), coordinates(kernel, p, b), strict=True)):
+    for k, (left, right) in enumerate(zip(_coordinates(kernel, p, a), _coordinates(kernel, p, b), strict=True)):
         if kernel.classes and kernel.classes[k]:
             gaps.append(squared_distances(left, right).clip(0) + p.distinct[k] * (a[:, k, None] != b[:, k]))
         else:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from gplvm.multitask.kernel import coordinates
+from gplvm.multitask.kernel import in_lengthscales
 from gplvm.multitask.optimise import TaskAttempt
 from gplvm.multitask.processes import Curve, Dense, Kronecker, Points, Solved, TaskPrior, Updated, Where
 from gplvm.multitask.rows import TaskRows, partition
@@ -128,10 +128,7 @@ class TaskPosterior(NamedTuple):
             return
         p, places = self.prior.parameters, self.embedding()[0] / self.prior.parameters.latent_lengthscales
         posterior, asked = (
-            np.hstack(
-                [*map(np.divide, coordinates(self.prior.kernel, p, own.inputs), p.lengthscales), places[own.task]]
-            )
-            for own in (self.rows, at)
+            np.hstack([in_lengthscales(self.prior.kernel, p, own.inputs), places[own.task]]) for own in (self.rows, at)
         )
         nearest = KDTree(posterior).query(asked)[1]
         for cell in partition(posterior, np.arange(len(posterior)), _CELL):

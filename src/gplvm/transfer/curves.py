@@ -13,7 +13,7 @@ from scipy.stats import qmc
 from gplvm.core.arrays import Array
 from gplvm.data.landmarks import landmarks
 from gplvm.multitask.fitted import TaskMap
-from gplvm.multitask.kernel import coordinates, input_covariance
+from gplvm.multitask.kernel import in_lengthscales, input_covariance
 from gplvm.multitask.posterior import SUPPORT, Predictive, TaskPosterior
 from gplvm.multitask.processes import Points
 
@@ -30,9 +30,7 @@ def curves_of(fitted: TaskMap) -> tuple[dict[str, Any], bool]:
     is_whole = known.on_grid or len(known.rows.task) <= SUPPORT
     is_exact = is_whole and len(support) <= room and not kernel.wandering
     if len(support) > room:
-        support = support[
-            landmarks(np.hstack(list(map(np.divide, coordinates(kernel, p, support), p.lengthscales))), room, 0)
-        ]
+        support = support[landmarks(in_lengthscales(kernel, p, support), room, 0)]
     if known.prior.own_signal.any():  # a task's own process is another function, which a rough kernel can follow
         kernel, p, is_exact = replace(kernel, inputs="matern32"), p._replace(shares=np.ones(1)), False
         support = _filled(support, kernel.classes, room)
@@ -52,10 +50,8 @@ def curves_of(fitted: TaskMap) -> tuple[dict[str, Any], bool]:
         return np.bincount(known.owner, known.weight * known.unit**2 * of_versions)
 
     versions = np.arange(len(known.owner))
-    signal, own = (
-        np.diag(known.prior.over_tasks(versions, versions)),
-        kernel.wandering * p.wander + known.prior.own_signal,
-    )
+    signal = np.diag(known.prior.over_tasks(versions, versions))
+    own = kernel.wandering * p.wander + known.prior.own_signal
     return {
         "profiles": ["rbf", "matern32", "exponential"] if kernel.inputs == "auto" else [kernel.inputs],
         "mean": fitted.inputs.mean,
