@@ -173,7 +173,8 @@ class Predictive:
 
     def covariance(self, a: Points, b: Points) -> np.ndarray:
         within = sum(weight * self.covariance_under(number, a, b) for number, weight in enumerate(self.weights))
-        return within + self.means(a)[1].T * self.weights @ self.means(b)[1]
+        left = self.means(a)[1]
+        return within + left.T * self.weights @ (left if b is a else self.means(b)[1])
 
     def noise(self, at: Points) -> np.ndarray:
         return self.weights @ self._posterior.noise(self.casts[:, at.task])

@@ -128,7 +128,7 @@ class ProcessModel(BaseEstimator):
         Use it for runs unlike those of the fit. `adapt` keeps the new widths, and can then add the runs.
         """
         check_is_fitted(self)
-        misses = self._misses(self._planned(runs), [model.map_ for model in self.models_], PATHS)
+        misses = self._misses(self._planned(runs), self._maps, PATHS)
         for state, count in zip(self.roles_.states, np.isfinite(np.vstack(misses)).sum(0), strict=True):
             if count < bands.FEWEST_MISSES:
                 raise ValueError(
@@ -160,7 +160,7 @@ class ProcessModel(BaseEstimator):
             raise ValueError(f"There is no state {state!r}. Choose from {list(self.roles_.states)}.")
         recipes, column = Recipes(plan, self.roles_, bounds), self.roles_.states.index(state)
         (run,) = self._planned(recipes.plan())
-        rates = self._rates_of(run.product, [model.map_ for model in self.models_], PATHS)
+        rates = self._rates_of(run.product, self._maps, PATHS)
         paths = partial(mean_paths, rates, spacing=self._spacing, floors=self._floors)
         best = recipes.best(lambda runs: loss(paths(runs)[-1, :, column], goal), np.random.default_rng(self._seed))
         (run,) = self._planned(best)
@@ -192,7 +192,7 @@ class ProcessModel(BaseEstimator):
         if not (len(levels) and ((levels > 0) & (levels < 1)).all()):
             raise ValueError(f"quantiles must lie between 0 and 1, such as (0.05, 0.5, 0.95), not {quantiles!r}.")
         runs, result = self._planned(plan), np.zeros((len(plan), len(roles.states), len(levels)))
-        for run, paths in self._paths(runs, [model.map_ for model in self.models_], PATHS, noise=noise):
+        for run, paths in self._paths(runs, self._maps, PATHS, noise=noise):
             if hasattr(self, "band_factors_"):  # files of format 2 have none
                 median = np.median(paths[1:], axis=1, keepdims=True)
                 paths[1:] = np.maximum(median + self.band_factors_ * (paths[1:] - median), self._floors)
@@ -202,6 +202,10 @@ class ProcessModel(BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "models_")
+
+    @property
+    def _maps(self) -> list[TaskMap]:
+        return [model.map_ for model in self.models_]
 
     def _planned(self, plan: pd.DataFrame) -> list[Run]:
         runs = list(runs_in(plan, self.roles_))

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import gplvm
-from gplvm.cli.multioutput.options import Errors, Outputs
+from gplvm.cli.multioutput.options import Errors, Outputs, named_texts
 from gplvm.cli.options import (
     Data,
     Decimal,
@@ -58,10 +58,8 @@ def fit(
     from gplvm import tables
     from gplvm.cli.multioutput import files
 
-    for text in descriptors or []:
-        if "=" not in text:
-            raise ValueError(f"--descriptors is {text!r}. Write it as COL=FILE, such as ligand=ligands.csv.")
-    paths = {name: Path(path) for name, path in (text.split("=", 1) for text in descriptors or [])}
+    given = named_texts(descriptors, "--descriptors", "COL=FILE, such as ligand=ligands.csv")
+    paths = {name: Path(path) for name, path in given.items()}
     protect_inputs([output / name for name in files.FILES], data, *paths.values())
     with recorded_warnings() as warned:
         cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet, missing))

@@ -21,6 +21,13 @@ def aim(goal: str) -> str | float:
         raise ValueError(f"--goal is {goal!r}. Give max, min or a target value.") from None
 
 
+def named_texts(texts: list[str] | None, option: str, form: str) -> dict[str, str]:
+    for text in texts or []:
+        if "=" not in text:
+            raise ValueError(f"{option} is {text!r}. Write it as {form}.")
+    return dict(text.split("=", 1) for text in texts or [])
+
+
 def named_numbers(texts: list[str] | None, option: str, form: str) -> dict[str, Any]:
     """The numbers after each name, with None for one that is left empty."""
     settings = {}

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from gplvm.atomic import replacing
+from gplvm.cli.multioutput.options import named_texts
 from gplvm.cli.options import (
     Data,
     Decimal,
@@ -41,14 +42,12 @@ def fit(
     from gplvm.cli.process import files
 
     protect_inputs(targets := [output / name for name in files.FILES], data)
-    for text in feed or []:
-        if "=" not in text:
-            raise ValueError(f"--feed is {text!r}. Write it as STATE=COL, such as glucose=feed.")
+    feeds = named_texts(feed, "--feed", "STATE=COL, such as glucose=feed")
     with recorded_warnings() as warned:
         cells = tables.read_cells(data, tables.Reading(encoding, transpose, decimal, sheet, missing))
         model = transfer.ProcessModel(
             column_names(states, cells),
-            feeds=dict(text.split("=", 1) for text in feed or []),
+            feeds=feeds,
             settings=column_names(settings, cells),
             time=time,
             run=run,

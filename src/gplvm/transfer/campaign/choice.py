@@ -102,9 +102,11 @@ class Chooser:
         firsts = [np.unique(own, return_index=True)[1] for own in pool[order].T[self._learner.is_category]]
         ranks = np.unique(np.hstack([np.arange(min(len(pool), max(_SHORTLIST, 4 * n))), *firsts]))[: 4 * n + _MOST]
         points, promise = pool[order[ranks]], promise[order[ranks]]
-        for reach in _REACHES if region else ():
+        if region is None:
+            return points
+        for reach in _REACHES:
             leads = np.vstack([points[np.argsort(-promise)[:_LEADS]], self._rivals.points[:2]])
-            near = region.near(leads, _NEARBY, reach, self._rng) if region else leads
+            near = region.near(leads, _NEARBY, reach, self._rng)
             if len(near := without(near, np.vstack([closed, points]))):
                 own = self._promise(near, best)
                 order = np.argsort(-own)[:_NEARBY]
