@@ -26,6 +26,8 @@ class PerRow(NamedTuple):
     prior_std: ArrayLike | None = None
     covariates: Any = None
     size_factors: ArrayLike | None = None
+    inputs: Any = None
+    groups: Any = None
 
 
 class Batch(NamedTuple):

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gplvm.data import checks
 from gplvm.data.classes import classes_in, encode_classes
+from gplvm.data.inputs import InputCoding
 from gplvm.data.measurements import (
     Measurements,
     as_names,
@@ -31,8 +32,8 @@ from gplvm.multitask.descriptors import DescriptorArrays, Descriptors, class_fea
 from gplvm.multitask.fit import fit_tasks
 from gplvm.multitask.fitted import TaskMap
 from gplvm.multitask.input_importance import input_importance
-from gplvm.multitask.inputs import InputCoding
 from gplvm.multitask.kernel import INPUT_KERNELS, LATENT_KERNELS, TaskKernel
+from gplvm.multitask.rows import TaskRows
 from gplvm.runtime.progress import Monitor
 
 
@@ -159,7 +160,7 @@ class LVMOGP(RegressorMixin, MapEstimator):
         )
         with Monitor(show=self.progress) as monitor:
             fit = fit_tasks(
-                inputs.task_rows(measured, tasks),
+                TaskRows.of(measured, inputs, tasks),
                 TaskKernel(self.kernel, self.latent_kernel, class_counts=inputs.class_counts),
                 descriptors,
                 monitor,

@@ -10,10 +10,10 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from gplvm.data.checks import warn
+from gplvm.data.inputs import InputCoding
 from gplvm.data.measurements import ErrorChain, Measurements, as_names
 from gplvm.maps.frozen import read_only
 from gplvm.multitask.descriptors import Descriptors
-from gplvm.multitask.inputs import InputCoding
 from gplvm.multitask.kernel import N_CLASS_DIMS
 from gplvm.multitask.new_tasks import infer_new_task
 from gplvm.multitask.posterior import MAX_CONDITIONING_ROWS, MixturePredictive, TaskPosterior, TaskPrediction
@@ -133,7 +133,7 @@ class TaskMap(NamedTuple):
         tasks = as_names(list(dict.fromkeys([*self.tasks, *names])))
         posterior = self.posterior
         if measured is not None:
-            rows = self.inputs.task_rows(measured, tasks)
+            rows = TaskRows.of(measured, self.inputs, tasks)
             self._warn_of_repeats(rows)
             posterior = posterior._replace(adapted_rows=_append_rows(posterior.adapted_rows, rows))
         for task in np.unique(pd.Index(tasks).get_indexer(names)):

@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from gplvm.core.arrays import Array
-from gplvm.data.measurements import ErrorChain
+from gplvm.data.inputs import InputCoding
+from gplvm.data.measurements import ErrorChain, Measurements
 
 
 class TaskRows(NamedTuple):
@@ -16,6 +18,17 @@ class TaskRows(NamedTuple):
     values: np.ndarray  # (N,)
     error_var: np.ndarray  # (N,)
     chain: np.ndarray  # (N, 3), a packed `ErrorChain`
+
+    @classmethod
+    def of(cls, measured: Measurements, coding: InputCoding, tasks: np.ndarray) -> "TaskRows":
+        """The measurements with standardised inputs, and with each task numbered by its position among `tasks`."""
+        return cls(
+            inputs=coding.standardise(measured.inputs),
+            task=pd.Index(tasks).get_indexer(measured.tasks),
+            values=measured.values,
+            error_var=measured.error_var,
+            chain=measured.chain,
+        )
 
     @property
     def n_rows(self) -> int:

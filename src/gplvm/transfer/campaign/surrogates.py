@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import pearsonr, truncnorm
 
+from gplvm.data.inputs import InputCoding
 from gplvm.data.measurements import ErrorChain, Measurements, as_names
 from gplvm.multitask.descriptors import DescriptorArrays, class_features, read_descriptors
 from gplvm.multitask.fit import fit_tasks
 from gplvm.multitask.fitted import TaskMap
-from gplvm.multitask.inputs import InputCoding
 from gplvm.multitask.kernel import TaskKernel
 from gplvm.multitask.predictor import TaskPredictor
+from gplvm.multitask.rows import TaskRows
 from gplvm.runtime.progress import Monitor
 from gplvm.transfer.campaign.factors import CategoricalFactor, Factor
 from gplvm.transfer.campaign.goals import Goal
@@ -176,7 +177,7 @@ class SurrogateFitter:
             task_features = np.array([self._task_descriptors.find(name) for name in rows.tasks[first_rows]])
         with Monitor(show=False) as monitor:
             fit = fit_tasks(
-                self._coding.task_rows(self._measurements(rows), tasks),
+                TaskRows.of(self._measurements(rows), self._coding, tasks),
                 TaskKernel("auto", "auto", class_counts=self._coding.class_counts),
                 DescriptorArrays(self._class_features, task_features),
                 monitor,

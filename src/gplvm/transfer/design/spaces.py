@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.stats import qmc
 
+from gplvm.data.inputs import InputCoding, has_text_names
 from gplvm.data.measurements import frame_of, names_in
 from gplvm.multitask.fitted import TaskMap
-from gplvm.multitask.inputs import InputCoding, has_text_names
 from gplvm.transfer.ranges import read_bounds, warn_of_extrapolation
 
 Acquisition = Callable[[np.ndarray], np.ndarray]  # from (n, K) inputs to (T, n) values, for each task that may be run

@@ -6,13 +6,13 @@ in the fit has one particle, and a task that was added afterwards has several.
 
 from dataclasses import replace
 
+from gplvm.data.inputs import InputCoding
 from gplvm.io.models.forms import maps
 from gplvm.io.models.schema import Entries, Entry, Record, SavedForm
 from gplvm.maps.frozen import read_only
 from gplvm.models.multioutput import LVMOGP
 from gplvm.multitask.descriptors import Descriptors
 from gplvm.multitask.fitted import TaskMap
-from gplvm.multitask.inputs import InputCoding
 from gplvm.multitask.kernel import TaskKernel, TaskParameters
 from gplvm.multitask.posterior import TaskPosterior
 from gplvm.multitask.prior import TaskDeviation, TaskPrior

@@ -1,4 +1,4 @@
-"""Between a user's table of inputs and the standardised numbers that the multi-output model takes."""
+"""Between a user's table of observed inputs and the standardised numbers that a kernel takes."""
 
 from typing import Any, NamedTuple
 
@@ -6,15 +6,14 @@ import numpy as np
 import pandas as pd
 
 from gplvm.data.classes import encode_classes
-from gplvm.data.measurements import Measurements, numbers_in, require_columns
-from gplvm.multitask.rows import TaskRows
+from gplvm.data.measurements import numbers_in, require_columns
 
 
 class InputCoding(NamedTuple):
     """A numeric input is standardised by its mean and standard deviation. A class is given as its number."""
 
     names: np.ndarray  # (K,)
-    task_column: Any  # None for a wide table
+    task_column: Any  # of a multi-output model's long table, and otherwise None
     mean: np.ndarray  # (K,)
     std: np.ndarray  # (K,)
     classes: tuple[np.ndarray, ...] = ()  # of each input, if any is categorical; a numeric one has none
@@ -69,16 +68,6 @@ class InputCoding(NamedTuple):
 
     def to_user_units(self, standardised: np.ndarray) -> np.ndarray:
         return standardised * self.std + self.mean
-
-    def task_rows(self, measured: Measurements, tasks: np.ndarray) -> TaskRows:
-        """The measurements with standardised inputs, and with each task numbered by its position among `tasks`."""
-        return TaskRows(
-            inputs=self.standardise(measured.inputs),
-            task=pd.Index(tasks).get_indexer(measured.tasks),
-            values=measured.values,
-            error_var=measured.error_var,
-            chain=measured.chain,
-        )
 
 
 def has_text_names(columns: Any) -> bool:
