@@ -2,7 +2,7 @@
 
 A fold assignment is an integer array with the number of each row's fold. Rows that would stand in for each other must
 share a fold, or a check flatters the model: use `contiguous` for neighbours in time, and `by_group` for copies,
-replicates and the rows of one subject.
+replicates and the rows of one subject. `dependence.py` finds such rows in a user's table.
 """
 
 from collections.abc import Iterator
@@ -42,10 +42,29 @@ def by_group(groups: np.ndarray, n_folds: int, rng: np.random.Generator | None =
     return fold_of_group[groups]
 
 
-def splits(folds: np.ndarray) -> Iterator[Split]:
-    """Hold out each fold that has rows, in order of their numbers."""
+def splits(folds: np.ndarray, training_folds: np.ndarray | None = None) -> Iterator[Split]:
+    """Hold out each fold that has rows, in order of their numbers. It is predicted from all the other rows.
+
+    Or row f of `training_folds` masks the folds that it is predicted from, as `all_others` and `one_side` give.
+    """
     for fold in np.unique(folds[folds != NEVER_HELD_OUT]):
-        yield Split(training=folds != fold, held_out=folds == fold)
+        training = folds != fold if training_folds is None else training_folds[fold, folds]
+        yield Split(training, held_out=folds == fold)
+
+
+def all_others(n_folds: int) -> np.ndarray:
+    """The training folds of plain cross-validation."""
+    return ~np.eye(n_folds, dtype=bool)
+
+
+def one_side(n_folds: int) -> np.ndarray:
+    """The training folds of stretches in time: each is forecast from those before it, or after it if they are more.
+
+    Between its two neighbours, a stretch of a drifting series is far easier to predict than the future is.
+    """
+    is_earlier = np.tri(n_folds, k=-1, dtype=bool)
+    has_more_before = 2 * np.arange(n_folds) >= n_folds - 1
+    return np.where(has_more_before[:, None], is_earlier, is_earlier.T)
 
 
 def single_split(n_rows: int, n_held_out: int, rng: np.random.Generator) -> Split:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gplvm.data.dependence import Folds
 from gplvm.residuals.columns.coding import Coding, NumericCoder, coded_width
 from gplvm.residuals.columns.fields import Field, TableCells
 from gplvm.residuals.columns.warps import ColumnRegression
@@ -38,8 +39,13 @@ class TrainingSample(NamedTuple):
     """The N rows of a table that its model learns from. K of them also give the mixtures a centre each."""
 
     rows: np.ndarray  # (N,), their indices in the table
-    folds: np.ndarray  # (N,)
+    plan: Folds
     centre_indices: np.ndarray  # (N,), the number of each row's centre, or -1 if it gives none
+
+    @property
+    def folds(self) -> np.ndarray:
+        """(N,): the number of each row's fold."""
+        return self.plan.of_row
 
     @property
     def centre_positions(self) -> np.ndarray:
@@ -49,7 +55,7 @@ class TrainingSample(NamedTuple):
 
     def encode(self, coding: Coding, cells: TableCells) -> CodedRows:
         """Code these rows of a whole table. A censored cell is put at its limit."""
-        return CodedRows(coding.encode(cells.values[self.rows]), self.folds, self.centre_indices, coding.floors)
+        return CodedRows(coding.encode(cells.values[self.rows]), self.plan, self.centre_indices, coding.floors)
 
 
 class CopulaFit(NamedTuple):

@@ -1,7 +1,7 @@
 """Checking a table's model on held-out data: the distances of whole rows, and the predictions of hidden cells.
 
 `tables` has a model for each fold, which was fitted without that fold's rows. To check new rows, give the whole model,
-and put them all in fold 0. `left_out` has the mixture centre that stands for each row, or -1; that centre is ignored.
+and no `plan` of folds. `left_out` has the mixture centre that stands for each row, or -1; that centre is ignored.
 """
 
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from zlib import crc32
 
 import numpy as np
 
+from gplvm.data.dependence import Folds
 from gplvm.maps.reference import Reference
 from gplvm.maps.skill import LEVEL, column_skill, hiding_trials
 from gplvm.residuals.columns.coding import ClassCoder, NumericCoder
@@ -45,9 +46,10 @@ def table_digest(cells: TableCells) -> int:
 
 
 def held_out_checks(
-    tables: Sequence[FittedTable], folds: np.ndarray, cells: TableCells, left_out: np.ndarray, digest: int
+    tables: Sequence[FittedTable], plan: Folds | None, cells: TableCells, left_out: np.ndarray, digest: int
 ) -> HeldOutChecks:
     """Cross-validate on the training rows. `digest` is the whole training table's."""
+    folds = _fold_of_rows(plan, cells)
     squared = np.empty(len(folds))
     n_entries = np.empty(len(folds))
     for fold, table in enumerate(tables):
@@ -56,29 +58,49 @@ def held_out_checks(
         squared[rows] = distances.squared
         n_entries[rows] = distances.n_entries
     reference = Reference.of(squared, n_entries, tables[0].coding.width, digest)
-    return HeldOutChecks(reference, skill_and_coverage(tables, folds, cells, left_out))
+    return HeldOutChecks(reference, skill_and_coverage(tables, plan, cells, left_out))
 
 
 def skill_and_coverage(
-    tables: Sequence[FittedTable], folds: np.ndarray, cells: TableCells, left_out: np.ndarray
+    tables: Sequence[FittedTable], plan: Folds | None, cells: TableCells, left_out: np.ndarray
 ) -> np.ndarray:
     """(F, 2): each field's skill and coverage on hidden cells. A censored cell has no true value, and is not hidden."""
     n_rows, n_fields = cells.values.shape
     trial_rows, hidden = hiding_trials(n_rows, n_fields, _MAX_TRIALS)
+    means = _baseline_means(tables, plan, cells)
+    folds = _fold_of_rows(plan, cells)[trial_rows]
     cells = cells.take(trial_rows)
     left_out = left_out[trial_rows]
-    folds = folds[trial_rows]
     hidden &= ~cells.unknown
 
     scores = _CellScores.zeros(hidden.shape)
     for fold in np.unique(folds):
         rows = folds == fold
-        scores.store(rows, _score_hidden_cells(tables[fold], cells.take(rows), hidden[rows], left_out[rows]))
+        in_fold = _score_hidden_cells(tables[fold], cells.take(rows), hidden[rows], left_out[rows], means[fold])
+        scores.store(rows, in_fold)
     varies = np.fmax.reduce(cells.values) > np.fmin.reduce(cells.values)
     return column_skill(scores.errors, scores.baselines, scores.covered, hidden & varies)
 
 
-def _score_hidden_cells(table: FittedTable, cells: TableCells, hidden: np.ndarray, left_out: np.ndarray) -> _CellScores:
+def _fold_of_rows(plan: Folds | None, cells: TableCells) -> np.ndarray:
+    return np.zeros(len(cells.values), int) if plan is None else plan.of_row
+
+
+def _baseline_means(tables: Sequence[FittedTable], plan: Folds | None, cells: TableCells) -> np.ndarray:
+    """(folds, F): each quantity's mean in the rows that a fold's model was fitted to."""
+    means = np.zeros((len(tables), cells.values.shape[1]))
+    for j, _, quantity in tables[0].coding.quantities():
+        means[:, j] = np.mean(quantity.quantiles[:-1] / 2 + quantity.quantiles[1:] / 2)  # by the trapezoidal rule
+    if plan is not None and plan.are_grouped:
+        for mean, split in zip(means, plan.splits(), strict=True):
+            others = np.ma.masked_invalid(cells.values[split.training]).mean(0)
+            mean[:] = np.where(np.ma.getmaskarray(others), mean, others)
+    return means
+
+
+def _score_hidden_cells(
+    table: FittedTable, cells: TableCells, hidden: np.ndarray, left_out: np.ndarray, means: np.ndarray
+) -> _CellScores:
     """Score the stacked predictions, before any rule is applied. A cell that is not hidden scores zero."""
     scores = _CellScores.zeros(hidden.shape)
     for block in table.predict_blocks(cells.without(hidden), left_out):
@@ -88,7 +110,7 @@ def _score_hidden_cells(table: FittedTable, cells: TableCells, hidden: np.ndarra
             in_block = np.flatnonzero(hidden[block.rows, j])
             index = block.rows.start + in_block, j
             predictions = block.predictions.at(in_block, d)
-            scores.store(index, _score_quantity(quantity, stacker, predictions, cells.values[index]))
+            scores.store(index, _score_quantity(quantity, stacker, predictions, cells.values[index], means[j]))
         for j, columns, classes in table.coding.classes():
             stacker = table.stackers[j]
             assert isinstance(stacker, ClassStacker)
@@ -100,12 +122,11 @@ def _score_hidden_cells(table: FittedTable, cells: TableCells, hidden: np.ndarra
 
 
 def _score_quantity(
-    coder: NumericCoder, stacker: NumericStacker, predictions: BasePredictions, truth: np.ndarray
+    coder: NumericCoder, stacker: NumericStacker, predictions: BasePredictions, truth: np.ndarray, column_mean: float
 ) -> _CellScores:
     """The squared error of the expected value, and whether the central interval holds the truth."""
     expected, _ = stacker.moments(coder, predictions)
     low, high = stacker.quantiles(coder, predictions, _INTERVAL_LEVELS).T
-    column_mean = np.mean(coder.quantiles[:-1] / 2 + coder.quantiles[1:] / 2)  # by the trapezoidal rule
     return _CellScores(
         errors=(truth - expected) ** 2,
         baselines=(truth - column_mean) ** 2,

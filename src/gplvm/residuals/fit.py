@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from gplvm.data.folds import interleaved
+from gplvm.data.dependence import find_dependence
 from gplvm.data.source import row_blocks
 from gplvm.fitting.fit import Fit
 from gplvm.residuals import cross_validation, table_map
@@ -45,7 +45,6 @@ _CENTRE_ENTRIES = 150_000  # centres times coded columns
 _MIN_CENTRES = 600
 _MAX_CENTRES = 2000
 
-_N_FOLDS = 5
 _SCALE_ROUNDS = 4  # of EM, for the scale matrix of each mixture
 _WEIGHT_ROUNDS = 30  # of EM, for the members' weights in the density
 _AMPLE_ROWS_PER_COLUMN = 10  # with this many, a factor model adds nothing to a full scale matrix
@@ -72,7 +71,7 @@ def fit_table(
     """Fit a table's model and its map. `subjects` has the number of each row's subject, if a column names them."""
     check_width(coded_width(fields))
     rng = np.random.default_rng(seed)
-    sample = _draw_sample(cells, coded_width(fields), rng)
+    sample = _draw_sample(cells, coded_width(fields), subjects, rng)
     centre_rows = sample.rows[sample.centre_positions]
     # Rows are recognised later by these hashes, so they are taken before the gross errors are removed.
     centre_digests = row_digests(cells.take(centre_rows))
@@ -106,7 +105,7 @@ def fit_table(
         rules=Rules.find(fields, _distinct_rows(cells, seed), coding.decode(filled[sample.rows])),
         centre_subjects=None if subjects is None else subjects[centre_rows],
     )
-    checks = _cross_validate(table, member_fits, sample_cells, sample, digest)
+    checks = _cross_validate(table, member_fits, sample_cells, rows, digest)
     return TableFit(replace(table, checks=checks), map_fit, gross_errors)
 
 
@@ -119,8 +118,13 @@ def check_width(n_coded: int) -> None:
         )
 
 
-def _draw_sample(cells: TableCells, n_coded: int, rng: np.random.Generator) -> TrainingSample:
-    """Choose the rows to learn from, in random order. The first of them are centres; in a wide table, all are."""
+def _draw_sample(
+    cells: TableCells, n_coded: int, subjects: np.ndarray | None, rng: np.random.Generator
+) -> TrainingSample:
+    """Choose the rows to learn from, in random order. The first of them are centres; in a wide table, all are.
+
+    Copies, a subject's rows and neighbours in a series share a fold.
+    """
     order = rng.permutation(len(cells.values))
     wide = is_wide(min(len(order), _MAX_ROWS), n_coded)
     is_chosen = np.arange(len(order)) < (_MAX_CENTRES if wide else _MAX_ROWS)
@@ -133,7 +137,11 @@ def _draw_sample(cells: TableCells, n_coded: int, rng: np.random.Generator) -> T
     by_digest = np.argsort(row_digests(cells.take(rows[:n_centres])), kind="stable")
     centre_indices = np.full(len(rows), -1)
     centre_indices[by_digest] = np.arange(len(by_digest))
-    return TrainingSample(rows, interleaved(len(rows), _N_FOLDS), centre_indices)
+
+    in_order = np.sort(rows)
+    dependence = find_dependence(cells.values[in_order], None if subjects is None else subjects[in_order])
+    positions = np.searchsorted(in_order, rows)
+    return TrainingSample(rows, dependence.folds(positions).take(positions), centre_indices)
 
 
 def _screen(
@@ -142,7 +150,7 @@ def _screen(
     """The screen, if any column can have one, and a mask of the gross errors in all the rows."""
     exact = cells.exact_values
     is_numeric = np.array([not field.is_labelled for field in fields])
-    screen = OutlierScreen.fit(exact[sample.rows], is_numeric, sample.folds)
+    screen = OutlierScreen.fit(exact[sample.rows], is_numeric)
     if screen is None:
         return None, np.zeros(exact.shape, bool)
     return screen, screen.gross_errors(exact)
@@ -218,16 +226,15 @@ def _distinct_rows(cells: TableCells, seed: int) -> TableCells:
 
 
 def _cross_validate(
-    table: FittedTable, member_fits: list[MemberFit], cells: TableCells, sample: TrainingSample, digest: int
+    table: FittedTable, member_fits: list[MemberFit], cells: TableCells, rows: CodedRows, digest: int
 ) -> HeldOutChecks:
     """Check each fold of the sample against the model whose members lack that fold."""
-    if len(member_fits) == 1:  # factors leave out a training row's fold by themselves
+    if len(member_fits) == 1 and not rows.plan.are_grouped:  # factors leave out a training row's fold by themselves
         tables = [table]
-        folds = np.zeros_like(sample.folds)
+        folds = None
     else:
-        folds = sample.folds
+        folds = rows.plan
         tables = [
-            replace(table, members=tuple(fit.without_fold[fold] for fit in member_fits))
-            for fold in range(folds.max() + 1)
+            replace(table, members=tuple(fit.without_fold[fold] for fit in member_fits)) for fold in range(rows.n_folds)
         ]
-    return cross_validation.held_out_checks(tables, folds, cells, sample.centre_indices, digest)
+    return cross_validation.held_out_checks(tables, folds, cells, rows.left_out_of_fold, digest)

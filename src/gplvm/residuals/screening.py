@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gplvm.data.dependence import Folds
 from gplvm.residuals.columns.warps import Warp
 from gplvm.residuals.distributions.estimation import CodedRows, fit_linear
 from gplvm.residuals.distributions.factors import FactorModel, LowRankStudentT, is_wide
@@ -35,7 +36,7 @@ class OutlierScreen(NamedTuple):
     fences: np.ndarray  # (2, S), the lower and the upper, in the user's units
 
     @classmethod
-    def fit(cls, values: np.ndarray, is_numeric: np.ndarray, folds: np.ndarray) -> "OutlierScreen | None":
+    def fit(cls, values: np.ndarray, is_numeric: np.ndarray) -> "OutlierScreen | None":
         """Learn from (N, F) values. It is None if no numeric field has enough of them."""
         trimmed = {j: _trimmed_values(values[:, j]) for j in np.flatnonzero(is_numeric)}
         columns = np.array([j for j, kept in trimmed.items() if len(kept) >= _MIN_VALUES and np.ptp(kept) > 0], int)
@@ -44,7 +45,7 @@ class OutlierScreen(NamedTuple):
         warps = tuple(Warp.fit(trimmed[j]) for j in columns)
         coded = _encode(warps, values[:, columns])
         coded[np.abs(coded) > _MAX_Z_SCORE] = np.nan
-        model, residuals = _fit_rough_model(coded, folds)
+        model, residuals = _fit_rough_model(coded)
 
         usual_residuals = [
             np.nanquantile(np.abs(residuals[_rows_without_excess_ties(values[:, j]), d]), _USUAL_LEVEL)
@@ -88,14 +89,14 @@ def _encode(warps: tuple[Warp, ...], values: np.ndarray) -> np.ndarray:
     return warped.clip(-1e6, 1e6)
 
 
-def _fit_rough_model(coded: np.ndarray, folds: np.ndarray) -> tuple[StudentTMixture | LowRankStudentT, np.ndarray]:
+def _fit_rough_model(coded: np.ndarray) -> tuple[StudentTMixture | LowRankStudentT, np.ndarray]:
     """A linear model, and its residuals. Those of factors are held out, since factors overfit their training rows."""
     floors = np.full(coded.shape[1], _NOISE_FLOOR)
     if is_wide(*coded.shape):
         factors = FactorModel.fit(coded, floors, _FIT_ROUNDS)
         residuals = factors.residuals(factors.rows, left_out=np.arange(len(coded)))
         return factors.distribution, np.where(np.isnan(coded), np.nan, residuals)
-    rows = CodedRows(coded, folds, centre_indices=np.full(len(folds), -1), floors=floors)
+    rows = CodedRows(coded, Folds.interleaved(len(coded)), centre_indices=np.full(len(coded), -1), floors=floors)
     model = fit_linear(rows, _FIT_ROUNDS).member
     residuals, _ = _residuals(MixtureConditioner(model), coded)
     return model, residuals

@@ -148,7 +148,7 @@ def cross_validate_stackers(
     trial_rows, hidden = _hide_cells(coding, rows, rng)
     truth = rows.coded[trial_rows]
     shown = np.where(hidden[:, coding.field_of_column], np.nan, truth)
-    left_out = rows.centre_indices[trial_rows]
+    left_out = rows.left_out_of_fold[trial_rows]
     means = np.empty((len(member_fits), *shown.shape))
     variances = np.empty_like(means)
     for fold in range(rows.n_folds):

@@ -10,7 +10,6 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from gplvm.core.regression import nystrom_projection, ridge_weights
-from gplvm.data.folds import splits
 from gplvm.data.scaling import dominant_columns
 from gplvm.data.source import Source
 from gplvm.data.units import PerRow
@@ -108,7 +107,7 @@ def centres_along(
         return centre_features @ ridge_weights(features[training], filled[training], penalty)
 
     every_row = np.ones(len(points), bool)
-    return expected_from(every_row), [expected_from(split.training) for split in splits(sample.folds)]
+    return expected_from(every_row), [expected_from(split.training) for split in sample.plan.splits()]
 
 
 def _add_imputation_variance(

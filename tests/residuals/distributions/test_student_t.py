@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 from scipy.special import logsumexp, softmax
 
+from gplvm.data.dependence import Folds
 from gplvm.residuals.columns.coding import Coding
 from gplvm.residuals.columns.fields import TableCells, read_cells
 from gplvm.residuals.columns.kinds import infer_fields
@@ -89,7 +90,7 @@ def test_a_scale_matrix_is_recovered_from_rows_with_missing_values():
     centre = rng.normal(size=4)
     n_rows = 6000
     coded = hide(stats.multivariate_t(centre, scale, DEGREES_OF_FREEDOM).rvs(n_rows, random_state=0), 0.3)
-    rows = CodedRows(coded, folds=np.arange(n_rows) % 5, centre_indices=np.full(n_rows, -1), floors=np.zeros(4))
+    rows = CodedRows(coded, Folds.interleaved(n_rows), centre_indices=np.full(n_rows, -1), floors=np.zeros(4))
     found = fit_linear(rows, rounds=15).member
     np.testing.assert_allclose(found.centres[0], centre, atol=0.06)
     np.testing.assert_allclose(found.scale, scale, atol=0.1)

@@ -12,12 +12,10 @@ from pandas.api.types import is_hashable
 
 from gplvm.data.checks import warn
 from gplvm.data.columns.identifiers import identifies_people, is_public
+from gplvm.data.repeating_ids import most_informative_id
 from gplvm.residuals.columns.fields import Field, TableCells, plain_value, read_cells
 from gplvm.residuals.columns.kinds import MAX_LEVELS
 from gplvm.residuals.rules.nesting import determined_by
-
-_MIN_SUBJECTS = 5  # with fewer, the distance from one to the next says little about a new one
-_NEARLY_BEST = 0.5  # the share of the highest intraclass correlation that an identifier needs, to name the subjects
 
 # A column identifies its rows if it has over _MANY_CLASSES classes, and the median class has at most _FEW_ROWS rows.
 _MANY_CLASSES = 30
@@ -68,49 +66,26 @@ def without_identifiers(fields: tuple[Field, ...], frame: pd.DataFrame) -> tuple
 def find_subjects(
     fields: tuple[Field, ...], frame: pd.DataFrame, cells: TableCells, readable: list[int]
 ) -> Subjects | None:
-    """Choose, among the columns that are set aside, the recurring identifier that says most about the rows.
-
-    That is measured by the intraclass correlation, since a doctor's id says little beside a patient's. Of those that
-    say about as much, the one with the fewest values is taken: a patient's rows include those of each of their visits.
+    """Choose, among the columns that are set aside, the repeating id that names the subjects.
 
     `readable` has the positions of the columns that would have been fields, were they not identifiers.
     """
-    n_subjects = _recurring_identifiers(fields, frame, readable)
-    if not n_subjects:
-        return None
+    modelled = {field.place for field in fields}
+    keys = {}
+    for place in range(frame.shape[1]):
+        column = frame.iloc[:, place]
+        if place in modelled or not column.map(is_hashable).all():
+            continue
+        if place in readable or identifies_people(column.name, column.dropna().unique()):
+            keys[place] = column
     exact = cells.exact_values
-    correlations = {place: _intraclass_correlation(exact, frame.iloc[:, place]) for place in n_subjects}
-    threshold = _NEARLY_BEST * max(correlations.values())
-    informative = [place for place, correlation in correlations.items() if correlation >= threshold]
-    chosen = min(informative, key=lambda place: n_subjects[place])
+    chosen = most_informative_id(keys, pd.DataFrame(exact))
+    if chosen is None:
+        return None
 
     subjects = Subjects(plain_value(frame.columns[chosen]), chosen, traits=np.zeros(0, int))
     traits = determined_by(subjects.numbers(frame).astype(float), exact, np.log(len(fields)))
     return subjects._replace(traits=np.array(traits, int))
-
-
-def _recurring_identifiers(fields: tuple[Field, ...], frame: pd.DataFrame, readable: list[int]) -> dict[int, int]:
-    """The number of distinct values in each identifier that has repeats, by its position."""
-    modelled = {field.place for field in fields}
-    n_distinct = {}
-    for place in range(frame.shape[1]):
-        if place in modelled:
-            continue
-        column = frame.iloc[:, place].dropna()
-        if not column.map(is_hashable).all():
-            continue
-        distinct = column.unique()
-        recurs = _MIN_SUBJECTS <= len(distinct) < len(column)
-        if recurs and (place in readable or identifies_people(column.name, distinct)):
-            n_distinct[place] = len(distinct)
-    return n_distinct
-
-
-def _intraclass_correlation(values: np.ndarray, keys: pd.Series) -> float:
-    """The share of the average column's variance that lies between the keys. Classes count by their positions."""
-    columns = pd.DataFrame(values)
-    within = columns.groupby(keys.reset_index(drop=True), sort=False, observed=True).var().mean()
-    return float(np.fmax(1 - (within / columns.var()).mean(), 0))
 
 
 def _identifies(fields: tuple[Field, ...], values: np.ndarray, j: int) -> bool:

@@ -9,6 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from gplvm.data.dependence import Folds
 from gplvm.residuals.distributions.factors import FactorModel
 from gplvm.residuals.distributions.mixture import ConditionedBlock, MixtureConditioner, StudentTMixture
 
@@ -24,19 +25,39 @@ class CodedRows(NamedTuple):
     """The rows that the members learn from."""
 
     coded: np.ndarray  # (N, D), with NaN where a value is missing
-    folds: np.ndarray  # (N,)
+    plan: Folds
     centre_indices: np.ndarray  # (N,), the centre that stands for each row, or -1
     floors: np.ndarray  # (D,), variances that are added to the noise
 
     @property
+    def folds(self) -> np.ndarray:
+        """(N,): the number of each row's fold."""
+        return self.plan.of_row
+
+    @property
     def n_folds(self) -> int:
-        return int(self.folds.max()) + 1
+        return len(self.plan.training)
 
     @property
     def centre_rows(self) -> np.ndarray:
         """The coded rows that centres stand for, in the centres' order."""
-        rows = np.flatnonzero(self.centre_indices >= 0)
-        return self.coded[rows[np.argsort(self.centre_indices[rows])]]
+        return self.coded[self._centre_positions]
+
+    @property
+    def left_out_of_fold(self) -> np.ndarray:
+        """The centre that each row must leave out of the members that lack its fold, or -1 if they lack that too."""
+        return np.full(len(self.folds), -1) if self.plan.are_grouped else self.centre_indices
+
+    def centres_kept(self, fold: int) -> np.ndarray:
+        """A mask of the centres that a member without this fold has. An independent row is not helped by its fold's."""
+        if self.plan.are_grouped:
+            return self.plan.training[fold, self.folds[self._centre_positions]]
+        return np.ones(len(self._centre_positions), bool)
+
+    @property
+    def _centre_positions(self) -> np.ndarray:
+        positions = np.flatnonzero(self.centre_indices >= 0)
+        return positions[np.argsort(self.centre_indices[positions])]
 
 
 class MemberFit(NamedTuple, Generic[M]):
@@ -54,18 +75,56 @@ class _FoldStatistics(NamedTuple):
     first_moment: np.ndarray  # (folds, D), of u r
     second_moment: np.ndarray  # (folds, D, D), of u r r', plus the conditional covariance of the missing entries
 
+    def about(self, centre: np.ndarray) -> "_FoldStatistics":
+        """The sums that r - centre would give."""
+        first_moment = self.first_moment - self.weight[:, None] * centre
+        second_moment = (
+            self.second_moment - first_moment[:, :, None] * centre - centre[:, None] * self.first_moment[:, None]
+        )
+        return _FoldStatistics(self.weight, first_moment, second_moment)
+
+    def mean(self, folds: np.ndarray) -> np.ndarray:
+        """The weighted mean of r over the folds in this mask."""
+        return self.first_moment[folds].sum(0) / self.weight[folds].sum()
+
+    def scale(self, folds: np.ndarray) -> np.ndarray:
+        """The weighted mean of r r' over the folds in this mask."""
+        return self.second_moment[folds].sum(0) / self.weight[folds].sum()
+
+
+class _FoldScale(NamedTuple):
+    """The scale matrix that a fold is predicted by, and that fold's sums about the same centre."""
+
+    training: np.ndarray  # (D, D)
+    held_out_weight: float
+    held_out_moment: np.ndarray  # (D, D)
+
+    @classmethod
+    def of(cls, statistics: _FoldStatistics, plan: Folds, fold: int) -> "_FoldScale":
+        return cls(
+            statistics.scale(plan.training[fold]), statistics.weight[fold], statistics.second_moment[fold].copy()
+        )
+
 
 def fit_linear(rows: CodedRows, rounds: int, start: StudentTMixture | None = None) -> MemberFit[StudentTMixture]:
     """Fit the centre and scale matrix of a single Student-t. On warped columns, that is a copula."""
     mixture = start or StudentTMixture(np.zeros((1, len(rows.floors))), np.diag(np.nanvar(rows.coded, 0) + rows.floors))
+    every_fold = np.ones(rows.n_folds, bool)
     for _ in range(rounds):
         statistics, log_densities = _e_step(rows, [mixture.centres] * rows.n_folds, mixture.scale)
-        shift = statistics.first_moment.sum(0) / statistics.weight.sum()
-        centred = statistics.second_moment - statistics.weight[:, None, None] * np.outer(shift, shift)
-        scale, fold_scales = _m_step(statistics._replace(second_moment=centred), rows.floors)
+        shift = statistics.mean(every_fold)
+        centred = statistics.about(shift)
+        fold_centres = [mixture.centres + shift] * rows.n_folds
+        by_fold = []
+        for fold, training in enumerate(rows.plan.training):
+            about_centre = centred
+            if rows.plan.are_grouped:  # a few groups can move the mean far, where independent rows hardly do
+                fold_centres[fold] = mixture.centres + statistics.mean(training)
+                about_centre = statistics.about(statistics.mean(training))
+            by_fold.append(_FoldScale.of(about_centre, rows.plan, fold))
+        scale, fold_scales = _m_step(centred.scale(every_fold), by_fold, rows.floors)
         mixture = StudentTMixture(mixture.centres + shift, scale)
-    without_fold = [StudentTMixture(mixture.centres, fold_scale) for fold_scale in fold_scales]
-    return MemberFit(mixture, without_fold, log_densities)
+    return MemberFit(mixture, list(map(StudentTMixture, fold_centres, fold_scales)), log_densities)
 
 
 def fit_scale(
@@ -75,9 +134,11 @@ def fit_scale(
 
     The rows of each fold are measured from its `fold_centres`, which were computed without them.
     """
+    fold_centres = [each[rows.centres_kept(fold)] for fold, each in enumerate(fold_centres)]
     for _ in range(rounds):
         statistics, log_densities = _e_step(rows, fold_centres, scale)
-        scale, fold_scales = _m_step(statistics, rows.floors)
+        by_fold = [_FoldScale.of(statistics, rows.plan, fold) for fold in range(rows.n_folds)]
+        scale, fold_scales = _m_step(statistics.scale(np.ones(rows.n_folds, bool)), by_fold, rows.floors)
     without_fold = list(map(StudentTMixture, fold_centres, fold_scales))
     return MemberFit(StudentTMixture(centres, scale), without_fold, log_densities)
 
@@ -86,7 +147,13 @@ def fit_factors(rows: CodedRows) -> MemberFit[FactorModel]:
     """Fit a factor model to the rows that are centres. It leaves out a training row's fold by itself."""
     centre_rows = rows.centre_rows
     model = FactorModel.fit(centre_rows, rows.floors, _FACTOR_ROUNDS).with_correction(centre_rows)
-    return MemberFit(model, [model] * rows.n_folds, model.log_densities(rows.coded, rows.centre_indices))
+    if not rows.plan.are_grouped:
+        return MemberFit(model, [model] * rows.n_folds, model.log_densities(rows.coded, rows.centre_indices))
+    without_fold = [model.of_rows(rows.centres_kept(fold)) for fold in range(rows.n_folds)]
+    log_densities = np.empty(len(rows.coded))
+    for fold, member in enumerate(without_fold):
+        log_densities[rows.folds == fold] = member.log_densities(rows.coded[rows.folds == fold])
+    return MemberFit(model, without_fold, log_densities)
 
 
 def _e_step(rows: CodedRows, fold_centres: list[np.ndarray], scale: np.ndarray) -> tuple[_FoldStatistics, np.ndarray]:
@@ -102,7 +169,8 @@ def _e_step(rows: CodedRows, fold_centres: list[np.ndarray], scale: np.ndarray) 
     mixture = MixtureConditioner(StudentTMixture(fold_centres[0], scale))
     for fold, centres in enumerate(fold_centres):
         in_fold = rows.folds == fold
-        expected = _expected_residuals(mixture.with_centres(centres), rows.coded[in_fold], rows.centre_indices[in_fold])
+        left_out = rows.left_out_of_fold[in_fold]
+        expected = _expected_residuals(mixture.with_centres(centres), rows.coded[in_fold], left_out)
         residuals = expected.residuals.reshape(-1, n_columns)
         weighted = residuals * expected.weights.reshape(-1, 1)
         statistics.weight[fold] = expected.weights.sum()
@@ -151,37 +219,31 @@ def _expected_residuals(mixture: MixtureConditioner, coded: np.ndarray, left_out
     return _ExpectedResiduals(residuals, weights, covariance, log_densities)
 
 
-def _m_step(statistics: _FoldStatistics, floors: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The scale matrix of all the folds, and that without each: (1 - s) S + s diag(S) + diag(floors)."""
-    total = statistics.second_moment.sum(0)
-    total_weight = statistics.weight.sum()
-    fold_scales = [
-        (total - second_moment) / (total_weight - weight)
-        for weight, second_moment in zip(statistics.weight, statistics.second_moment, strict=True)
-    ]
-    shrinkage = _choose_shrinkage(statistics, fold_scales, floors)
+def _m_step(whole: np.ndarray, by_fold: list[_FoldScale], floors: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Shrink the scale matrix S of all the folds, and that without each: (1 - s) S + s diag(S) + diag(floors)."""
+    shrinkage = _choose_shrinkage(by_fold, floors)
 
     def shrink(scale: np.ndarray) -> np.ndarray:
         return (1 - shrinkage) * scale + np.diag(shrinkage * np.diag(scale) + floors)
 
-    return shrink(total / total_weight), [shrink(scale) for scale in fold_scales]
+    return shrink(whole), [shrink(fold.training) for fold in by_fold]
 
 
-def _choose_shrinkage(statistics: _FoldStatistics, fold_scales: list[np.ndarray], floors: np.ndarray) -> float:
+def _choose_shrinkage(by_fold: list[_FoldScale], floors: np.ndarray) -> float:
     """The shrinkage s, by the normal likelihood of each fold under the scale matrix of the others.
 
     Shrinking a correlation matrix changes only its eigenvalues, so one decomposition serves every candidate.
     """
-    n_folds_tried = 1 if len(floors) > _ONE_FOLD_WIDTH else len(fold_scales)
+    n_folds_tried = 1 if len(floors) > _ONE_FOLD_WIDTH else len(by_fold)
     deviances = np.zeros(len(_SHRINKAGES))
-    for fold in range(n_folds_tried):
-        scale = fold_scales[fold] + np.diag(floors)
+    for fold in by_fold[:n_folds_tried]:
+        scale = fold.training + np.diag(floors)
         std = np.sqrt(np.diag(scale))
         eigenvalues, eigenvectors = np.linalg.eigh(scale / np.outer(std, std))
         shrunk = np.outer(1 - _SHRINKAGES, eigenvalues) + _SHRINKAGES[:, None]
         axes = eigenvectors / std[:, None]
-        weight = statistics.weight[fold]
-        held_out_squares = ((statistics.second_moment[fold] + np.diag(weight * floors)) @ axes * axes).sum(0)
+        weight = fold.held_out_weight
+        held_out_squares = ((fold.held_out_moment + np.diag(weight * floors)) @ axes * axes).sum(0)
         deviances += (weight * np.log(shrunk) + held_out_squares / shrunk).sum(1)
     best = _SHRINKAGES[deviances.argmin()]
     # The missing values were imputed under the last matrix, which favours too little shrinkage. So it is doubled, but

@@ -184,6 +184,10 @@ class FactorModel(Frozen):
         queries, _ = self.moments(np.where(hidden, np.nan, coded), np.arange(len(coded)))
         return replace(self, correction=choose_correction(self._whitened, self._whiten(queries), hidden, self.folds))
 
+    def of_rows(self, kept: np.ndarray) -> "FactorModel":
+        """The model whose axes come from only the training rows in this mask."""
+        return replace(self, rows=self.rows[kept], folds=self.folds[kept])
+
     @cached_property
     def distribution(self) -> LowRankStudentT:
         """The distribution that all the training rows give."""

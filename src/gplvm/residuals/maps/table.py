@@ -98,10 +98,7 @@ class TableMap(MixedMap):
             return CrossValidation(explained, self._checks.columns.copy(), self._score_training_rows(cells))
 
         screened = cells.without(self.table.gross_errors(cells))
-        one_fold = np.zeros(n_rows, int)
-        columns = cross_validation.skill_and_coverage(
-            [self.table], one_fold, screened, self.table.centre_indices(cells)
-        )
+        columns = cross_validation.skill_and_coverage([self.table], None, screened, self.table.centre_indices(cells))
         return CrossValidation(self._explained(cells, embedding), columns, self.score_rows(rows))
 
     def expected_explained(self, embedding: np.ndarray) -> np.ndarray:
