@@ -163,7 +163,7 @@ class TableGPLVM(LatentModel):
         rows = read_rows(self, frames.with_optional_columns(self, X, [[column], *self.map_.optional_columns]))
         index = frames.field_index(self.map_.fields, column)
         levels = checks.probabilities("quantiles", quantiles)
-        distribution = self.map_.table.conditional(rows.cells, index, levels)
+        distribution = self.map_.predictor(rows).conditional(rows.cells, index, levels)
         return frames.distribution_frame(self.map_.fields[index], distribution, levels, rows.frame.index)
 
     def completions(self, X: Any, n: int = 20, *, random_state: Any = None) -> list:
@@ -171,7 +171,7 @@ class TableGPLVM(LatentModel):
         checks.whole_number("n", n)
         rows = read_rows(self, X)
         rng = np.random.default_rng(draw_seed(random_state))
-        draws = self.map_.table.completions(rows.cells, n, rng, self.map_.subjects_of(rows))
+        draws = self.map_.predictor(rows).completions(rows.cells, n, rng)
         return [self.map_.with_values(rows, values) for values in draws]
 
     def sample(self, n: int = 1, random_state: Any = None) -> Any:

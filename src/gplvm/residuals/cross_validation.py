@@ -108,14 +108,14 @@ def _score_hidden_cells(
             stacker = table.stackers[j]
             assert isinstance(stacker, NumericStacker)
             in_block = np.flatnonzero(hidden[block.rows, j])
-            index = block.rows.start + in_block, j
+            index = block.rows[in_block], j
             predictions = block.predictions.at(in_block, d)
             scores.store(index, _score_quantity(quantity, stacker, predictions, cells.values[index], means[j]))
         for j, columns, classes in table.coding.classes():
             stacker = table.stackers[j]
             assert isinstance(stacker, ClassStacker)
             in_block = np.flatnonzero(hidden[block.rows, j])
-            index = block.rows.start + in_block, j
+            index = block.rows[in_block], j
             probabilities = stacker.probabilities(classes, block.predictions.at(in_block, columns))
             scores.store(index, _score_classes(classes, probabilities, cells.values[index]))
     return scores

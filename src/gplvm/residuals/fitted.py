@@ -5,21 +5,20 @@ gross errors and code the rows; condition each member of the ensemble on them; s
 adjust the result so that it keeps the table's rules.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, ndtri
+from scipy.special import logsumexp
 
-from gplvm.data.columns.sentinels import is_code
 from gplvm.data.source import row_blocks
 from gplvm.maps.frozen import Frozen
 from gplvm.maps.reference import Distances
-from gplvm.residuals.columns.coding import ClassCoder, Coding, NumericCoder
+from gplvm.residuals.columns.coding import Coding
 from gplvm.residuals.columns.fields import Field, TableCells, row_digests
 from gplvm.residuals.columns.identifiers import Subjects
+from gplvm.residuals.columns.sentinels import PlausibleRange
 from gplvm.residuals.diagnostics import HeldOutChecks, equivalent_distances
 from gplvm.residuals.distributions import sampling
 from gplvm.residuals.distributions.censoring import encode_censored
@@ -27,24 +26,16 @@ from gplvm.residuals.distributions.factors import FactorModel
 from gplvm.residuals.distributions.members import Conditioner, Member, conditioner_of
 from gplvm.residuals.distributions.mixture import MixtureConditioner, StudentTMixture
 from gplvm.residuals.knn_distance import KnnDistance
-from gplvm.residuals.rules.enforcement import deduce, enforce_with_shared_traits
-from gplvm.residuals.rules.postprocessing import constrain_draws, constrain_fills, restrict_probabilities
+from gplvm.residuals.predictions import PredictedBlock, ruled_conditional, ruled_fills
+from gplvm.residuals.rules.postprocessing import constrain_draws
 from gplvm.residuals.rules.rulebook import Rules
 from gplvm.residuals.screening import OutlierScreen
-from gplvm.residuals.stacking import BasePredictions, ClassStacker, Fills, NumericStacker, Stacker, stacked_fills
+from gplvm.residuals.stacking import BasePredictions, Fills, Stacker
 from gplvm.residuals.synthetic.disclosure import DisclosureFilter
 
 ROW_CENTRE_SHRINKAGE = 0.95  # a training row is noisy, so it is shrunk towards the mean by this to make a centre
 _BLOCK_COPIES = 8  # of a block of coded rows, that a prediction holds at once
 _CENSORED_DRAWS = 30  # from which the standard deviation of a censored cell is estimated
-
-
-class PredictedBlock(NamedTuple):
-    """Some consecutive rows of a table, and what each member predicts for them."""
-
-    rows: slice
-    coded: np.ndarray
-    predictions: BasePredictions
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +44,6 @@ class FittedTable(Frozen):
 
     The members are, in order: the linear model; factors, if rows are few; mixtures with centres along the map; and a
     mixture with a centre on each training row. A wide table has only factors, which are then its linear model.
-
-    In the methods, `subjects` has the number of each row's subject, such as a patient. A trait is a field that has one
-    value in all a subject's rows, so it is imputed once for them all.
     """
 
     fields: tuple[Field, ...]
@@ -76,10 +64,24 @@ class FittedTable(Frozen):
 
     def gross_errors(self, cells: TableCells) -> np.ndarray:
         """A mask of the cells that are taken for errors, or for sentinels such as -999."""
-        sentinels = self._sentinels(cells)
+        sentinels = self._plausible_range.sentinels(cells)
         if self.screen is None:
             return sentinels
         return sentinels | self.screen.gross_errors(cells.without(sentinels).exact_values)
+
+    def rule_inputs(self, cells: TableCells) -> TableCells:
+        """The cells that rules are applied to: all but sentinels, and gross errors that have an impossible sign.
+
+        Any other gross error may be a true value, so the rest of its row is made to agree with it.
+        """
+        gross_errors = self.gross_errors(cells)
+        if not gross_errors.any():
+            return cells
+        is_never_negative = np.ones(len(self.fields), bool)
+        for j, _, quantity in self.coding.quantities():
+            is_never_negative[j] = quantity.bounds[0] >= 0
+        has_wrong_sign = gross_errors & (cells.values < 0) & is_never_negative
+        return cells.without(self._plausible_range.sentinels(cells) | has_wrong_sign)
 
     def encode_screened(self, cells: TableCells) -> np.ndarray:
         """Coded rows, in which gross errors are missing and censored cells have their expected values."""
@@ -96,48 +98,55 @@ class FittedTable(Frozen):
         A prediction leaves that centre out, since a training row would otherwise be predicted from itself.
         """
         indices = self._look_up_centres(cells)
-        sentinels = self._sentinels(cells)
+        sentinels = self._plausible_range.sentinels(cells)
         if sentinels.any():  # the fit may have been given the row without them
             return np.where(indices < 0, self._look_up_centres(cells.without(sentinels)), indices)
         return indices
 
     # Predicting
 
-    def fills(self, cells: TableCells, subjects: np.ndarray | None = None) -> Fills:
+    def fills(self, cells: TableCells) -> Fills:
         """Impute every missing or censored cell."""
-        left_out = self.centre_indices(cells)
-        cells = self._with_known_traits(cells, subjects)
-        expected = np.empty(cells.values.shape)
-        valid = np.empty(cells.values.shape)
-        uncertainty = np.empty(cells.values.shape)
-        for block in self.predict_blocks(cells, left_out):
-            fills = self._block_fills(cells.take(block.rows), block)
-            expected[block.rows] = fills.expected
-            valid[block.rows] = fills.valid
-            uncertainty[block.rows] = fills.uncertainty
+        return self.fills_from(cells, self.predict_blocks(cells, self.centre_indices(cells)))
+
+    def fills_from(self, cells: TableCells, blocks: Iterable[PredictedBlock]) -> Fills:
+        """Impute them from these predictions, which cover all the rows."""
+        shape = cells.values.shape
+        fills = Fills(expected=np.empty(shape), valid=np.empty(shape), uncertainty=np.empty(shape))
+        for block in blocks:
+            given = cells.take(block.rows)
+            in_block = ruled_fills(self.coding, self.rules, given, self.rule_inputs(given), block)
+            for whole, part in zip(fills, in_block, strict=True):
+                whole[block.rows] = part
         has_censored = cells.censored.any(1)
         if has_censored.any():
-            uncertainty[has_censored] += self._censored_std(cells.take(has_censored))
-        return Fills(
-            expected=self._reconcile_traits(expected, cells, subjects),
-            valid=self._reconcile_traits(valid, cells, subjects),
-            uncertainty=self._copy_first_traits(uncertainty, cells, subjects),
-        )
+            fills.uncertainty[has_censored] += self._censored_std(cells.take(has_censored))
+        return fills
 
     def conditional(self, cells: TableCells, column: int, levels: np.ndarray) -> np.ndarray:
         """A quantity's quantiles at these levels, or a probability for each class, given each row's other cells."""
         others = cells.without(np.arange(len(self.fields)) == column)
-        predictions = (block.predictions for block in self.predict_blocks(others, self.centre_indices(cells)))
-        coder = self.coding.coders[column]
-        if isinstance(coder, ClassCoder):
-            return self._conditional_probabilities(others, column, coder, predictions)
-        return self._conditional_quantiles(others, column, coder, predictions, levels)
+        return self.conditional_from(others, self.predict_blocks(others, self.centre_indices(cells)), column, levels)
+
+    def conditional_from(
+        self, others: TableCells, blocks: Iterable[PredictedBlock], column: int, levels: np.ndarray
+    ) -> np.ndarray:
+        """That distribution from these predictions, which cover all the rows."""
+        rows = []
+        parts = []
+        for block in blocks:
+            rule_inputs = self.rule_inputs(others.take(block.rows))
+            rows.append(block.rows)
+            parts.append(ruled_conditional(self.coding, self.rules, rule_inputs, block, column, levels))
+        return np.vstack(parts)[np.argsort(np.concatenate(rows))]
 
     def predict_blocks(self, cells: TableCells, left_out: np.ndarray) -> Iterator[PredictedBlock]:
         """Condition every member on the rows, a block at a time. `left_out` is as `centre_indices` gives it."""
         for rows in row_blocks(len(left_out), _BLOCK_COPIES * self.coding.width):
             coded = self.encode_screened(cells.take(rows))
-            yield PredictedBlock(rows, coded, BasePredictions.of(self._conditioners, coded, left_out[rows]))
+            predictions = BasePredictions.of(self._conditioners, coded, left_out[rows])
+            contexts = np.zeros((len(coded), len(self.fields)), int)
+            yield PredictedBlock(np.arange(len(left_out))[rows], coded, predictions, (self.stackers,), contexts)
 
     def leave_one_out_moments(self, cells: TableCells) -> tuple[np.ndarray, np.ndarray]:
         """The mean and variance of each coded entry given the row's other cells, by the linear model alone."""
@@ -156,12 +165,12 @@ class FittedTable(Frozen):
     # Drawing
 
     def completions(
-        self, cells: TableCells, n: int, rng: np.random.Generator, subjects: np.ndarray | None = None
+        self, cells: TableCells, n: int, rng: np.random.Generator, left_out: np.ndarray | None = None
     ) -> Iterator[np.ndarray]:
         """Yield n complete tables. Each row draws a member by its posterior probability, a centre, and then values."""
-        left_out = self.centre_indices(cells)
-        cells = self._with_known_traits(cells, subjects)
-        rule_inputs = self._rule_inputs(cells)
+        if left_out is None:
+            left_out = self.centre_indices(cells)
+        rule_inputs = self.rule_inputs(cells)
         screened = cells.without(self.gross_errors(cells))
         coded = self._encode(screened)
 
@@ -178,7 +187,7 @@ class FittedTable(Frozen):
             values = sampling.decode_draws(self.coding, complete, rng)
             if self.rules:
                 values = constrain_draws(self.rules, self.coding, rule_inputs, values, class_shares, rng)
-            yield self._reconcile_traits(values, cells, subjects)
+            yield values
 
     def unconditional_draws(self, member_indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Draw a whole coded row from each of these members."""
@@ -286,144 +295,12 @@ class FittedTable(Frozen):
                 complete[rows] = member.draw(self.coding, coded[rows], centres[number, rows], rng)
         return complete
 
-    # Stacking, and then the rules
-
-    def _block_fills(self, cells: TableCells, block: PredictedBlock) -> Fills:
-        """Stack a block's predictions, with censored cells at their truncated means, and then apply the rules."""
-        values = cells.values.copy()
-        censored = cells.censored
-        if censored.any():
-            for j, d, quantity in self.coding.quantities():
-                values[censored[:, j], j] = quantity.decode(block.coded[censored[:, j], d])
-        fills = stacked_fills(self.coding, self.stackers, block.predictions, values)
-        if not self.rules:
-            return fills
-
-        nested = self.rules.nested
-        probabilities = {}
-        for j, columns, classes in self.coding.classes():
-            stacker = self.stackers[j]
-            if j in nested and isinstance(stacker, ClassStacker):
-                probabilities[j] = stacker.probabilities(classes, block.predictions.at(slice(None), columns))
-        constrained = constrain_fills(self.rules, self.coding, self._rule_inputs(cells), fills, probabilities)
-        unknown = cells.unknown
-        return Fills(
-            expected=np.where(unknown, constrained.expected, fills.expected),
-            valid=np.where(unknown, constrained.valid, fills.valid),
-            uncertainty=np.where(unknown, constrained.uncertainty, fills.uncertainty),
-        )
-
     def _censored_std(self, cells: TableCells) -> np.ndarray:
         """The standard deviation of each censored cell in the user's units, by Monte Carlo. Other cells get zero."""
         rng = np.random.default_rng(0)
         draws = [self.coding.decode(np.nan_to_num(self._encode(cells, rng))) for _ in range(_CENSORED_DRAWS)]
         return np.where(cells.censored, np.std(draws, 0), 0)
 
-    def _conditional_probabilities(
-        self, others: TableCells, j: int, coder: ClassCoder, predictions: Iterator[BasePredictions]
-    ) -> np.ndarray:
-        """The stacked probabilities of field j's classes, among those that the rules allow."""
-        stacker = self.stackers[j]
-        assert isinstance(stacker, ClassStacker)
-        first = self.coding.first_columns[j]
-        columns = slice(first, first + coder.width)
-        probabilities = np.vstack(
-            [stacker.probabilities(coder, block.at(slice(None), columns)) for block in predictions]
-        )
-        if not self.rules or j not in self.rules.nested:
-            return probabilities
-        domains = deduce(self.rules, self.coding, self._rule_inputs(others)).domains
-        return restrict_probabilities(probabilities, domains.allowed[j])
-
-    def _conditional_quantiles(
-        self,
-        others: TableCells,
-        j: int,
-        coder: NumericCoder,
-        predictions: Iterator[BasePredictions],
-        levels: np.ndarray,
-    ) -> np.ndarray:
-        """The stacked quantiles of field j, or where the rules determine it, those of a normal around that value."""
-        stacker = self.stackers[j]
-        assert isinstance(stacker, NumericStacker)
-        d = self.coding.first_columns[j]
-        quantiles = np.vstack([stacker.quantiles(coder, block.at(slice(None), d), levels) for block in predictions])
-        if not self.rules:
-            return quantiles
-        deduced = deduce(self.rules, self.coding, self._rule_inputs(others))
-        determined = deduced.values[:, [j]] + deduced.errors[:, [j]] * ndtri(levels.clip(1e-9, 1 - 1e-9))
-        return np.where(np.isnan(determined), quantiles, determined)
-
-    def _rule_inputs(self, cells: TableCells) -> TableCells:
-        """The cells that rules are applied to: all but sentinels, and gross errors that have an impossible sign.
-
-        Any other gross error may be a true value, so the rest of its row is made to agree with it.
-        """
-        gross_errors = self.gross_errors(cells)
-        if not gross_errors.any():
-            return cells
-        is_never_negative = np.ones(len(self.fields), bool)
-        for j, _, quantity in self.coding.quantities():
-            is_never_negative[j] = quantity.bounds[0] >= 0
-        has_wrong_sign = gross_errors & (cells.values < 0) & is_never_negative
-        return cells.without(self._sentinels(cells) | has_wrong_sign)
-
-    # Sentinels
-
     @cached_property
-    def _plausible_range(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each field's training range, widened by its own length, or down to zero if it is never negative."""
-        low = np.full(len(self.fields), -np.inf)
-        high = np.full(len(self.fields), np.inf)
-        for j, _, quantity in self.coding.quantities():
-            if not self.fields[j].stated:
-                least, greatest = quantity.quantiles[[0, -1]]
-                low[j] = 2 * least - greatest if least < 0 else 0
-                high[j] = 2 * greatest - least
-        return low, high
-
-    def _sentinels(self, cells: TableCells) -> np.ndarray:
-        """A mask of codes such as -999. They are judged by the training range, so no row affects another's result."""
-        low, high = self._plausible_range
-        implausible = ((cells.values < low) | (cells.values > high)) & ~cells.censored
-        sentinels = np.zeros(cells.values.shape, bool)
-        sentinels[implausible] = is_code(cells.values[implausible])
-        return sentinels
-
-    # The traits of subjects
-
-    def _missing_traits(self, cells: TableCells) -> np.ndarray:
-        is_trait = np.zeros(len(self.fields), bool)
-        if self.subjects is not None:
-            is_trait[self.subjects.traits] = True
-        return np.isnan(cells.values) & is_trait
-
-    def _with_known_traits(self, cells: TableCells, subjects: np.ndarray | None) -> TableCells:
-        """Fill each missing trait that another row of the subject gives, or determines through the rules."""
-        if self.subjects is None or subjects is None:
-            return cells
-        exact = cells.without(self.gross_errors(cells) | cells.censored)
-        shared = self.subjects.share_traits(exact.values, subjects)
-        if self.rules:
-            deduced = deduce(self.rules, self.coding, exact._replace(values=shared))
-            shared = self.subjects.share_traits(deduced.values, subjects)
-        return cells._replace(values=np.where(self._missing_traits(cells), shared, cells.values))
-
-    def _copy_first_traits(self, table: np.ndarray, cells: TableCells, subjects: np.ndarray | None) -> np.ndarray:
-        """Where none of a subject's rows has a trait, copy the first row's entry of an (N, F) `table` to the others."""
-        if self.subjects is None or subjects is None:
-            return table
-        _, first_of_subject, subject_of_row = np.unique(subjects, return_index=True, return_inverse=True)
-        first_rows = first_of_subject[subject_of_row]
-        missing = self._missing_traits(cells)
-        return np.where(missing & missing[first_rows], table[first_rows], table)
-
-    def _reconcile_traits(self, complete: np.ndarray, cells: TableCells, subjects: np.ndarray | None) -> np.ndarray:
-        """Adjust complete rows so that each subject has one value of each trait, and the rules still hold."""
-        complete = self._copy_first_traits(complete, cells, subjects)
-        missing = self._missing_traits(cells)
-        if subjects is None or self.rules is None or not missing.any():
-            return complete
-        inputs = self._rule_inputs(cells)
-        constrained = enforce_with_shared_traits(self.rules, self.coding, inputs, complete, subjects, missing)
-        return np.where(cells.unknown, constrained, complete)
+    def _plausible_range(self) -> PlausibleRange:
+        return PlausibleRange.of(self.fields, self.coding)

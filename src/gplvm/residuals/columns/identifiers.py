@@ -37,14 +37,6 @@ class Subjects(NamedTuple):
         codes, _ = pd.factorize(frame.iloc[:, self.place])
         return np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
 
-    def share_traits(self, values: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-        """A copy of the rows, with each missing trait taken from the first of the subject's rows that has it."""
-        traits = values[:, self.traits]
-        first_known = pd.DataFrame(traits).groupby(numbers).transform("first").to_numpy()
-        shared = values.copy()
-        shared[:, self.traits] = np.where(np.isnan(traits), first_known, traits)
-        return shared
-
 
 def without_identifiers(fields: tuple[Field, ...], frame: pd.DataFrame) -> tuple[Field, ...]:
     """Drop the fields that are identifiers, with a warning. A field whose kind was stated stays."""

@@ -23,6 +23,7 @@ from gplvm.residuals.distributions.mixture import DEGREES_OF_FREEDOM
 from gplvm.residuals.fitted import FittedTable
 from gplvm.residuals.maps.mixed import MixedMap, MixedRows
 from gplvm.residuals.stacking import Fills
+from gplvm.residuals.subjects.table import SubjectTable
 
 _MOST_PLACED = 1000  # rows, on which the variation that the dimensions reproduce is measured
 _MOST_CONDITIONALS = 200_000  # cells that the explorer predicts from the rest of their rows, to bound the time
@@ -77,9 +78,11 @@ class TableMap(MixedMap):
         """Return the log density, less a penalty for rows that are far from every training row."""
         return self.table.scores(rows.cells)
 
-    def subjects_of(self, rows: MixedRows) -> np.ndarray | None:
-        """Number each row's subject, if a column names them."""
-        return self.table.subjects.numbers(rows.frame) if self.table.subjects else None
+    def predictor(self, rows: MixedRows) -> FittedTable | SubjectTable:
+        """Return what fills and draws the cells of these rows: by subject, if a column names them."""
+        if self.table.subjects is None:
+            return self.table
+        return SubjectTable(self.table, self.table.subjects.numbers(rows.frame))
 
     # Assessing it
 
@@ -147,7 +150,7 @@ class TableMap(MixedMap):
         return len(self.table.column_weights)
 
     def _fills(self, rows: MixedRows) -> Fills:
-        return self.table.fills(rows.cells, self.subjects_of(rows))
+        return self.predictor(rows).fills(rows.cells)
 
     def _embed_cells(self, cells: TableCells) -> Estimate:
         mean, var = table_map.embed(self.coded_map, *self.table.map_inputs(cells))
