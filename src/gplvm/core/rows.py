@@ -14,7 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
-from gplvm.core.arrays import Array
+from gplvm.core.arrays import Array, Scalar
+from gplvm.core.kernels import Kernel
 from gplvm.core.kernels.base import unpack
 from gplvm.core.linalg import invert, solve
 from gplvm.core.newton import Local, minimise
@@ -57,14 +58,32 @@ def best_shared_normal(
     """`best_normal` under several mappings, each with its own part of the row. The parts have the same prior."""
     first_expansion, first_row = views[0]
     kernel = first_expansion.f.kernel
-    prior_mean = first_row.prior_mean
-    prior_var = first_row.prior_var
-    n_dims = len(start)
     view_losses = [_expected_loss(g, row) for g, row in views]
     view_informations = [_fisher_information(g.f, row, start) for g, row in views]
 
     def information(point: Array) -> Array:
         return reduce(add, (of_view(point) for of_view in view_informations))
+
+    return maximise_bound(
+        kernel, view_losses, information, first_row.prior_mean, first_row.prior_var, start, max_steps, tolerance
+    )
+
+
+def maximise_bound(
+    kernel: Kernel,
+    expected_losses: Sequence[Callable[[Array, Array], Scalar]],
+    information: Callable[[Array], Array],
+    prior_mean: Float[Array, " Q"],
+    prior_var: Float[Array, " Q"],
+    start: Float[Array, " Q"],
+    max_steps: Array | int,
+    tolerance: float,
+) -> tuple[Float[Array, " Q"], Float[Array, " Q"]]:
+    """The mean and variance of the q(h) that minimises its KL divergence plus these functions of the two.
+
+    `information` gives the Fisher information of those losses at a point.
+    """
+    n_dims = len(start)
 
     def split(x: Array) -> tuple[Array, Array]:
         """The parts of a vector that belong to the mean and to the log variance."""
@@ -74,7 +93,7 @@ def best_shared_normal(
         mean, log_var = split(x)
         var = jnp.exp(log_var)
         prior_kl = divergence(kernel.difference(mean, prior_mean), var, prior_var).sum()
-        return reduce(add, (of_view(mean, var) for of_view in view_losses), prior_kl)
+        return reduce(add, (expected_loss(mean, var) for expected_loss in expected_losses), prior_kl)
 
     def local(x: Array) -> Local:
         value, gradient = jax.value_and_grad(loss)(x)

@@ -54,9 +54,14 @@ class Source:
     def __len__(self) -> int:
         return self.shape[0]
 
+    @property
+    def column_names(self) -> np.ndarray | None:
+        """The names that the model has recorded, if its table had any."""
+        return getattr(self._model, "feature_names_in_", None)
+
     def column_name(self, column: int) -> str:
         """What a message should call the column at this position."""
-        names = getattr(self._model, "feature_names_in_", None)
+        names = self.column_names
         return str(column) if names is None else repr(names[column])
 
     def blocks(self) -> Iterator[slice]:
@@ -91,7 +96,7 @@ class Source:
             raise ValueError(
                 f"This needs all {n_rows:,} rows by {n_columns:,} columns at once, in about {gigabytes(needed)} of "
                 f"memory, and {gigabytes(room)} is free. Give it at most {int(n_rows * room / needed):,} rows at a "
-                "time. BayesianGPLVM and GPLVM can fit and transform any number."
+                "time. BayesianGPLVM and GPLVM take any number, unless they have inputs or groups."
             )
 
     def digest(self) -> str:

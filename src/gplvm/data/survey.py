@@ -102,9 +102,14 @@ class TrainingData(NamedTuple):
 def sample_rows(n_rows: int, n_sampled: int, covariates: Any, seed: int) -> np.ndarray:
     """Random rows in ascending order, and more where they would have too few of one of the covariates' classes."""
     order = np.random.default_rng(seed).permutation(n_rows)
-    chosen = np.arange(n_rows) < n_sampled
-    for classes in classes_of(covariates, n_rows):
+    return np.union1d(order[:n_sampled], rows_of_each_class(classes_of(covariates, n_rows), order))
+
+
+def rows_of_each_class(columns: Iterable[np.ndarray], order: np.ndarray) -> np.ndarray:
+    """The first rows in this order that a sample needs, to show the effect of every class in each column."""
+    chosen = np.zeros(len(order), bool)
+    for classes in columns:
         shuffled = classes[order]
         rank_in_class = pd.Series(shuffled).groupby(shuffled).cumcount().to_numpy()
         chosen |= rank_in_class < _ROWS_PER_CLASS
-    return np.sort(order[chosen])
+    return order[chosen]

@@ -39,6 +39,8 @@ class Batch(NamedTuple):
     offset: np.ndarray | None  # (N, D), for counts: the log of their mean where the mapping is zero
     prior_mean: np.ndarray  # (N, K), on the first K dimensions
     prior_var: np.ndarray  # (N, K)
+    inputs: np.ndarray | None = None  # (N, P), for a model with observed inputs or groups: their coordinates
+    groups: np.ndarray | None = None  # (N,), and the number of each row's group
 
     @classmethod
     def plain(cls, values: np.ndarray) -> "Batch":

@@ -65,13 +65,14 @@ def order_by_relevance(prior: Prior, p: Parameters, n_pinned: int) -> np.ndarray
 
 
 def active_dimensions(prior: Prior, marginals: Latents) -> np.ndarray:
-    """A mask of the dimensions that the data uses. A model of pure noise is given its first."""
+    """A mask of the dimensions that the data uses. A model of pure noise is given its first latent one."""
     if marginals.var is None:
         return np.ones(len(prior.anchored), bool)
     informed = (marginals.var / prior.var).mean(0) < _UNINFORMED
     active = np.array(prior.anchored | informed)
-    if not active.any():
-        active[0] = True
+    n_inputs = prior.observed.sum()
+    if not active[n_inputs:].any():
+        active[n_inputs] = True
     return active
 
 

@@ -12,9 +12,9 @@ import numpy as np
 from gplvm.core.parameters import Latents, Parameters
 from gplvm.core.posterior import Posterior
 from gplvm.fitting.canonical import active_dimensions, standardise
+from gplvm.fitting.initialise.conditional import starts_for
 from gplvm.fitting.initialise.inducing import nystrom_error
 from gplvm.fitting.initialise.resizing import with_inducing_points, with_more_dimensions
-from gplvm.fitting.initialise.starts import Starts
 from gplvm.fitting.limits import SizeLimits
 from gplvm.fitting.optimise.arrangement import Arrangement
 from gplvm.fitting.optimise.map_attempt import MapAttempt
@@ -110,7 +110,7 @@ class _SizeSearch:
         linear_errors = self._validation.linear_errors(candidate.problem.size.n_dims)
         if paired_z_score(linear_errors, candidate.errors) <= 0:
             return candidate
-        restart = self._fit(Starts(candidate.problem).nearly_linear())
+        restart = self._fit(starts_for(candidate.problem).nearly_linear())
         return restart if paired_z_score(restart.errors, candidate.errors) > 0 else candidate
 
     def _fit(self, start: Parameters) -> _Candidate:

@@ -2,6 +2,7 @@
 
 `training.py` checks the table and poses the problem, and `solution.py` solves it for a sample of the rows, which is
 usually all of them. For a large table or counts, `scalable/extension.py` then goes on to every row.
+`conditional.py` ends a fit that has observed inputs or groups.
 """
 
 from os import PathLike
@@ -17,6 +18,7 @@ from gplvm.data.source import Source
 from gplvm.data.timing import TimeUnit, number_sequences
 from gplvm.data.units import PerRow
 from gplvm.fitting.checkpoint import Checkpoint, Journal
+from gplvm.fitting.conditional import conditional_map, extend_to_groups
 from gplvm.fitting.initialise.warm_start import WarmStart
 from gplvm.fitting.scalable.extension import extend
 from gplvm.fitting.settings import Settings
@@ -56,6 +58,24 @@ class Fit(NamedTuple):
         """The objective in the data's units."""
         return self.solution.log_likelihood - self.solution.cost + self.log_jacobian
 
+    @property
+    def relevance(self) -> np.ndarray:
+        """The share of each latent dimension that was tried."""
+        if not self._n_inputs:
+            return self.solution.relevance
+        of_latent = self.solution.relevance[self._n_inputs :]
+        return of_latent / of_latent.sum()
+
+    @property
+    def n_active(self) -> int:
+        """How many latent dimensions the data uses."""
+        return self.solution.n_active - self._n_inputs
+
+    @property
+    def _n_inputs(self) -> int:
+        """The solution's first dimensions, which are not latent."""
+        return int(self.solution.prior.observed.sum())
+
 
 def fit_map(
     source: Source,
@@ -79,16 +99,20 @@ def fit_map(
         journal = Journal(monitor, checkpoint)
         solution, training = solve(training, journal)
         if training.method != "full":
-            solution = extend(solution, training, journal)
+            solution = (extend_to_groups if training.conditions else extend)(solution, training, journal)
+
+    log_jacobian = training.data.log_jacobian(solution.units.columns)
+    history = monitor.history() + np.array([0, log_jacobian])
+    if training.conditions:
+        conditional, (mean, var) = conditional_map(solution, training)
+        return Fit(conditional, mean, var, history, log_jacobian, solution, training)
 
     fitted = _process_map(solution, training)
-    log_jacobian = training.data.log_jacobian(solution.units.columns)
     # A row without any values keeps its prior.
     mean = np.array(solution.prior.mean)
     var = np.array(solution.prior.var)
     mean[solution.rows] = solution.latents.mean
     var[solution.rows] = solution.latents.var
-    history = monitor.history() + np.array([0, log_jacobian])
     return Fit(fitted, mean + fitted.origin, var, history, log_jacobian, solution, training)
 
 

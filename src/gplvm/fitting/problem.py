@@ -78,6 +78,20 @@ class Problem(NamedTuple):
         return self.values.shape[1] > NARROW
 
     @property
+    def group_sizes(self) -> np.ndarray:
+        """For each row, the number of rows that share its latent point."""
+        return np.asarray(self.prior.group_totals(np.ones(len(self.values))))
+
+    @property
+    def grouped(self) -> bool:
+        return bool(self.group_sizes.max() > 1)
+
+    @property
+    def conditional(self) -> bool:
+        """Whether it has observed inputs, or rows that share a latent point."""
+        return self.grouped or bool(self.prior.observed.any())
+
+    @property
     def views(self) -> list[np.ndarray]:
         """The values of each view."""
         ends = np.cumsum(self.view_widths)

@@ -136,8 +136,9 @@ def condition_on(arranged: Arrangement, latents: Latents, mapping: Mapping) -> C
 
 def _optimise_sample(training: Training, constraint: BackConstraint | None, journal: Journal) -> Optimum:
     problem = training.problem
+    has_user_prior = bool((problem.prior.anchored & ~problem.prior.observed).any())
     search = Search(
-        n_starts=training.settings.n_starts_for(len(problem.values), anchored=bool(problem.prior.anchored.any())),
+        n_starts=training.settings.n_starts_for(len(problem.values), anchored=has_user_prior),
         max_iter=training.settings.max_iter,
         limits=training.limits,
         warm_start=training.warm_start,

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gplvm.core.arrays import Array
+from gplvm.core.conditional import INPUT_FAMILY
 from gplvm.core.kernels import Kernel
 from gplvm.core.parameters import Observations
 from gplvm.core.priors.independent import Independent
@@ -19,6 +20,7 @@ from gplvm.data.source import Source
 from gplvm.data.survey import TrainingData, sample_rows
 from gplvm.data.timing import time_order
 from gplvm.data.units import PerRow
+from gplvm.fitting.conditions import Conditions
 from gplvm.fitting.initialise.warm_start import ProblemStart, WarmStart
 from gplvm.fitting.limits import SizeLimits, default_limits
 from gplvm.fitting.plan import FitPlan
@@ -44,6 +46,7 @@ class Training(NamedTuple):
     problem: Problem
     limits: SizeLimits
     warm_start: ProblemStart | None  # the user's start, for those rows
+    conditions: Conditions | None  # the rows' inputs and groups, if the user gave either
 
     @classmethod
     def of(
@@ -66,33 +69,60 @@ class Training(NamedTuple):
             settings = init.complete_settings(settings)
         factors = size_factors(per_row.size_factors, n_rows, counts=source.counts)
         min_dims = max(len(kernel_names), n_anchored)
+        conditions = Conditions.of(source, per_row, settings)
+        n_inputs = conditions.n_coordinates if conditions else 0
 
-        plan = _plan(source, settings, settings.n_dimensions(source.shape, min_dims), per_row.covariates)
-        sample = sample_rows(n_rows, plan.n_sampled(), per_row.covariates, seed)
+        def n_latent_dims(n_columns: int) -> int:
+            shape = conditions.shape_by_group(n_columns) if conditions else (n_rows, n_columns)
+            return settings.n_dimensions(shape, min_dims)
+
+        plan = _plan(source, settings, n_inputs + n_latent_dims(source.shape[1]), per_row.covariates)
+        if conditions:
+            sample = conditions.sample_rows(plan.n_sampled(), per_row.covariates, seed)
+        else:
+            sample = sample_rows(n_rows, plan.n_sampled(), per_row.covariates, seed)
         data = TrainingData.of(
             source, per_row.covariates, prior_mean, factors, sample, standardize=bool(settings.standardize)
         )
         if not settings.brief:  # the model of a mixed table has scaled its columns itself
             warn_if_dominated(data.units.columns, data.survey.std, source.column_name)
-        warn_if_noise(data.values, in_order=clock is not None)
+        if not conditions:  # with them, even one column may have structure
+            warn_if_noise(data.values, in_order=clock is not None)
 
-        families = checks.families(kernel_names, settings.n_dimensions(data.values.shape, min_dims))
+        families = (INPUT_FAMILY,) * n_inputs + checks.families(kernel_names, n_latent_dims(data.values.shape[1]))
         kernel = Kernel(families, as_mixture=settings.bayesian)
-        prior = Independent.standard(kernel, n_rows).anchored_at(prior_mean, prior_var)
+        if conditions:
+            prior = conditions.prior(kernel)
+        else:
+            prior = Independent.standard(kernel, n_rows).anchored_at(prior_mean, prior_var)
         # Far from zero, as calendar years are, squared distances would be lost to rounding.
-        origin = np.where(kernel.stationary & ~kernel.circular, np.median(prior.mean, axis=0), 0)
+        origin = np.where(kernel.stationary & ~kernel.circular & ~prior.observed, np.median(prior.mean, axis=0), 0)
         prior = replace(prior, mean=prior.mean - origin)
         problem, rows = _pose_problem(data, settings, kernel, prior, clock)
 
         if init:
             n_pinned = len(families)
             limits = SizeLimits.fixed(problem.size)
-            warm_start = init.for_rows(rows, origin, data.units)
+            warm_start = init.with_inputs(prior.mean[:, :n_inputs]).for_rows(rows, origin, data.units)
         else:
-            n_pinned = max(len(kernel_names) - 1, n_anchored)
-            limits = default_limits(problem, settings, plan, min_dims)
+            n_pinned = n_inputs + max(len(kernel_names) - 1, n_anchored)
+            limits = default_limits(problem, settings, plan, n_inputs + min_dims)
             warm_start = None
-        return cls(settings, plan.method, seed, data, prior, clock, origin, n_pinned, rows, problem, limits, warm_start)
+        return cls(
+            settings,
+            plan.method,
+            seed,
+            data,
+            prior,
+            clock,
+            origin,
+            n_pinned,
+            rows,
+            problem,
+            limits,
+            warm_start,
+            conditions,
+        )
 
     def resize(self, size: ModelSize) -> "Training":
         """The training of a model of the size that the fit has chosen."""
@@ -103,10 +133,13 @@ class Training(NamedTuple):
         """What a checkpoint must agree with. A seed that is not a number is taken from the checkpoint."""
         plain = {name: np.array(value).tolist() for name, value in arguments.items() if name != "progress"}
         texts = {name: repr(value) for name, value in plain.items() if not isinstance(value, np.random.RandomState)}
+        groups = self.conditions.groups if self.conditions else None
+        if self.conditions:
+            texts["the inputs or groups"] = _digest(self.prior.mean, groups)
         # Adding zero turns -0.0 into 0.0, whose bytes differ.
         return texts | {
             "the data": self.data.source.digest(),
-            "the prior or times": _digest(self.prior.mean, self.prior.var, self.clock),
+            "the prior or times": _digest(self.prior.mean, self.prior.var, self.clock, groups),
             "the covariates": _digest(self.data.design.round(6) + 0),
             "the size factors": _digest(self.data.size_factors),
             "init": _digest(self.warm_start.coordinates.round(4) + 0 if self.warm_start else None),

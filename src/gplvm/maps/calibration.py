@@ -66,4 +66,5 @@ def sample_rows(fitted: "NumericMap", rows: NumericRows) -> CalibrationSample:
 
 def as_if_new(fitted: "NumericMap", rows: Batch, points: np.ndarray, n_fitted: int) -> Batch:
     """Return a sample of the `n_fitted` training rows, as they would look to a map that lacked their folds."""
-    return hold_out(fitted.posterior.f, fitted.extent, rows, points, fitted.folds(len(points)), n_fitted)
+    mapping = fitted.row_mapping(rows, points)
+    return hold_out(mapping.f, mapping.extent, rows, mapping.points, fitted.folds(len(points)), n_fitted)

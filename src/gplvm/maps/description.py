@@ -41,10 +41,14 @@ class Description(NamedTuple):
     # What it takes
     counts: bool = False  # raw counts, and with them size factors
     covariates: Sequence[str] = ()  # the names of those that it was fitted with
+    inputs: Sequence[Any] = ()  # likewise, of the observed inputs in its kernel
+    grouped: bool = False  # the rows of a group share one latent point
+    group_column: str | None = None  # the name of the groups' labels, if they had one
     typed_columns: Sequence[TypedColumn] = ()  # the columns that it models, if they may be of any kind
     takes_limits: bool = False  # censored values, such as "<0.05"
 
     # What it has found
+    input_relevance: Sequence[float] = ()  # the share of the modelled variation in which each input takes part
     rules: Sequence[str] = ()  # in words, those that all its rows obey
     view_shares: pd.DataFrame | None = None  # the share of each view's variation that each dimension explains
 

@@ -82,7 +82,8 @@ def _measure_block(f: Predictor, extent: Extent, rows: Batch, points: np.ndarray
     """
     residuals = ScaledResiduals.at(f, rows, points)
     jacobian = jacobians(f, extent, points) * residuals.gain[:, None]
-    latent = np.asarray(f.kernel.difference(points, extent.mean)) / np.sqrt(extent.var)
+    latent_std = np.where(extent.var > 0, np.sqrt(extent.var), np.inf)  # a dimension that is held adds nothing
+    latent = np.asarray(f.kernel.difference(points, extent.mean)) / latent_std
     if f.likelihood.of_counts:
         # The row's size is one more free dimension. One wrong count changes the total, and so all the others' means.
         jacobian = np.concatenate([jacobian, residuals.gain[:, None]], axis=1)

@@ -8,12 +8,12 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from gplvm.core.posterior import Posterior
+from gplvm.core.posterior import Posterior, Predictor
 from gplvm.data import folds
 from gplvm.data.checks import warn
 from gplvm.data.counts import Counts, size_factors
@@ -33,6 +33,14 @@ N_FOLDS = 5  # in which training rows are held out
 _WIDENING_P_VALUE = 1e-3  # below which a row's error bars widen towards the extent of the whole map
 _METRIC_POINTS = 500  # drawn from the map, over which its metric is averaged
 _VARIANCE_POINTS = 200  # drawn from the map, for the variance of each column over all of it
+
+
+class RowMapping(NamedTuple):
+    """The mapping that explains some rows, for the checks that linearise it around them."""
+
+    f: Predictor
+    extent: Extent  # with no variance in a dimension along which a row cannot move
+    points: np.ndarray  # the rows' arguments to `f`
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +79,10 @@ class NumericMap(FittedMap):
         """Do as `embed_batch` does, in any quicker way that is good enough for a fit to start from."""
         return self.embed_batch(rows)
 
+    def row_mapping(self, rows: Batch, points: np.ndarray) -> RowMapping:  # noqa: ARG002
+        """Return the mapping of rows that lie at these latent points."""
+        return RowMapping(self.posterior.f, self.extent, points)
+
     def folds(self, n_rows: int) -> np.ndarray:
         """Assign training rows to the folds in which they are held out."""
         return folds.contiguous(n_rows, N_FOLDS)[np.random.default_rng(0).permutation(n_rows)]
@@ -95,14 +107,14 @@ class NumericMap(FittedMap):
     def embed(self, rows: NumericRows) -> Estimate:
         means = []
         variances = []
-        for batch in self.batches(rows):
+        for batch in self.placing_batches(rows):
             mean, var = self.embed_batch(batch)
             means.append(mean)
             variances.append(self.widen_if_foreign(var, batch, mean))
         return Estimate(np.vstack(means) + self.origin, np.sqrt(np.vstack(variances)))
 
     def embed_mean(self, rows: NumericRows) -> np.ndarray:
-        return np.vstack([self.embed_batch_mean(batch) for batch in self.batches(rows)]) + self.origin
+        return np.vstack([self.embed_batch_mean(batch) for batch in self.placing_batches(rows)]) + self.origin
 
     def decode(self, points: np.ndarray) -> Estimate:
         mean, var = self.predict(points - self.origin)
@@ -113,7 +125,8 @@ class NumericMap(FittedMap):
 
     def log_density(self, rows: NumericRows) -> np.ndarray:
         log_jacobian = self.units.columns.log_jacobian
-        return np.hstack([self.place(batch).log_density + log_jacobian(batch.values) for batch in self.batches(rows)])
+        batches = self.placing_batches(rows)
+        return np.hstack([self.place(batch).log_density + log_jacobian(batch.values) for batch in batches])
 
     # The interface: assessing it
 
@@ -173,6 +186,14 @@ class NumericMap(FittedMap):
 
     # Beyond the interface, in the user's units
 
+    def decode_at(self, points: np.ndarray, inputs: Any) -> Estimate:  # noqa: ARG002
+        """Do as `decode` does, at the user's inputs. They are None, unless the map's description names some."""
+        return self.decode(points)
+
+    def sample_at(self, n: int, rng: np.random.RandomState, inputs: Any, groups: Any) -> np.ndarray:  # noqa: ARG002
+        """Do as `sample` does, with the user's inputs and groups, if the map's description has such."""
+        return self.sample(n, rng)
+
     def sample(self, n: int, rng: np.random.RandomState) -> np.ndarray:
         """Generate rows, with their noise."""
         mean, var = self.predict(self.draw(n, rng))
@@ -219,6 +240,10 @@ class NumericMap(FittedMap):
         """Convert the rows to the engine's units, in the blocks of their source."""
         return self.units.batches(rows.source, rows.per_row)
 
+    def placing_batches(self, rows: NumericRows) -> Iterator[Batch]:
+        """Do as `batches` does, but keep together any rows that must be placed together."""
+        return self.batches(rows)
+
     def predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the mean and variance of each varying column at each point, with noise, for a row of average size."""
         f = self.posterior.f
@@ -231,7 +256,8 @@ class NumericMap(FittedMap):
     def distances(self, rows: Batch, points: np.ndarray) -> Distances:
         """Measure how far rows lie from the map, given their latent points."""
         columns = self.units.columns
-        of_varying = mahalanobis(self.posterior.f, self.extent, rows, points)
+        mapping = self.row_mapping(rows, points)
+        of_varying = mahalanobis(mapping.f, mapping.extent, rows, mapping.points)
         # A constant column has no noise to measure a change against, so it takes the scale of the widest column.
         residuals = np.nan_to_num(rows.given - rows.shift - columns.mean) / columns.factor.max()
         residuals[:, columns.varying] = of_varying.studentised

@@ -3,8 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from gplvm.data import checks
+from gplvm.data.input_space import n_input_rows
 from gplvm.fitting.fit import Fit
 from gplvm.fitting.settings import Settings
+from gplvm.models.base import as_result
 from gplvm.models.gaussian_process import GaussianProcessModel
 
 
@@ -51,9 +60,12 @@ class BayesianGPLVM(GaussianProcessModel):
     Attributes
     ----------
     embedding_, embedding_std_ : ndarray of shape (n_rows, n_dimensions)
-        The posterior of each row's latent point, with the most relevant dimension first.
+        The posterior of each row's latent point, with the most relevant dimension first. With `groups`, the rows of
+        a group have the same one.
     relevance_ : ndarray
         The ARD share of every dimension tried. The shares sum to one.
+    input_relevance_ : Series
+        For each of the `inputs`, the share of the modelled variation in which it takes part.
     n_active_ : int
         How many dimensions the data uses.
     elbo_ : float
@@ -113,13 +125,56 @@ class BayesianGPLVM(GaussianProcessModel):
         self.method = method
         self.encoder = encoder
 
+    @property
+    def input_relevance_(self) -> pd.Series:
+        """The share of the modelled variation in which each of the `inputs` takes part, by itself or with others."""
+        check_is_fitted(self)
+        description = self.map_.description
+        return pd.Series(description.input_relevance, pd.Index(description.inputs, name="input"), float, "relevance")
+
+    def inverse_transform(self, H: ArrayLike, return_std: bool = False, *, inputs: Any = None) -> Any:
+        """The data that the model expects at latent points, in its original units for average covariates and size.
+
+        Parameters
+        ----------
+        H : array-like of shape (n_points, n_dimensions)
+        return_std : bool
+            Also return standard deviations, which include the observation noise. They take the points as exact.
+            To include the uncertainty about where a group lies, predict its rows with `impute`.
+        inputs : array-like or DataFrame, optional
+            Each point's values of the inputs that the model was fitted with. One row of inputs serves all the points,
+            and one point serves all the rows of inputs, which gives its course over them.
+
+        Returns
+        -------
+        ndarray of shape (n_points, n_columns), or two of them
+        """
+        self._refuse_unfitted(inputs, None)
+        points = checks.latent_points(H, self.embedding_.shape[1])
+        if len(points) == 1:
+            points = points.repeat(n_input_rows(inputs), axis=0)
+        return as_result(self.map_.decode_at(points, inputs), return_std)
+
+    def sample(self, n: int = 1, random_state: Any = None, *, inputs: Any = None, groups: Any = None) -> np.ndarray:
+        """Generate `n` new rows, observation noise included, as an array of shape (n, n_columns).
+
+        A model with `inputs` needs those of each row, or one row of them for all. Rows with the same label in `groups`
+        are of one new group.
+        """
+        self._refuse_unfitted(inputs, groups)
+        checks.whole_number("n", n)
+        return self.map_.sample_at(n, check_random_state(random_state), inputs, groups)
+
     def _settings(self) -> Settings:
         return Settings(bayesian=True, methods=("auto", "full", "subsample", "minibatch"), **self._arguments())
 
     def _keep_fit(self, fit: Fit) -> None:
         super()._keep_fit(fit)
         self.elbo_ = fit.elbo
-        self.n_active_ = fit.solution.n_active
+        self.n_active_ = fit.n_active
 
     def _summary(self) -> dict[str, Any]:
-        return {"n_active": self.n_active_} | super()._summary()
+        summary = {"n_active": self.n_active_} | super()._summary()
+        if self.map_.description.inputs:
+            summary["input_relevance"] = self.input_relevance_.to_dict()
+        return summary

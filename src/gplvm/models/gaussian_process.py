@@ -14,6 +14,7 @@ from gplvm.core.likelihoods import LIKELIHOODS
 from gplvm.data.checks import warn
 from gplvm.data.counts import Counts
 from gplvm.data.units import PerRow
+from gplvm.fitting.conditions import refuse_two_roles
 from gplvm.fitting.fit import Fit, Resumable, fit_map
 from gplvm.fitting.initialise.warm_start import WarmStart
 from gplvm.fitting.settings import Settings
@@ -46,6 +47,8 @@ class GaussianProcessModel(NumericModel):
         prior_std: ArrayLike | None = None,
         covariates: Any = None,
         size_factors: ArrayLike | None = None,
+        inputs: Any = None,
+        groups: Any = None,
         checkpoint: str | PathLike[str] | None = None,
         init: ArrayLike | LatentModel | None = None,
     ) -> Self:
@@ -68,6 +71,12 @@ class GaussianProcessModel(NumericModel):
         size_factors : float or array-like of shape (n_rows,), optional
             For counts: each row's expected counts are in proportion to its factor. By default that comes from the
             row's total. Give 1 if the rows had equal exposure.
+        inputs : array-like or DataFrame of shape (n_rows,) or (n_rows, k), optional
+            For a `BayesianGPLVM`: known numbers or classes, such as a dose or a time, that enter the kernel beside
+            the latent point. Their effect may be curved, and may differ over the map, which shows what they leave.
+        groups : array-like of shape (n_rows,), optional
+            For a `BayesianGPLVM`: a label for each row, such as its patient. The rows of a group share one latent
+            point. They may be any number, in any order.
         checkpoint : path, optional
             A file in which to keep the fit's progress. If it exists, the fit goes on from it to the same result.
         init : fitted model, or array-like of shape (n_rows, n_dimensions), optional
@@ -81,7 +90,8 @@ class GaussianProcessModel(NumericModel):
         self
         """
         settings = self._settings()
-        per_row = PerRow(prior_mean, prior_std, covariates, size_factors)
+        per_row = PerRow(prior_mean, prior_std, covariates, size_factors, inputs, groups)
+        refuse_two_roles(X, per_row)
         start = warm_start(init, X, per_row)  # before the earlier fit is forgotten, since `init` may be this model
         source = self._training_source(X, counts=LIKELIHOODS[settings.likelihood].of_counts)
         self._keep_fit(fit_map(source, per_row, settings, self._resumable(checkpoint), init=start))
@@ -102,7 +112,7 @@ class GaussianProcessModel(NumericModel):
         self._keep_map(fit.map, fit.embedding, fit.embedding_var, noise_per_column=noise_per_column)
         self.history_ = fit.history
         self.method_ = fit.training.method
-        self.relevance_ = solution.relevance
+        self.relevance_ = fit.relevance
         self.n_iter_ = solution.evaluations
         self.converged_ = solution.converged
 
@@ -113,7 +123,8 @@ class GaussianProcessModel(NumericModel):
         if fit.map.units.counts:
             self._keep_count_attributes(fit.map.units.counts)
         if solution.at_limit:
-            n_dims, n_inducing = fit.training.problem.size
+            n_dims = len(fit.relevance)
+            n_inducing = fit.training.problem.size.n_inducing
             warn(
                 f"The model grew to {n_dims} dimensions and {n_inducing} inducing points, which is as far as it goes "
                 "by itself on this table. A larger one may predict better, and will be slower: raise n_components or "

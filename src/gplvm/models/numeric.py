@@ -31,8 +31,10 @@ class NumericModel(LatentModel):
         prior_std: ArrayLike | None = None,
         covariates: Any = None,
         size_factors: ArrayLike | None = None,
+        inputs: Any = None,
+        groups: Any = None,
     ) -> Any:
-        """Place rows on the map, each by itself.
+        """Place rows on the map, each by itself or with its group.
 
         Parameters
         ----------
@@ -47,12 +49,17 @@ class NumericModel(LatentModel):
         size_factors : float or array-like, optional
             For a model of counts, these rows' sizes, on the scale of those in `fit`. By default they come from the
             rows' totals, unless `fit` was given one number for all.
+        inputs : array-like or DataFrame, optional
+            These rows' values of the inputs that the model was fitted with.
+        groups : array-like of shape (n_rows,), optional
+            For a model that was fitted with groups: rows with the same label are placed together, at one point.
+            Every group counts as new, whatever its label. Without labels, each row is a group.
 
         Returns
         -------
         ndarray of shape (n_rows, n_dimensions), or two of them
         """
-        rows = read_rows(self, X, PerRow(prior_mean, prior_std, covariates, size_factors))
+        rows = self._read(X, PerRow(prior_mean, prior_std, covariates, size_factors, inputs, groups))
         return self._transform(rows, return_std)
 
     def impute(
@@ -64,8 +71,12 @@ class NumericModel(LatentModel):
         prior_std: ArrayLike | None = None,
         covariates: Any = None,
         size_factors: ArrayLike | None = None,
+        inputs: Any = None,
+        groups: Any = None,
     ) -> Any:
         """Fill the missing values in rows. Takes the arguments of `transform`.
+
+        With `groups`, a row of NaN is predicted at its `inputs` from the other rows of its group.
 
         Returns
         -------
@@ -73,7 +84,7 @@ class NumericModel(LatentModel):
             Observed entries come back untouched, with a standard deviation of zero. A DataFrame
             keeps its index and columns, a sparse matrix stays sparse, and floating-point data keeps its type.
         """
-        rows = read_rows(self, X, PerRow(prior_mean, prior_std, covariates, size_factors))
+        rows = self._read(X, PerRow(prior_mean, prior_std, covariates, size_factors, inputs, groups))
         return as_result(self.map_.fill(rows), return_std)
 
     def score_samples(
@@ -84,9 +95,14 @@ class NumericModel(LatentModel):
         prior_std: ArrayLike | None = None,
         covariates: Any = None,
         size_factors: ArrayLike | None = None,
+        inputs: Any = None,
+        groups: Any = None,
     ) -> np.ndarray:
-        """The log density of each row's observed entries, in the data's units. Constant columns do not count."""
-        rows = read_rows(self, X, PerRow(prior_mean, prior_std, covariates, size_factors))
+        """The log density of each row's observed entries, in the data's units. Constant columns do not count.
+
+        The rows of a group have one joint density, whose log is shared out among them.
+        """
+        rows = self._read(X, PerRow(prior_mean, prior_std, covariates, size_factors, inputs, groups))
         return self.map_.log_density(rows)
 
     def score(
@@ -96,9 +112,12 @@ class NumericModel(LatentModel):
         *,
         covariates: Any = None,
         size_factors: ArrayLike | None = None,
+        inputs: Any = None,
+        groups: Any = None,
     ) -> float:
         """The mean of `score_samples`."""
-        return float(self.score_samples(X, covariates=covariates, size_factors=size_factors).mean())
+        scores = self.score_samples(X, covariates=covariates, size_factors=size_factors, inputs=inputs, groups=groups)
+        return float(scores.mean())
 
     def sample(self, n: int = 1, random_state: Any = None) -> np.ndarray:
         """Generate `n` new rows, observation noise included, as an array of shape (n, n_columns)."""
@@ -130,6 +149,19 @@ class NumericModel(LatentModel):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def _read(self, X: ArrayLike, per_row: PerRow) -> NumericRows:
+        self._refuse_unfitted(per_row.inputs, per_row.groups)
+        return read_rows(self, X, per_row)
+
+    def _refuse_unfitted(self, inputs: Any, groups: Any) -> None:
+        """Raise an error if the model is given inputs or groups, and was fitted without."""
+        check_is_fitted(self)
+        description = self.map_.description
+        if inputs is not None and not description.inputs:
+            raise ValueError("The model was fitted without inputs. Leave them out, or fit a BayesianGPLVM with them.")
+        if groups is not None and not description.grouped:
+            raise ValueError("The model was fitted without groups. Leave them out, or fit a BayesianGPLVM with them.")
 
     def _training_source(self, X: ArrayLike, *, counts: bool = False) -> Source:
         """Forget any earlier fit, and record the table's columns."""

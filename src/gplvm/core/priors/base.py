@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import TypeVar
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from gplvm.core.arrays import Array, namespace
 from gplvm.core.kernels import Kernel
@@ -33,6 +33,24 @@ class Prior(ABC):
     @abstractmethod
     def frame(self, kernel: Kernel, p: Parameters, weights: Float[Array, " N"]) -> tuple[Array, Array]:
         """The shift and scale that standardise each dimension, before `marginals` compares it with the prior."""
+
+    @property
+    def observed(self) -> Bool[Array, " Q"]:
+        """The dimensions that are observed inputs, and not latent. They come first."""
+        return np.zeros(len(self.anchored), bool)
+
+    @property
+    def groups(self) -> Int[Array, " N"]:
+        """The number of each row's group, whose rows share one latent point."""
+        return np.arange(len(self.mean))
+
+    def share(self, latents: Latents, weights: Float[Array, " N"]) -> Latents:  # noqa: ARG002
+        """The nearest latents in which the inputs have their values, and the rows of each group agree."""
+        return latents
+
+    def group_totals(self, values: Array) -> Array:
+        """For each row, the sum of these values over the rows of its group."""
+        return values
 
     def rows(self: P, index: np.ndarray) -> P:
         """The prior of these rows."""

@@ -5,6 +5,7 @@ import numpy as np
 from gplvm.core.parameters import Latents, Parameters
 from gplvm.data.components import Components
 from gplvm.data.imputation import knn_impute, observed_distances
+from gplvm.fitting.initialise.conditional import InputRegression
 from gplvm.fitting.initialise.inducing import spread_out
 from gplvm.fitting.problem import Problem
 
@@ -46,15 +47,22 @@ def with_inducing_points(p: Parameters, n_inducing: int, seed: int) -> Parameter
 
 def with_all_rows(p: Parameters, problem: Problem, rows: np.ndarray) -> Parameters:
     """Parameters for a whole problem from those for some of its rows. Any other row starts at the nearest of them."""
-    table = problem.components.scores[:, :_COMPARED_COMPONENTS] if problem.components else problem.values
+    regression = InputRegression.of(problem) if problem.conditional else None
+    if regression:
+        table = regression.summaries[problem.prior.groups]
+    elif problem.components:
+        table = problem.components.scores[:, :_COMPARED_COMPONENTS]
+    else:
+        table = problem.values
     fitted = knn_impute(table[rows])
     blocks = np.array_split(table, len(table) // _BLOCK_ROWS + 1)
     nearest = np.concatenate([observed_distances(block, fitted).argmin(1) for block in blocks])
     nearest[rows] = np.arange(len(rows))
+    fills = regression.fitted if regression else fitted[nearest]
     mean, var = p.latents
     structure = problem.structure
     return p._replace(
         latents=Latents(mean[nearest], var[nearest] if structure.bayesian and var is not None else None),
         mapping=p.mapping if structure.n_inducing else p.mapping._replace(inducing=None),
-        fills=None if problem.components else fitted[nearest],
+        fills=None if problem.components else fills,
     )

@@ -19,7 +19,7 @@ from gplvm.fitting.initialise.inducing import covering_lengthscales, spread_out
 from gplvm.fitting.problem import Problem
 from gplvm.maps.series.smoothing import fit_oscillators
 
-_DENOISED_COLUMNS = 30  # neighbours are sought among this many principal components
+DENOISED_COLUMNS = 30  # neighbours are sought among this many principal components
 _STRUCTURED = 10  # principal components, beyond which a start takes the data for noise
 _FIRST_TSNE_SCALE = 0.2  # times the root of the number of rows, which is how t-SNE's embeddings grow
 _EXACT_LANDMARKS = 50  # which stand in for the inducing points of an exact model, when its lengthscales are chosen
@@ -80,21 +80,22 @@ class Starts:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
+        self._laid_out = problem  # whose rows the recipes arrange
         self._filled = knn_impute(problem.values)
-        n_scores = max(_DENOISED_COLUMNS, problem.size.n_dims)
+        n_scores = max(DENOISED_COLUMNS, problem.size.n_dims)
         components = problem.components
         self._scores = components.scores[:, :n_scores] if components else classical.pca(self._filled, n_scores)
         self._total_variance = self._filled.var(0).sum()
 
     def varied(self, n_starts: int, rng: np.random.Generator) -> list[Callable[[], Parameters]]:
         """A function that makes each start: the recipes in turn, with new landmarks and inducing points each time."""
-        ordered = recipes(self._problem, self._max_snr())
+        ordered = recipes(self._laid_out, self._max_snr())
         seeds = [int(rng.integers(2**31)) for _ in range(n_starts)]
         return [partial(self._start, ordered[k % len(ordered)], seed) for k, seed in enumerate(seeds)]
 
     def nearly_linear(self) -> Parameters:
         """Probabilistic PCA, as nearly as the model can express it."""
-        return self._start(_nearly_linear_recipe(self._problem.size.n_dims), seed=0)
+        return self._start(_nearly_linear_recipe(self._laid_out.size.n_dims), seed=0)
 
     def at(self, coordinates: np.ndarray, seed: int) -> Parameters:
         """A start with these latent means, and a smooth mapping that has yet to be fitted to them."""
@@ -108,13 +109,13 @@ class Starts:
 
         The high power makes this bind only when the principal components leave well over a third unexplained.
         """
-        leading = self._scores[:, : max(self._problem.size.n_dims, _STRUCTURED)]
+        leading = self._scores[:, : max(self._laid_out.size.n_dims, _STRUCTURED)]
         unexplained_share = 1 - leading.var(0).sum() / self._total_variance
         return max(unexplained_share, 0.1) ** -4
 
     def _start(self, recipe: Recipe, seed: int) -> Parameters:
         problem = self._problem
-        mean, lengthscales = _means_and_lengthscales(problem, self._scores, recipe, seed)
+        mean, lengthscales = means_and_lengthscales(problem, self._scores, recipe, seed)
         free = np.asarray(problem.prior.free(problem.kernel) & problem.kernel.stationary)
         if recipe.linear and free.any():
             return self._linear_start(mean, lengthscales, free, seed)
@@ -185,7 +186,7 @@ class Starts:
         )
 
 
-def _means_and_lengthscales(
+def means_and_lengthscales(
     problem: Problem, scores: np.ndarray, recipe: Recipe, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Dimensions whose prior says where each row lies start near that. The others come from the recipe."""

@@ -10,10 +10,11 @@ from gplvm.core.parameters import Latents, Mapping, Parameters
 from gplvm.data.scaling import Columns
 from gplvm.data.source import Source
 from gplvm.data.units import PerRow, Units
-from gplvm.fitting.initialise.starts import Starts
+from gplvm.fitting.initialise.conditional import starts_for
 from gplvm.fitting.limits import MAX_INDUCING
 from gplvm.fitting.problem import ModelSize, Problem
 from gplvm.fitting.settings import Settings
+from gplvm.maps.interface import NumericRows
 from gplvm.maps.numeric import NumericMap
 
 # As in a model that has grown by itself.
@@ -63,8 +64,9 @@ class WarmStart(NamedTuple):
         """The rows as the earlier map places them. It gets only the kinds of input that it was fitted with."""
         covariates = per_row.covariates if len(earlier.units.covariates.names) else None
         size_factors = per_row.size_factors if earlier.units.counts else None
-        batches = earlier.units.batches(source, per_row._replace(covariates=covariates, size_factors=size_factors))
-        placed = [earlier.embed_roughly(batch) for batch in batches]
+        inputs = per_row.inputs if earlier.description.inputs else None
+        rows = NumericRows(source, per_row._replace(covariates=covariates, size_factors=size_factors, inputs=inputs))
+        placed = [earlier.embed_roughly(batch) for batch in earlier.placing_batches(rows)]
         mean = np.vstack([batch_mean for batch_mean, _ in placed])
         var = np.vstack([batch_var for _, batch_var in placed])
         # A linear model has no process, and one of counts has a process on another scale.
@@ -86,6 +88,10 @@ class WarmStart(NamedTuple):
             return settings
         n_inducing = len(self.earlier.posterior.f.centres) if self.earlier else _INDUCING_PER_DIMENSION * n_dims
         return replace(settings, n_inducing=max(min(n_inducing, MAX_INDUCING), _MIN_INDUCING, n_dims + 1))
+
+    def with_inputs(self, inputs: np.ndarray) -> "WarmStart":
+        """With the coordinates of any observed inputs in front, of which an earlier mapping knows nothing."""
+        return WarmStart(np.hstack([inputs, self.coordinates])) if inputs.size else self
 
     def for_rows(self, rows: np.ndarray, origin: np.ndarray, units: Units) -> ProblemStart:
         """The start of these rows, in a fit with this latent origin and these units."""
@@ -109,7 +115,7 @@ def _mapping_in_new_units(earlier: NumericMap, origin: np.ndarray, columns: Colu
 
 def start_from(warm_start: ProblemStart, problem: Problem, rng: np.random.Generator) -> Parameters:
     """Parameters at the given coordinates, with as much of an earlier mapping as suits the problem."""
-    start = Starts(problem).at(warm_start.coordinates, int(rng.integers(2**31)))
+    start = starts_for(problem).at(warm_start.coordinates, int(rng.integers(2**31)))
     if warm_start.variances is not None and start.latents.var is not None:
         start = start._replace(latents=Latents(warm_start.coordinates, warm_start.variances))
     if warm_start.mapping is None:

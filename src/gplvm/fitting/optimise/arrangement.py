@@ -191,9 +191,13 @@ def _similarity_scores(problem: Problem, data: Observations, rough_embedding: np
         # Rows that lack the same views are about equally certain, so that counts for more than their place.
         present = np.column_stack([~np.isnan(view[:, 0]) for view in problem.views])
         return pca(np.hstack([rough_embedding, 10 * present]), N_RUNS)
-    if problem.components:
-        return problem.components.scores[:, :N_RUNS]
-    return pca(np.asarray(data.values), N_RUNS)
+    scores = problem.components.scores[:, :N_RUNS] if problem.components else pca(np.asarray(data.values), N_RUNS)
+    if not problem.grouped:
+        return scores
+    # The rows of a group stay together. Its size says more about its variance than its place does.
+    sizes = problem.group_sizes[:, None]
+    centres = problem.prior.group_totals(scores) / sizes
+    return np.hstack([centres, 10 * scores[:, 0].std() * np.log(sizes)])
 
 
 def _padded_height(problem: Problem, n_rows: int) -> int:

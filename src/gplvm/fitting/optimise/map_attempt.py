@@ -24,7 +24,7 @@ from gplvm.core.priors.base import Prior
 from gplvm.core.priors.neighbours import tsne_divergence
 from gplvm.fitting.optimise.arrangement import Arrangement
 from gplvm.fitting.optimise.attempt import Attempt, Layout, flattened
-from gplvm.fitting.problem import BackConstraint
+from gplvm.fitting.problem import BackConstraint, Problem
 from gplvm.runtime.compiling import Effort, compiled
 
 _SLOWEST_DECAY = 1e-6  # per step; a perfect oscillator would leave the smoother nothing but rounding errors
@@ -39,6 +39,7 @@ class MapAttempt(Attempt):
         self.arranged = arranged
         problem = arranged.problem
         observed = ~np.isnan(problem.values)
+        self._group_sizes = problem.group_sizes
         self._min_noise = np.full(1, NOISE_FLOOR)
         if problem.structure.noise_per_column:
             variances = np.maximum(np.nansum(problem.values**2, 0) / np.maximum(observed.sum(0), 1), 1e-6)
@@ -47,7 +48,7 @@ class MapAttempt(Attempt):
         if problem.view_widths:
             self._view_shapes = [((~np.isnan(view[:, 0])).sum(), view.shape[1]) for view in problem.views]
 
-        raw = unconstrain(arranged.pad(start), _floors(problem.kernel, self._min_noise))
+        raw = unconstrain(arranged.pad(_shared(problem, start)), _floors(problem.kernel, self._min_noise))
         n_entries = observed.sum()
         constraint = arranged.constraint
         if constraint:  # the optimiser then holds the means' coefficients in its basis
@@ -64,7 +65,8 @@ class MapAttempt(Attempt):
     def _parameters_at(self, raw: Parameters) -> Parameters:
         problem = self.arranged.problem
         floors = _floors(problem.kernel, self._min_noise)
-        return self.arranged.unpad(_constrain(raw, floors, problem.values.shape[1], self.arranged.constraint))
+        p = _constrain(raw, floors, problem.values.shape[1], self.arranged.constraint)
+        return _shared(problem, self.arranged.unpad(p))
 
     def _noise_of(self, raw: Parameters) -> list:
         return [raw.mapping.noise, raw.mapping.scales]
@@ -75,10 +77,12 @@ class MapAttempt(Attempt):
         arranged = self.arranged
         n_rows, n_columns = arranged.problem.values.shape
         posterior_std = self._posterior_std(p)
+        # A group moves by the average of its rows' steps. An observed input never moves.
+        row_factors = np.sqrt(self._group_sizes)[:, None] * ~arranged.problem.prior.observed
         rows_per_variance = arranged.run_lengths.mean() if arranged.tied else 1
         column_scales = 1 if p.mapping.scales is None else p.mapping.scales
         sizes = Parameters(
-            latents=Latents(posterior_std, 0.65 / np.sqrt(rows_per_variance)),
+            latents=Latents(row_factors * posterior_std, row_factors * 0.65 / np.sqrt(rows_per_variance)),
             mapping=self._mapping_step_sizes(p),
             dynamics=2 * n_rows**-0.5,
             tsne_scale=(n_rows * n_columns) ** -0.5,
@@ -110,6 +114,10 @@ class MapAttempt(Attempt):
                 for mapping, shape in views
             ]
         )
+
+
+def _shared(problem: Problem, p: Parameters) -> Parameters:
+    return p._replace(latents=problem.prior.share(p.latents, np.ones(len(problem.values))))
 
 
 def _steps_of_mapping(mapping: Mapping, latent_std: np.ndarray, shape: tuple[int, ...], n_centres: int) -> Mapping:

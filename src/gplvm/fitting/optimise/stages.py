@@ -19,11 +19,12 @@ from gplvm.core.arrays import Array
 from gplvm.core.kernels import FAMILIES, Kernel
 from gplvm.core.kernels.radial import Radial
 from gplvm.core.parameters import Latents, Mapping, Observations, Parameters
+from gplvm.data.groups import sample_groups
 from gplvm.fitting.capacity import choose_capacity
 from gplvm.fitting.checkpoint import Journal, key
+from gplvm.fitting.initialise.conditional import starts_for
 from gplvm.fitting.initialise.resizing import with_all_rows, with_inducing_points
 from gplvm.fitting.initialise.rings import equalise_steps
-from gplvm.fitting.initialise.starts import Starts
 from gplvm.fitting.initialise.view_restarts import lost_views, with_linear_mappings
 from gplvm.fitting.initialise.views import joint_embedding, start_at
 from gplvm.fitting.initialise.warm_start import ProblemStart, start_from
@@ -180,7 +181,7 @@ class _Stages:
         problem = self._problem
         search = self._search
         n_raced = len(problem.values) if problem.constraint else _RACE_ROWS  # a constraint needs all its rows
-        rows = np.sort(self._rng.permutation(len(problem.values))[:n_raced])
+        rows = sample_groups(np.asarray(problem.prior.groups), n_raced, self._rng)
         has_all_rows = len(rows) == len(problem.values)
         surrogate = _surrogate(problem.rows(rows))
         winner = self._race_no_worse_than_linear(Arrangement(surrogate, may_relax=True))
@@ -213,7 +214,7 @@ class _Stages:
 
     def _race_no_worse_than_linear(self, arranged: Arrangement) -> MapAttempt:
         """The most promising start, unless it is worse than probabilistic PCA. Then the fit starts again from that."""
-        starts = Starts(arranged.problem)
+        starts = starts_for(arranged.problem)
         winner = self._race(arranged, starts.varied(self._search.n_starts, self._rng))
         linear = self._attempt(arranged, starts.nearly_linear())
         linear.advance(min(_LINEAR_EVALUATIONS, self._search.max_iter))
@@ -229,7 +230,7 @@ class _Stages:
     def _equally_spaced_angles(self, p: Parameters) -> np.ndarray | None:
         """Equally spaced angles, if the model has one angle with no prior, and its rows were taken in equal steps."""
         circular = self._problem.kernel.circular
-        if circular.sum() != 1 or self._problem.prior.anchored[circular].any():
+        if circular.sum() != 1 or self._problem.prior.anchored[circular].any() or self._problem.grouped:
             return None
         return equalise_steps(np.asarray(self._angles(p)))
 
@@ -281,13 +282,15 @@ class _Stages:
     def _attempt(self, arranged: Arrangement, start: Parameters) -> MapAttempt:
         """An attempt whose values go into the history if they are lower bounds on the table's objective.
 
-        That holds with tied variances, with leading components, and for the sparse bound of an exact model.
+        That holds with leading components, for the sparse bound of an exact model, and with tied variances unless a
+        group may have two of them.
         """
         problem = self._problem
         tried = arranged.problem
         is_lower_bound = (
             self._search.has_every_row
             and not arranged.filled
+            and not (arranged.tied and tried.grouped)
             and tried.kernel == problem.kernel
             and len(tried.values) == len(problem.values)
             and tried.structure.bayesian == problem.structure.bayesian

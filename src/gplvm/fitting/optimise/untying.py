@@ -21,7 +21,7 @@ def with_row_variances(arranged: Arrangement, p: Parameters) -> Parameters:
     problem = arranged.problem
     p = standardise(problem.kernel, problem.prior, p)._replace(fills=None)
     gradient = _gradient_in_variances(problem.kernel, arranged.pad(p), arranged.data, effort=Effort.SOME)
-    information = np.maximum(-2 * arranged.unpad_rows(gradient), 0)
+    information = np.maximum(-2 * problem.prior.group_totals(arranged.unpad_rows(gradient)), 0)
     return p._replace(latents=Latents(p.latents.mean, 1 / (1 / problem.prior.var + information)))
 
 

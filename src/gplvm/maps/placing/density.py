@@ -41,15 +41,22 @@ class Density(NamedTuple):
     cell_of_anchor: np.ndarray  # (A,)
 
 
-def fit_density(kernel: Kernel, lengthscales: np.ndarray, mean: np.ndarray, var: np.ndarray, seed: int) -> Density:
+def fit_density(
+    kernel: Kernel,
+    lengthscales: np.ndarray,
+    mean: np.ndarray,
+    var: np.ndarray,
+    seed: int,
+    most_cells: int = _MOST_CELLS,
+) -> Density:
     """The density of training rows whose latent points have these (N, Q) means and variances."""
     rng = np.random.default_rng(seed)
     anchors = rng.permutation(len(mean))[:_MOST_ANCHORS]
     mean = mean[anchors]
     var = var[anchors]
     draws = mean + np.sqrt(var) * rng.standard_normal(mean.shape)
-    broad_weight = _choose_broad_weight(kernel, lengthscales, mean, var, draws, seed)
-    return _fit_mixture(kernel, lengthscales, mean, var, broad_weight, seed)
+    broad_weight = _choose_broad_weight(kernel, lengthscales, mean, var, draws, seed, most_cells)
+    return _fit_mixture(kernel, lengthscales, mean, var, broad_weight, seed, most_cells)
 
 
 def draw(density: Density, n_samples: int, rng: np.random.RandomState) -> np.ndarray:
@@ -63,7 +70,13 @@ def draw(density: Density, n_samples: int, rng: np.random.RandomState) -> np.nda
 
 
 def _choose_broad_weight(
-    kernel: Kernel, lengthscales: np.ndarray, mean: np.ndarray, var: np.ndarray, draws: np.ndarray, seed: int
+    kernel: Kernel,
+    lengthscales: np.ndarray,
+    mean: np.ndarray,
+    var: np.ndarray,
+    draws: np.ndarray,
+    seed: int,
+    most_cells: int,
 ) -> float:
     """The weight under which held-out `draws`, one from each row's posterior, are likeliest.
 
@@ -76,7 +89,7 @@ def _choose_broad_weight(
     log_likelihoods = np.zeros(len(candidates))
     for split in islice(folds.splits(folds.interleaved(len(mean), _FOLDS)), n_folds_needed):
         # Fitted with a broad weight of one half, so that each candidate weight can be applied afterwards.
-        density = _fit_mixture(kernel, lengthscales, mean[split.training], var[split.training], 0.5, seed)
+        density = _fit_mixture(kernel, lengthscales, mean[split.training], var[split.training], 0.5, seed, most_cells)
         in_cells, in_broad = _log_densities(kernel, density, draws[split.held_out])
         log_likelihoods += np.logaddexp(in_cells + np.log1p(-candidates), in_broad + np.log(candidates)).sum(1)
     return _BROAD_WEIGHTS[log_likelihoods.argmax()]
@@ -93,10 +106,16 @@ def _log_densities(kernel: Kernel, density: Density, points: np.ndarray) -> tupl
 
 
 def _fit_mixture(
-    kernel: Kernel, lengthscales: np.ndarray, mean: np.ndarray, var: np.ndarray, broad_weight: float, seed: int
+    kernel: Kernel,
+    lengthscales: np.ndarray,
+    mean: np.ndarray,
+    var: np.ndarray,
+    broad_weight: float,
+    seed: int,
+    most_cells: int,
 ) -> Density:
     """Split the points into k-means cells, and give each its covariance, shrunk towards that of the average cell."""
-    cell_of_row = _k_means(_euclidean_coordinates(kernel, lengthscales, mean), seed)
+    cell_of_row = _k_means(_euclidean_coordinates(kernel, lengthscales, mean), seed, most_cells)
     memberships = [cell_of_row == cell for cell in range(cell_of_row.max() + 1)]
     centres = np.array([_centre(kernel, mean[members]) for members in memberships])
 
@@ -131,9 +150,9 @@ def _centre(kernel: Kernel, points: np.ndarray) -> np.ndarray:
     return np.where(kernel.circular, np.angle(np.exp(1j * points).mean(0)), points.mean(0))
 
 
-def _k_means(points: np.ndarray, seed: int) -> np.ndarray:
+def _k_means(points: np.ndarray, seed: int, most_cells: int) -> np.ndarray:
     """Each point's cell, by Lloyd's algorithm. scikit-learn's depends on thread order, so is not reproducible."""
-    n_cells = int(np.clip(len(points) // _ROWS_PER_CELL, 1, _MOST_CELLS))
+    n_cells = int(np.clip(len(points) // _ROWS_PER_CELL, 1, most_cells))
     centres = points[landmarks(points, n_cells, seed)]
     for _ in range(_K_MEANS_ROUNDS):
         nearest = cdist(points, centres).argmin(1)

@@ -2,24 +2,29 @@
 
 The axes are C columns, D of which vary, Q latent dimensions, N rows, M centres (the inducing points, or the latent
 points of an exact model), G groups of columns with the same missing values, and R contrasts of K covariate regressors.
+A model with observed inputs has INPUT of them, which its kernel takes as P coordinates.
 `schema` explains `Entry` and `Record`, and `shapes` the notation of the shapes.
 """
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
+from gplvm.core.conditional import ConditionalPosterior
 from gplvm.core.kernels import Kernel
 from gplvm.core.likelihoods import LIKELIHOODS, Likelihood
 from gplvm.core.posterior import Posterior, Predictor
 from gplvm.data.counts import Counts
 from gplvm.data.covariates import Covariates
+from gplvm.data.input_space import InputSpace
+from gplvm.data.inputs import InputCoding
 from gplvm.data.scaling import Columns
 from gplvm.data.timing import TimeUnit
 from gplvm.data.units import Units
 from gplvm.io.models.schema import Entries, Entry, Record, SavedForm
+from gplvm.maps.conditional import ConditionalMap
 from gplvm.maps.encoder import Encoder
 from gplvm.maps.gaussian_process import ProcessMap
 from gplvm.maps.linear import Factors, LinearMap
@@ -189,7 +194,31 @@ RESIDUALS = Record(
         Entry("effective_noise", ">0 D"),
     ],
 )
-GAUSSIAN_PROCESS_RECORDS = [COLUMNS, COUNTS, COVARIATES, KERNEL, POSTERIOR, DENSITY, ENCODER]
+INPUT_CODING = Record(
+    "InputCoding",
+    InputCoding,
+    [
+        Entry("names", "text INPUT"),
+        Entry("task_column", optional=True),
+        Entry("mean", "INPUT"),
+        Entry("std", ">0 INPUT"),
+        Entry("classes"),
+    ],
+)
+INPUT_SPACE = Record(
+    "InputSpace",
+    InputSpace,
+    [
+        Entry("coding"),
+        Entry("log_scales", "INPUT"),
+        Entry("dated", "bool INPUT"),
+        Entry("low", "INPUT"),
+        Entry("high", "INPUT"),
+        Entry("typical", "INPUT"),
+        Entry("examples", "example INPUT"),
+    ],
+)
+GAUSSIAN_PROCESS_RECORDS = [COLUMNS, COUNTS, COVARIATES, KERNEL, POSTERIOR, DENSITY, ENCODER, INPUT_CODING, INPUT_SPACE]
 
 
 # Public attributes
@@ -317,13 +346,20 @@ GAUSSIAN_PROCESS_ENTRIES = [
     Entry("_prior_var", ">0 Q"),
     Entry("_encoder", optional=True),
     Entry("_row_noise_dof", ">0", optional=True),
+    # With observed inputs or groups, `_posterior` is the latent factor of a `ConditionalPosterior`.
+    Entry("_input_space", optional=True),
+    Entry("_input_lengthscales", ">0 P", optional=True),
+    Entry("_input_centres", "M P", optional=True),
+    Entry("_input_relevance", "INPUT", optional=True),
+    Entry("_grouped", "bool", optional=True),
+    Entry("_group_column", optional=True),
 ]
 
 
 def gaussian_process_entries(fitted: ProcessMap) -> Entries:
     """The `GAUSSIAN_PROCESS_ENTRIES` of a map."""
     likelihood_names = {likelihood: name for name, likelihood in LIKELIHOODS.items()}
-    return _map_entries(fitted) | {
+    entries = _map_entries(fitted) | {
         "_likelihood": likelihood_names[fitted.posterior.f.likelihood],
         "_posterior": FlatPosterior.from_posterior(fitted.posterior),
         "_density": fitted.density,
@@ -332,6 +368,21 @@ def gaussian_process_entries(fitted: ProcessMap) -> Entries:
         "_prior_var": fitted.prior_var,
         "_encoder": fitted.encoder,
         "_row_noise_dof": None if fitted.row_noise_dof is None else np.array(fitted.row_noise_dof),
+    }
+    if fitted.description.inputs or fitted.description.grouped:
+        entries |= _conditional_entries(cast("ConditionalMap", fitted))
+    return entries
+
+
+def _conditional_entries(fitted: ConditionalMap) -> Entries:
+    return {
+        "_posterior": FlatPosterior.from_posterior(fitted.conditional.latent),
+        "_input_space": fitted.space,
+        "_input_lengthscales": fitted.conditional.input_lengthscales,
+        "_input_centres": fitted.conditional.input_centres,
+        "_input_relevance": fitted.input_relevance,
+        "_grouped": np.array(fitted.grouped),
+        "_group_column": fitted.group_column,
     }
 
 
@@ -352,6 +403,24 @@ def gaussian_process_fields(entries: Entries, method: str) -> dict[str, Any]:
     }
 
 
+def bayesian_map(entries: Entries, method: str) -> ProcessMap:
+    """The map of a Bayesian fit, with any inputs and groups, from its `GAUSSIAN_PROCESS_ENTRIES`."""
+    fields = gaussian_process_fields(entries, method)
+    space = entries["_input_space"]
+    if space is None:
+        return ProcessMap(**fields, bayesian=True, exact=False)
+    if len(space.input_of_coordinate) != len(entries["_input_lengthscales"]):
+        raise ValueError("its parts disagree on the number of inputs")
+    return ConditionalMap.of(
+        ConditionalPosterior(fields.pop("posterior"), entries["_input_lengthscales"], entries["_input_centres"]),
+        space,
+        input_relevance=entries["_input_relevance"],
+        grouped=bool(entries["_grouped"]),
+        group_column=entries["_group_column"],
+        **fields,
+    )
+
+
 def _gplvm_entries(model: Any) -> Entries:
     return gaussian_process_entries(model.map_)
 
@@ -362,7 +431,7 @@ def _restore_point(model: GPLVM, entries: Entries) -> None:
 
 
 def _restore_bayesian(model: BayesianGPLVM, entries: Entries) -> None:
-    model.map_ = ProcessMap(**gaussian_process_fields(entries, model.method_), bayesian=True, exact=False)
+    model.map_ = bayesian_map(entries, model.method_)
 
 
 # DynamicalGPLVM
