@@ -56,7 +56,7 @@ def test_names_options_and_output_format_survive(path):
 
 def test_a_file_states_the_current_version(path):
     save(PPCA().fit(Y), path)
-    assert json.loads(np.load(path)["header"].tobytes())["version"] == 4
+    assert json.loads(np.load(path)["header"].tobytes())["version"] == 5
 
 
 @pytest.mark.parametrize(("name", "other"), [("format-2/counts", "gaussian"), ("format-1/bayesian", "poisson")])

@@ -30,7 +30,7 @@ def test_saving_an_old_file_again_keeps_every_name_and_array(path, tmp_path):
     new_header = json.loads(new.pop("header").tobytes())
     np.testing.assert_equal({name: new[name] for name in old}, old)
     assert old_header["model"]["fitted"].keys() <= new_header["model"]["fitted"].keys()
-    assert new_header["version"] == 4
+    assert new_header["version"] == 5
     load(tmp_path / "again.gplvm")
 
 

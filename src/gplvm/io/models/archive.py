@@ -14,7 +14,7 @@ from gplvm.io.models.encoding import Arrays, decode_model, encode_model
 from gplvm.runtime import npz
 from gplvm.runtime.atomic import replacing
 
-VERSION = 4
+VERSION = 5
 
 
 def save(model: Any, path: str | PathLike[str]) -> None:
