@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from gplvm.models.point import GPLVM
     from gplvm.models.ppca import PPCA
     from gplvm.models.table import TableGPLVM
+    from gplvm.projection import project
 
 __all__ = [
     "GPLVM",
@@ -29,6 +30,7 @@ __all__ = [
     "assess",
     "explore",
     "load",
+    "project",
     "read_table",
     "save",
 ]
@@ -46,6 +48,7 @@ _MODULE_OF = {
     "assess": "assessment",
     "explore": "explorer",
     "load": "io.models.archive",
+    "project": "projection",
     "read_table": "io.tables",
     "save": "io.models.archive",
 }

@@ -13,10 +13,11 @@ from gplvm.maps.reference import RowScores
 from gplvm.models.base import (
     LatentModel,
     dimension_names,
-    feature_names,
     modelled_columns,
     read_rows,
     require_latent_model,
+    row_names,
+    without_further_columns,
 )
 
 
@@ -59,7 +60,7 @@ def assess(
         model, f"assess takes a model of a table, such as a BayesianGPLVM, not a {type(model).__name__}."
     )
     per_row = PerRow(prior_mean, prior_std, covariates, size_factors)
-    return assess_table(model, _without_further_columns(model, data), per_row)
+    return assess_table(model, without_further_columns(model, data), per_row)
 
 
 def assess_table(model: LatentModel, data: Any, per_row: PerRow, embedding: np.ndarray | None = None) -> Assessment:
@@ -81,14 +82,6 @@ def assess_rows(model: LatentModel, data: Any, per_row: PerRow, embedding: np.nd
     return _rows_table(model.map_.score_rows(rows, embedding), _column_index(model), data)
 
 
-def _without_further_columns(model: LatentModel, data: Any) -> Any:
-    """Leave out a DataFrame's labels. If it lacks one of the model's columns, reading it will say so."""
-    names = feature_names(model)
-    if isinstance(data, pd.DataFrame) and names is not None and pd.Index(names).isin(data.columns).all():
-        return data[names]
-    return data
-
-
 def _column_index(model: LatentModel) -> pd.Index:
     return pd.Index(modelled_columns(model), name="column")
 
@@ -97,10 +90,4 @@ def _rows_table(scores: RowScores, columns: pd.Index, data: Any) -> pd.DataFrame
     worst = columns.to_numpy(object)[scores.worst]
     worst[scores.worst < 0] = None
     table = {"score": scores.score, "p_value": scores.p_value, "foreign": scores.foreign, "worst_column": worst}
-    return pd.DataFrame(table, _row_names(data))
-
-
-def _row_names(data: Any) -> pd.Index | None:
-    """Return the index of a DataFrame or the `obs_names` of an AnnData. Other tables have none."""
-    index = getattr(data, "obs_names", getattr(data, "index", None))
-    return index if isinstance(index, pd.Index) else None
+    return pd.DataFrame(table, row_names(data))

@@ -148,6 +148,10 @@ class FittedMap(Frozen, ABC):
 
     # Showing it
 
+    def features(self, points: np.ndarray) -> np.ndarray:
+        """Return the decoded rows as numbers, whose Euclidean distances a picture of the map should keep."""
+        return self._reconstruct(points, range(points.shape[1]))
+
     def leading_pair(self, embedding: np.ndarray) -> tuple[int, int]:
         """Return the two dimensions that a picture of the training rows' `embedding` should show."""
         return dimensions.leading_pair(self._reconstruct, embedding)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_random_state
@@ -11,6 +12,7 @@ from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 
 from gplvm.data import checks
 from gplvm.data.units import PerRow
+from gplvm.maps.disagreement import local_mean
 from gplvm.maps.interface import Estimate, FittedMap
 
 _NOTHING_PER_ROW = PerRow()
@@ -40,10 +42,21 @@ class LatentModel(TransformerMixin, MapEstimator, ABC):
 
     map_: FittedMap
     embedding_: np.ndarray  # (N, Q), the training rows' latent points
-    embedding_std_: np.ndarray  # (N, Q)
+    embedding_std_: np.ndarray  # (N, Q), of the posterior and of refits together
     relevance_: np.ndarray  # each dimension's share, of a total of one
     history_: np.ndarray  # (evaluations, 2): the seconds since the fit began, and the best objective so far
     converged_: bool
+
+    # These two are not public, and a subclass need not set them.
+    refit_std_: np.ndarray | None = None  # (N, Q), how far refits disagree, if that was measured
+    layout_: np.ndarray | None = None  # (N, 4), what `project` gives, once that has computed a neighbour embedding
+
+    @property
+    def posterior_std_(self) -> np.ndarray:
+        """The standard deviations of the training rows' posterior alone, without how far refits disagree."""
+        if self.refit_std_ is None:
+            return self.embedding_std_
+        return np.sqrt(self.embedding_std_**2 - self.refit_std_**2)
 
     @abstractmethod
     def fit(self, X: Any, y: None = None) -> Self:
@@ -125,6 +138,27 @@ def read_rows(model: LatentModel, X: Any, per_row: PerRow = _NOTHING_PER_ROW) ->
     """Check a table against a fitted model's columns, and return its rows as the model's map takes them."""
     check_is_fitted(model)
     return model.map_.read(model, X, per_row)
+
+
+def refit_variance(model: LatentModel, points: np.ndarray) -> np.ndarray:
+    """Return how far refits disagree on rows at these latent points, as they do on the training rows around them."""
+    if model.refit_std_ is None:
+        return np.zeros_like(points)
+    return local_mean(points, model.embedding_, model.refit_std_**2)
+
+
+def without_further_columns(model: LatentModel, data: Any) -> Any:
+    """Leave out a DataFrame's labels. If it lacks one of the model's columns, reading it will say so."""
+    names = feature_names(model)
+    if isinstance(data, pd.DataFrame) and names is not None and pd.Index(names).isin(data.columns).all():
+        return data[names]
+    return data
+
+
+def row_names(data: Any) -> pd.Index | None:
+    """Return the index of a DataFrame or the `obs_names` of an AnnData. Other tables have none."""
+    index = getattr(data, "obs_names", getattr(data, "index", None))
+    return index if isinstance(index, pd.Index) else None
 
 
 def is_latent_model(model: Any) -> bool:

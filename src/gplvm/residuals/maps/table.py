@@ -119,6 +119,9 @@ class TableMap(MixedMap):
         mapping = DecoderMapping(posterior._replace(f=f), columns, self.coded_map.origin)
         return Decoder([mapping], self._codes(self.coding.first_columns))
 
+    def features(self, points: np.ndarray) -> np.ndarray:
+        return self.coded_map.features(points)
+
     def leading_pair(self, embedding: np.ndarray) -> tuple[int, int]:
         return self.coded_map.leading_pair(embedding)
 

@@ -132,6 +132,11 @@ class ViewsMap(MixedMap):
             n_outputs += len(view.columns.mean)
         return Decoder(mappings, self._codes(first_outputs))
 
+    def features(self, points: np.ndarray) -> np.ndarray:
+        """Each view counts alike, however many columns it has."""
+        decoded = [np.asarray(posterior.f.mean(points)) for posterior in self.fitted.posteriors]
+        return np.hstack([view / np.sqrt(view.shape[1]) for view in decoded])
+
     def leading_pair(self, embedding: np.ndarray) -> tuple[int, int]:  # noqa: ARG002
         """The dimensions are already in the order of their shares."""
         return 0, 1

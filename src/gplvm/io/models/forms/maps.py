@@ -231,6 +231,8 @@ OPTIMISER_ATTRIBUTES = [
 EMBEDDING_ATTRIBUTES = [
     Entry("embedding_", "N Q"),
     Entry("embedding_std_", "N Q"),
+    Entry("refit_std_", "N Q", optional=True),
+    Entry("layout_", "N 4", optional=True),
 ]
 _MAP_ATTRIBUTES = [
     *OPTIMISER_ATTRIBUTES,

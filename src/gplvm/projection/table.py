@@ -1,0 +1,61 @@
+"""`project`: a model's picture as a DataFrame."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gplvm.maps.interface import Estimate
+from gplvm.models.base import require_latent_model, row_names, without_further_columns
+from gplvm.projection.picture import picture_of
+
+COLUMNS = ["map_x", "map_y", "map_x_std", "map_y_std"]
+
+
+def project(model: Any, data: Any = None, **per_row: Any) -> pd.DataFrame:
+    """Draw all of a model's dimensions in two, keeping both the rows' neighbours and their overall arrangement.
+
+    Where two latent dimensions suffice, the picture is those two. Otherwise it is t-SNE of the decoded rows, pulled
+    towards their principal components. That is computed on the first call, and then kept and saved with the model.
+
+    Parameters
+    ----------
+    model : a fitted model of a table
+    data : DataFrame or array-like of shape (n_rows, n_columns), optional
+        New rows to place in the picture, which does not change. They may have missing values, and a DataFrame may have
+        further columns. By default, the rows that were fitted.
+    **per_row
+        Any arguments of the model's `transform` for the new rows, such as `covariates` or `times`.
+
+    Returns
+    -------
+    DataFrame
+        With the index of `data`. `map_x` and `map_y` are each row's position. `map_x_std` and `map_y_std` include how
+        far a refit would move it, and widen with its missing values. A model of one dimension has zeros for `map_y`.
+
+    Examples
+    --------
+    >>> import gplvm
+    >>> from sklearn.datasets import load_digits
+    >>> X = load_digits().data
+    >>> model = gplvm.PPCA(10).fit(X[:100])
+    >>> project(model).columns.tolist()
+    ['map_x', 'map_y', 'map_x_std', 'map_y_std']
+    >>> project(model, X[100:105]).shape
+    (5, 4)
+    """
+    require_latent_model(
+        model, f"project takes a model of a table, such as a BayesianGPLVM, not a {type(model).__name__}."
+    )
+    if data is None:
+        if per_row:
+            raise ValueError(f"{next(iter(per_row))} is for new rows. Give those as data too, or leave it out.")
+        picture = picture_of(model)
+        return position_table(Estimate(picture.positions, picture.std))
+    mean, std = model.transform(without_further_columns(model, data), return_std=True, **per_row)
+    return position_table(picture_of(model).place(Estimate(np.asarray(mean), std)), row_names(data))
+
+
+def position_table(placed: Estimate, index: pd.Index | None = None) -> pd.DataFrame:
+    """Name the columns of positions in a picture, and of their standard deviations."""
+    return pd.DataFrame(np.hstack(placed), index, COLUMNS)
