@@ -2,7 +2,7 @@
 
 t-SNE keeps neighbours, and leaves the arrangement of its clusters to chance. The pull is the regulariser of DREAMS
 (Kury, Kobak and Damrich, 2025): the squared distance from the principal components, scaled to the layout's size. Here
-it fades, so that the clusters first settle where those put them, and then single rows are free to join their neighbours.
+it fades, so that the clusters first settle where those put them, and then single rows join their neighbours.
 The gradient of t-SNE and its optimiser are openTSNE's.
 """
 
