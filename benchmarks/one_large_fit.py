@@ -1,17 +1,18 @@
-"""One timed fit of a large table, or of counts or digits, printed as JSON. `scale.py` runs this."""
+"""One timed fit of a large table, or of counts or digits, printed as JSON. `scale.py` and `inputs.py` run this."""
 
 import json
 import os
 import sys
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, process_time
 
 import numpy as np
 from processes import peak_megabytes
+from scipy.stats import spearmanr
 
 sys.path.append(str(Path(__file__).parents[1]))
 from gplvm import BayesianGPLVM
-from tests.support import large_tables
+from tests.support import dose_response, large_tables
 from tests.support.common import neighbour_errors, rmse
 
 
@@ -26,6 +27,16 @@ def manifold(n_rows: str, n_columns: str, method: str) -> dict:
     model = BayesianGPLVM(method=method, random_state=0)
     cost = timed(model.fit, Y)
     return cost | {"bound": model.elbo_ / Y.size, "error": large_tables.error_in_noise(model), "dims": model.n_active_}
+
+
+def subjects(n_subjects: str) -> dict:
+    """Ten visits each, at known doses."""
+    data = dose_response.trial(np.full(int(n_subjects), 10), seed=0)
+    model = BayesianGPLVM(random_state=0)
+    began = process_time()
+    cost = timed(model.fit, data.responses, **data.known)
+    correlation = abs(spearmanr(model.embedding_[:, 0], data.trait).statistic)
+    return cost | {"cpu_seconds": process_time() - began, "correlation": correlation, "dims": model.n_active_}
 
 
 def umap(n_rows: str) -> dict:
@@ -73,6 +84,6 @@ def digits(kind: str) -> dict:
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (manifold, umap, cells, klein, digits)}
+    jobs = {job.__name__: job for job in (manifold, subjects, umap, cells, klein, digits)}
     name, *arguments = sys.argv[1:]
     print(json.dumps(jobs[name](*arguments)))
