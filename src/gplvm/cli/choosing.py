@@ -46,11 +46,13 @@ class ModelOptions(NamedTuple):
     has_image: bool
     has_kinds: bool
     has_views: bool
+    has_inputs: bool
 
     @property
     def numeric_flags(self) -> list[str]:
         """Those given that only a model of numbers can have."""
         is_given = {
+            "--input": self.has_inputs,
             "--standardize": self.standardize,
             "--image": self.has_image,
             "--encoder": self.encoder,
@@ -61,6 +63,8 @@ class ModelOptions(NamedTuple):
 
     def refuse_clashes(self) -> None:
         """Raise an error if the options do not go together, or the model that is named lacks one."""
+        if self.has_inputs:
+            self._refuse_beside_inputs()
         is_mixed = self.has_kinds or self.has_views
         if self.name is not None:
             arguments = _arguments_of(self.name)
@@ -82,16 +86,31 @@ class ModelOptions(NamedTuple):
         }
         accepted = _arguments_of(choice.name)
         arguments = {name: value for name, value in offered.items() if name in accepted and value is not None}
-        return registry.by_command_name()[choice.name].estimator(**arguments, **choice.arguments)
+        return registry.by_command_name()[choice.name].estimator(**arguments | choice.arguments)
 
-    def for_summary(self) -> dict[str, Any]:
+    def for_summary(self, choice: ModelChoice) -> dict[str, Any]:
         """Return the settings that summary.json records."""
         return {
             "seed": self.seed,
-            "standardize": self.standardize,
+            "standardize": choice.arguments.get("standardize", self.standardize),
             "likelihood": self.likelihood,
             "encoder": self.encoder,
         }
+
+    def _refuse_beside_inputs(self) -> None:
+        is_given = {
+            f"--model {self.name}": self.name not in (None, _DEFAULT_FOR_NUMBERS),
+            "--kind": self.has_kinds,
+            "--view": self.has_views,
+            "--encoder": self.encoder,
+            f"--likelihood {self.likelihood}": self.likelihood != "gaussian",
+        }
+        for flag in is_given:
+            if is_given[flag]:
+                raise ValueError(
+                    f"--input is for --model {_DEFAULT_FOR_NUMBERS} with normal noise, and does not go with {flag}. "
+                    "Leave one of them out."
+                )
 
     def _refuse_what_the_model_lacks(self, arguments: Collection[str]) -> None:
         model = f"--model {self.name}"
@@ -112,13 +131,14 @@ class ModelOptions(NamedTuple):
 
 
 class ColumnOptions(NamedTuple):
-    """--label, --drop, --kind, --id and --size-factors."""
+    """--label, --drop, --kind, --id, --size-factors and --input."""
 
     label: str | None
     dropped: list[str]
     kinds: list[str] | None
     ids: Sequence[str]
     sizes: str | None
+    inputs: Sequence[str] = ()
 
     @property
     def labels(self) -> list[str]:
@@ -128,6 +148,14 @@ class ColumnOptions(NamedTuple):
     def excluded(self) -> set[str]:
         """The columns that are left out of the fit."""
         return {*self.dropped, *self.labels, *self.ids}
+
+    def check_inputs(self, cells: tables.Table) -> None:
+        """Raise an error if an input is no column, or has another role. It may also be the label."""
+        tables.require_columns(cells, self.inputs, "--input")
+        for position, name in enumerate(self.inputs):
+            for flag, others in {"--drop": self.dropped, "--id": self.ids, "--input": self.inputs[:position]}.items():
+                if name in others:
+                    raise ValueError(f"--input names {name!r}, and so does {flag}. Give the column only one role.")
 
     def checked_kinds(self, cells: tables.Table) -> dict[str, Any]:
         """Check that the options name columns of the table, and return the kinds that --kind gives."""
@@ -141,6 +169,7 @@ def choose(
 ) -> ModelChoice:
     """Decide on the model, if the user has not, and read the columns as that model takes them."""
     tables.require_columns([name for name in cells if name not in columns.dropped], columns.ids, "--id")
+    columns.check_inputs(cells)
     name = options.name
     if options.has_views:
         if name is None or "views" not in _arguments_of(name):
@@ -154,8 +183,14 @@ def choose(
             return choice
 
     unfitted = columns.ids if columns.sizes is None else [columns.sizes, *columns.ids]
-    numbers, carried = tables.measurements(cells, columns.label, columns.dropped, unfitted)
-    return ModelChoice(name or _DEFAULT_FOR_NUMBERS, numbers, carried, {})
+    numbers, carried = tables.measurements(cells, columns.label, columns.dropped, [*unfitted, *columns.inputs])
+    arguments = {}
+    if name is None and options.numeric_flags == ["--input"]:  # which keeps the model of mixed columns from taking over
+        reason = _why_not_plain_numbers(cells, list(numbers))
+        if reason is not None:
+            typer.echo(f"Using --standardize, since {reason}. Give --model bayesian for the numbers as they are.")
+            arguments["standardize"] = True
+    return ModelChoice(name or _DEFAULT_FOR_NUMBERS, numbers, carried, arguments)
 
 
 def _arguments_of(name: str) -> set[str]:

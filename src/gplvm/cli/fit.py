@@ -78,9 +78,18 @@ def fit(
         ),
     ] = None,
     ids: Ids = None,
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--input",
+            metavar="A,B",
+            help="Known numbers or classes, such as a dose, on which the columns depend. The map shows what they leave.",
+        ),
+    ] = None,
 ) -> None:
     """Map a table, and write report.html, embedding.csv, columns.csv, model.gplvm, summary.json and latent.png."""
     from gplvm.cli import choosing, reporting, views
+    from gplvm.cli.conditions import read_conditions
     from gplvm.io import tables
 
     view_options = views.parse_views(view)
@@ -104,6 +113,7 @@ def fit(
         has_image=bool(image),
         has_kinds=bool(kind),
         has_views=bool(view),
+        has_inputs=bool(inputs),
     )
     options.refuse_clashes()
 
@@ -114,16 +124,19 @@ def fit(
             cells, columns_by_view = views.join_views(cells, view_options, reading)
         joined = cells.text(cells) if view_files else None
 
-        columns = choosing.ColumnOptions(label, column_names(drop, cells), kind, column_names(ids, cells), sizes)
+        columns = choosing.ColumnOptions(
+            label, column_names(drop, cells), kind, column_names(ids, cells), sizes, column_names(inputs, cells)
+        )
         choice = choosing.choose(cells, options, columns, columns_by_view)
         factors = size_factors(cells, sizes)
-        report_columns(cells, choice.rows, columns.dropped, by_role=True)
+        conditions = read_conditions(cells, columns.inputs, None)
+        report_columns(cells, choice.rows, columns.dropped, by_role=True, inputs=columns.inputs)
         del cells  # its text is larger than the numbers
 
         image_shape = _image_shape(image, choice.rows.shape[1])
-        page = reporting.PageOptions(data.name, label, columns.ids, image_shape, factors, warned)
-        settings = options.for_summary() | {"dropped": columns.dropped}
-        fit_arguments = {"size_factors": factors, "checkpoint": checkpoint}
+        page = reporting.PageOptions(data.name, label, columns.ids, image_shape, factors, conditions, warned)
+        settings = options.for_summary(choice) | {"dropped": columns.dropped}
+        fit_arguments = {"size_factors": factors, "checkpoint": checkpoint} | conditions
 
         # The drafts are opened first, so that a folder that cannot be written is found before the wait.
         with replacing(*targets) as drafts:

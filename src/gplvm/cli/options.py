@@ -4,7 +4,7 @@ Importing this must stay quick, since `gplvm --help` does it.
 """
 
 import warnings
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
@@ -93,7 +93,9 @@ def column_names(texts: list[str] | None, known: Container[str] = ()) -> list[st
     return names
 
 
-def report_columns(cells: Any, used: Iterable[str], dropped: Iterable[str] = (), *, by_role: bool = False) -> None:
+def report_columns(
+    cells: Any, used: Iterable[str], dropped: Iterable[str] = (), *, by_role: bool = False, inputs: Sequence[str] = ()
+) -> None:
     """Say which of a table's columns are used, and which are not. They are chosen by name, or else `by_role`."""
     from gplvm.io.tables import listed
 
@@ -104,7 +106,9 @@ def report_columns(cells: Any, used: Iterable[str], dropped: Iterable[str] = (),
     used = list(used)
     dropped = list(dropped)
     typer.echo(f"{'Fitting' if by_role else 'Using'} {len(cells)} rows of {len(used)} columns: {listed(used)}")
-    accounted_for = {*used, *dropped}
+    if inputs:
+        typer.echo(f"As inputs: {listed(inputs)}")
+    accounted_for = {*used, *dropped, *inputs}
     set_aside = [name for name in cells if name not in accounted_for]
     if set_aside:
         heading = "Set aside as ids, text or labels" if by_role else "Set aside"

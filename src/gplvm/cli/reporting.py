@@ -27,6 +27,7 @@ class PageOptions(NamedTuple):
     ids: Sequence[str]
     image_shape: Sequence[int] | None
     size_factors: np.ndarray | None
+    conditions: dict[str, Any]  # any inputs and groups of the fit
     warnings: list[str]  # which grows until the page is made
 
 
@@ -35,8 +36,12 @@ def write_results(
 ) -> str:
     """Write the `files` of a fitted model, which are given by their final names. Return the findings in words."""
     description = model.map_.description
-    assessment = gplvm.assess(model, choice.rows, size_factors=page.size_factors)
+    assessment = gplvm.assess(model, choice.rows, size_factors=page.size_factors, **page.conditions)
     typed.report_kinds(description)
+    if description.input_relevance:
+        shares = zip(description.inputs, description.input_relevance, strict=True)
+        listed = ", ".join(f"{name} {share:.0%}" for name, share in shares)
+        typer.echo(f"The share of the modelled variation in which each input takes part: {listed}")
     if description.view_shares is not None:
         typer.echo("The share of each view that each dimension explains:")
         typer.echo(description.view_shares.rename_axis(None).to_string(float_format="{:.0%}".format))
@@ -46,7 +51,7 @@ def write_results(
     further_columns = choice.carried.drop(columns=choice.rows.columns, errors="ignore")
     whole_table = choice.rows.join(further_columns).reset_index(drop=True)
     unfitted = whole_table.drop(columns=used)
-    is_in_page = is_shown(unfitted, [page.label, *page.ids], description.withheld)
+    is_in_page = is_shown(unfitted, [page.label, *page.ids, *description.inputs], description.withheld)
     withheld = unfitted.loc[:, np.logical_not(is_in_page)]
 
     summary = {"model": choice.name} | settings | _fit_figures(model) | main_figures(assessment)
@@ -73,6 +78,7 @@ def write_results(
         ids=page.ids,
         image_shape=page.image_shape,
         size_factors=page.size_factors,
+        **page.conditions,
         warnings=page.warnings,
     )
     report.save(files["report.html"])

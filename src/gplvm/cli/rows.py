@@ -11,6 +11,7 @@ import typer
 import gplvm
 from gplvm.assessment.tables import assess_rows
 from gplvm.cli import typed
+from gplvm.cli.conditions import read_model_conditions
 from gplvm.cli.options import report_columns, size_factors
 from gplvm.data.checks import warn
 from gplvm.data.units import PerRow
@@ -49,17 +50,19 @@ def read_model_columns(model: LatentModel, cells: tables.Table, sizes: str | Non
         rows = typed.columns_for_model(description, cells, names)
     else:
         rows = cells.numbers((name for name in names if name in cells), skip_censored=True)
-    also_used = [name for name in cells if name == sizes or name in description.covariates]
+    beside_columns = [sizes, *description.covariates, *description.inputs, description.group_column]
+    also_used = [name for name in cells if name in beside_columns and name not in rows]
     report_columns(cells, [*rows, *also_used])
     return rows.reindex(columns=names)
 
 
 def per_row_arguments(model: LatentModel, cells: tables.Table, sizes: str | None) -> dict[str, Any]:
-    """Read the covariates that the model was fitted with, and the size factors, if there are any."""
+    """Read the covariates, inputs and groups that the model was fitted with, and the size factors, if there are any."""
     description = model.map_.description
     if sizes is not None and not description.counts:
         raise ValueError("--size-factors is for a model of counts, and this is not one. Leave it out.")
-    arguments = {}
+    # A model of mixed columns has its groups and times among those columns.
+    arguments = {} if description.typed_columns else read_model_conditions(cells, description)
     if description.covariates:
         names = list(description.covariates)
         tables.require_columns(cells, names, "The model's list of covariates")
@@ -122,7 +125,8 @@ def with_unique_names(table: pd.DataFrame, taken: Collection[str]) -> pd.DataFra
 
 def _name_columns_by_position(model: LatentModel, cells: tables.Table, sizes: str | None) -> None:
     """Give a model that was fitted on an array the names of the file's numeric columns."""
-    names = [name for name in tables.measurement_columns(cells) if name != sizes]
+    description = model.map_.description
+    names = tables.measurement_columns(cells, [sizes, *description.inputs, description.group_column])
     if len(names) != model.n_features_in_:
         raise ValueError(
             f"The model has {model.n_features_in_} unnamed columns, and {cells.path} has {len(names)} numeric ones. "

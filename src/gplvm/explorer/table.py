@@ -22,7 +22,14 @@ from gplvm.explorer.summary import Words
 from gplvm.explorer.training_rows import TrainingRows
 from gplvm.io.tables import listed
 from gplvm.maps.description import Description
-from gplvm.models.base import LatentModel, feature_names, modelled_columns, require_latent_model
+from gplvm.models.base import (
+    LatentModel,
+    feature_names,
+    modelled_columns,
+    refuse_unfitted,
+    require_latent_model,
+    with_named_conditions,
+)
 
 _CONDITIONALS_NOTE = "At a known row, each value is expected from the row's other values, by a linear model. "
 
@@ -41,6 +48,8 @@ def explore(
     image_shape: Sequence[int] | None = None,
     size_factors: Any = None,
     covariates: Any = None,
+    inputs: Any = None,
+    groups: Any = None,
     assessment: Assessment | None = None,
     title: str | None = None,
     warnings: Sequence[str] = (),
@@ -58,8 +67,8 @@ def explore(
         What to colour by at first: the name of a column of `data`, or a value for each row.
     image_shape : (height, width) or (height, width, 3), optional
         Show each row as a picture. Its columns are the pixels, line by line from the top.
-    size_factors, covariates : optional
-        Those that `fit` was given. Covariates that are columns of `data` are found by their names.
+    size_factors, covariates, inputs, groups : optional
+        Those that `fit` was given. Any of the last three that are columns of `data` are found by their names.
     assessment : Assessment, optional
         That of `data`, if you have it from `gplvm.assess` already.
     title : str, optional
@@ -84,6 +93,7 @@ def explore(
     description = model.map_.description
     if description.typed_columns and any(given is not None for given in (image_shape, size_factors, covariates)):
         raise ValueError(f"A {kind} has no images, size factors or covariates. Leave those arguments out.")
+    refuse_unfitted(model, inputs, groups)
     image = None if image_shape is None else image_view(image_shape, model.n_features_in_)
 
     split = _split_data(model, data, labels)
@@ -91,14 +101,17 @@ def explore(
     _check_assessment(model, assessment)
     counts.size_factors(size_factors, len(model.embedding_), counts=description.counts)  # which checks them
     named = [colour, *privacy.names_in(ids, [*split.annotations, *split.names])]
-    named += privacy.non_identifying_columns(split.annotations, description.covariates)
+    named += privacy.non_identifying_columns(split.annotations, [*description.covariates, *description.inputs])
     if covariates is None and description.covariates and set(description.covariates) <= set(split.annotations):
         covariates = split.annotations[list(description.covariates)]
 
     annotations, warnings = privacy.withhold_private(
         _with_set_aside(split, description), warnings, named, description.withheld
     )
-    per_row = PerRow(covariates=covariates, size_factors=size_factors)
+    per_row = PerRow(covariates=covariates, size_factors=size_factors, inputs=inputs, groups=groups)
+    per_row = with_named_conditions(model, data, per_row)
+    if description.grouped and not description.typed_columns and per_row.groups is None:
+        per_row = per_row._replace(groups=np.unique(model.embedding_, axis=0, return_inverse=True)[1])
     training_rows = None if data is None else TrainingRows(split.table, per_row)
     words = Words("row", "column") if image is None else Words("image", "pixel")
     scene = model_scene(model, annotations, words, training_rows, assessment, pictured=image is not None)

@@ -61,6 +61,7 @@ class ConditionalMap(ProcessMap):
             )
         return super().description._replace(
             inputs=self.space.names,
+            class_inputs=list(self.space.coding.categories),
             input_relevance=self.input_relevance.tolist(),
             grouped=self.grouped,
             group_column=self.group_column,

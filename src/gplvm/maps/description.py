@@ -42,6 +42,7 @@ class Description(NamedTuple):
     counts: bool = False  # raw counts, and with them size factors
     covariates: Sequence[str] = ()  # the names of those that it was fitted with
     inputs: Sequence[Any] = ()  # likewise, of the observed inputs in its kernel
+    class_inputs: Sequence[Any] = ()  # those of them that are classes
     grouped: bool = False  # the rows of a group share one latent point
     group_column: str | None = None  # the name of the groups' labels, if they had one
     typed_columns: Sequence[TypedColumn] = ()  # the columns that it models, if they may be of any kind

@@ -11,6 +11,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 
 from gplvm.data import checks
+from gplvm.data.inputs import has_text_names
 from gplvm.data.units import PerRow
 from gplvm.maps.disagreement import local_mean
 from gplvm.maps.interface import Estimate, FittedMap
@@ -153,6 +154,29 @@ def without_further_columns(model: LatentModel, data: Any) -> Any:
     if isinstance(data, pd.DataFrame) and names is not None and pd.Index(names).isin(data.columns).all():
         return data[names]
     return data
+
+
+def refuse_unfitted(model: LatentModel, inputs: Any, groups: Any) -> None:
+    """Raise an error if a model is given inputs or groups, and its `fit` was not."""
+    check_is_fitted(model)
+    description = model.map_.description
+    if inputs is not None and (description.typed_columns or not description.inputs):
+        raise ValueError("The model was fitted without inputs=. Leave them out, or fit a BayesianGPLVM with them.")
+    if groups is not None and (description.typed_columns or not description.grouped):
+        raise ValueError("The model was fitted without groups=. Leave them out, or fit a BayesianGPLVM with them.")
+
+
+def with_named_conditions(model: LatentModel, data: Any, per_row: PerRow) -> PerRow:
+    """Take any inputs and groups that the model needs, and that are not given, from a DataFrame's further columns."""
+    description = model.map_.description
+    if description.typed_columns or not isinstance(data, pd.DataFrame):  # such a model reads them as its own columns
+        return per_row
+    names = list(description.inputs)
+    if per_row.inputs is None and has_text_names(names) and pd.Index(names).isin(data.columns).all():
+        per_row = per_row._replace(inputs=data[names])
+    if per_row.groups is None and description.group_column in data.columns:
+        per_row = per_row._replace(groups=data[description.group_column])
+    return per_row
 
 
 def row_names(data: Any) -> pd.Index | None:

@@ -13,7 +13,7 @@ from gplvm.data import checks
 from gplvm.data.input_space import n_input_rows
 from gplvm.fitting.fit import Fit
 from gplvm.fitting.settings import Settings
-from gplvm.models.base import as_result
+from gplvm.models.base import as_result, refuse_unfitted
 from gplvm.models.gaussian_process import GaussianProcessModel
 
 
@@ -149,7 +149,7 @@ class BayesianGPLVM(GaussianProcessModel):
         -------
         ndarray of shape (n_points, n_columns), or two of them
         """
-        self._refuse_unfitted(inputs, None)
+        refuse_unfitted(self, inputs, None)
         points = checks.latent_points(H, self.embedding_.shape[1])
         if len(points) == 1:
             points = points.repeat(n_input_rows(inputs), axis=0)
@@ -161,7 +161,7 @@ class BayesianGPLVM(GaussianProcessModel):
         A model with `inputs` needs those of each row, or one row of them for all. Rows with the same label in `groups`
         are of one new group.
         """
-        self._refuse_unfitted(inputs, groups)
+        refuse_unfitted(self, inputs, groups)
         checks.whole_number("n", n)
         return self.map_.sample_at(n, check_random_state(random_state), inputs, groups)
 

@@ -13,7 +13,7 @@ from gplvm.data.units import PerRow
 from gplvm.maps.calibration import calibrate
 from gplvm.maps.interface import NumericRows
 from gplvm.maps.numeric import NumericMap
-from gplvm.models.base import LatentModel, as_result, read_rows
+from gplvm.models.base import LatentModel, as_result, read_rows, refuse_unfitted
 
 
 class NumericModel(LatentModel):
@@ -151,17 +151,8 @@ class NumericModel(LatentModel):
         return tags
 
     def _read(self, X: ArrayLike, per_row: PerRow) -> NumericRows:
-        self._refuse_unfitted(per_row.inputs, per_row.groups)
+        refuse_unfitted(self, per_row.inputs, per_row.groups)
         return read_rows(self, X, per_row)
-
-    def _refuse_unfitted(self, inputs: Any, groups: Any) -> None:
-        """Raise an error if the model is given inputs or groups, and was fitted without."""
-        check_is_fitted(self)
-        description = self.map_.description
-        if inputs is not None and not description.inputs:
-            raise ValueError("The model was fitted without inputs. Leave them out, or fit a BayesianGPLVM with them.")
-        if groups is not None and not description.grouped:
-            raise ValueError("The model was fitted without groups. Leave them out, or fit a BayesianGPLVM with them.")
 
     def _training_source(self, X: ArrayLike, *, counts: bool = False) -> Source:
         """Forget any earlier fit, and record the table's columns."""

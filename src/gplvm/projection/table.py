@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gplvm.data.units import PerRow
 from gplvm.maps.interface import Estimate
-from gplvm.models.base import require_latent_model, row_names, without_further_columns
+from gplvm.models.base import require_latent_model, row_names, with_named_conditions, without_further_columns
 from gplvm.projection.picture import picture_of
 
 COLUMNS = ["map_x", "map_y", "map_x_std", "map_y_std"]
@@ -25,7 +26,8 @@ def project(model: Any, data: Any = None, **per_row: Any) -> pd.DataFrame:
         New rows to place in the picture, which does not change. They may have missing values, and a DataFrame may have
         further columns. By default, the rows that were fitted.
     **per_row
-        Any arguments of the model's `transform` for the new rows, such as `covariates` or `times`.
+        Any arguments of the model's `transform` for the new rows, such as `covariates` or `times`. Inputs and groups
+        that are columns of `data` are found by their names.
 
     Returns
     -------
@@ -52,6 +54,8 @@ def project(model: Any, data: Any = None, **per_row: Any) -> pd.DataFrame:
             raise ValueError(f"{next(iter(per_row))} is for new rows. Give those as data too, or leave it out.")
         picture = picture_of(model)
         return position_table(Estimate(picture.positions, picture.std))
+    named = with_named_conditions(model, data, PerRow())._asdict()
+    per_row = {name: value for name, value in named.items() if value is not None} | per_row
     mean, std = model.transform(without_further_columns(model, data), return_std=True, **per_row)
     return position_table(picture_of(model).place(Estimate(np.asarray(mean), std)), row_names(data))
 
