@@ -15,8 +15,10 @@ from gplvm.models.base import (
     dimension_names,
     modelled_columns,
     read_rows,
+    refuse_unfitted,
     require_latent_model,
     row_names,
+    with_named_conditions,
     without_further_columns,
 )
 
@@ -29,6 +31,8 @@ def assess(
     prior_std: ArrayLike | None = None,
     covariates: Any = None,
     size_factors: ArrayLike | None = None,
+    inputs: Any = None,
+    groups: Any = None,
 ) -> Assessment:
     """Say how many dimensions matter, which columns the map explains, and which rows do not belong on it.
 
@@ -38,8 +42,8 @@ def assess(
     data : DataFrame or array-like of shape (n_rows, n_columns)
         The training table, or new rows. The training table is recognised, and its rows are scored as if the fit had
         not seen them. Each row is scored by itself, in a series too. A DataFrame may have further columns.
-    prior_mean, prior_std, covariates, size_factors
-        As in the model's `transform`.
+    prior_mean, prior_std, covariates, size_factors, inputs, groups
+        As in the model's `transform`. Inputs and groups that are columns of `data` are found by their names.
 
     Returns
     -------
@@ -59,7 +63,9 @@ def assess(
     require_latent_model(
         model, f"assess takes a model of a table, such as a BayesianGPLVM, not a {type(model).__name__}."
     )
-    per_row = PerRow(prior_mean, prior_std, covariates, size_factors)
+    refuse_unfitted(model, inputs, None)
+    per_row = PerRow(prior_mean, prior_std, covariates, size_factors, inputs, groups)
+    per_row = with_named_conditions(model, data, per_row)
     return assess_table(model, without_further_columns(model, data), per_row)
 
 

@@ -83,7 +83,7 @@ def fit(
         typer.Option(
             "--input",
             metavar="A,B",
-            help="Known numbers or classes, such as a dose, on which the columns depend. The map shows what they leave.",
+            help="Known numbers or classes, such as a dose, that act on the columns. The map shows what they leave.",
         ),
     ] = None,
 ) -> None:

@@ -18,9 +18,14 @@ class TrainingRows(NamedTuple):
     data: Any
     per_row: PerRow
 
+    def lacks_inputs(self, model: LatentModel) -> bool:
+        """Say whether the model's fit was given inputs beside its table, and these rows come without them."""
+        description = model.map_.description
+        return bool(description.inputs) and not description.typed_columns and self.per_row.inputs is None
+
     def assessment(self, model: LatentModel) -> Assessment | None:
-        """Assess the model on these rows. That cannot be done without the covariates that it was fitted with."""
-        if model.map_.description.covariates and self.per_row.covariates is None:
+        """Assess the model on these rows. That cannot be done without the covariates and inputs of its fit."""
+        if self.lacks_inputs(model) or (model.map_.description.covariates and self.per_row.covariates is None):
             return None
         return assess_table(model, self.data, self.per_row, model.embedding_)
 
