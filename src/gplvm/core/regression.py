@@ -44,6 +44,11 @@ class DenseRegression:
         return covariance @ self.weights[rows], covariance
 
     @cached_property
+    def precision(self) -> np.ndarray:
+        """C^-1."""
+        return self._inverse_root.T @ self._inverse_root
+
+    @cached_property
     def _inverse_root(self) -> np.ndarray:
         return lapack.dtrtri(self._root, lower=True)[0]
 
