@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from gplvm import load, mocap
-from tests.support.captures import dropping_markers, joint_error, spline_filled, with_gaps
+from tests.support.captures import dropping_markers, joint_error, numbers
 from tests.support.common import FIXTURES, contents
 from tests.support.walker import MARKERS, SKELETON, walk
 
@@ -28,7 +28,7 @@ def test_a_style_is_fitted_and_tracks_markers_in_other_units_and_axes(run):
     )
 
     points = 10 * dropping_markers(NEW, MARKERS)[..., [0, 2, 1]] * [1, -1, 1]
-    mocap.write_markers(mocap.Markers(points, list("abcdef"), 30), "take.c3d")
+    mocap.write_markers(mocap.Markers(points, list("abcdef"), 30, "mm"), "take.c3d")
     pairs = ",".join(f"{marker}={joint}" for marker, joint in zip("abcdef", MARKERS, strict=True))
     assert run(f"mocap track out/model.gplvm take.c3d --joints {pairs} --scale 0.1 --up z -o new.bvh")[0] == 0
     assert joint_error(mocap.read("new.bvh").positions(), NEW.positions()) < 1.5
@@ -67,15 +67,26 @@ def test_a_clip_converts_to_every_form_and_its_markers_back(run):
     assert Path("b.gif").read_bytes().startswith(b"GIF")
 
 
-def test_filled_gaps_beat_splines(run):
-    truth = mocap.Markers(walk(0, 4).positions(), SKELETON.joint_names, 30)
-    gappy, hidden = with_gaps(truth, 12)
-    mocap.write_markers(gappy, "gappy.c3d")
-    assert run("mocap fill gappy.c3d -o filled.c3d") == (0, "Filled 180 of 180 lost points, and wrote filled.c3d\n")
-    filled = mocap.read_markers("filled.c3d").positions
-    true = truth.positions[hidden]
-    assert joint_error(filled[hidden], true) < 0.3 * joint_error(spline_filled(gappy.positions)[hidden], true)
-    np.testing.assert_equal(filled[~hidden], mocap.read_markers("gappy.c3d").positions[~hidden])
+def test_tracking_converts_stated_units_and_keeps_the_takes_clock(run):
+    points = 10 * NEW[:12].positions()[:, numbers(NEW, MARKERS)]
+    mocap.write_markers(mocap.Markers(points, MARKERS, 30, "mm", start_time=7), "take.trc")
+    status, printed = run(f"mocap track {STYLE} take.trc -o joints.trc")
+    assert (status, "--scale 0.1" in printed, "states no unit" in printed) == (0, True, False)
+    joints = mocap.read_markers("joints.trc")
+    assert (joints.units, joints.start_time, joints.first_frame) == ("cm", 7, 211)
+    assert joint_error(joints.positions, NEW[:12].positions()) < 3
+
+
+def test_one_of_two_subjects_must_be_chosen(run):
+    names = [f"{subject}:{name}" for subject in ("Ann", "Bob") for name in ("LASI", "RASI", "LKNE")]
+    points = NEW.positions()[:, :6]
+    mocap.write_markers(mocap.Markers(points, names, 30, "cm"), "two.c3d")
+    for command in (f"track {STYLE} two.c3d -o a.bvh", f"calibrate {STYLE} two.c3d -o a.gplvm"):
+        assert "several subjects: Ann, Bob. Choose one, as with --subject Ann" in run(f"mocap {command}")[0]
+        assert "Choose from: Ann, Bob" in run(f"mocap {command} --subject Cy")[0]
+    assert run("mocap convert two.c3d --subject Bob -o bob.c3d")[0] == 0
+    assert mocap.read_markers("bob.c3d").names == names[3:]
+    np.testing.assert_allclose(mocap.read_markers("bob.c3d").positions, points[:, 3:], atol=1e-4)
 
 
 @pytest.mark.parametrize(

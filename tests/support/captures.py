@@ -7,13 +7,14 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 from scipy.interpolate import CubicSpline
+from scipy.ndimage import find_objects, label
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from gplvm import mocap
 from gplvm.data import folds
 from gplvm.mocap import Motion
-from gplvm.mocap.body.skeleton import ancestry
+from gplvm.mocap.body.skeleton import ancestry, bone_lengths
 
 TEST_WALKS = ["35_01", "35_06", "35_11", "35_28", "35_34"]
 HIDDEN = {"leg": slice(7, 14), "body": slice(20, 50)}  # columns of `angle_table`
@@ -142,6 +143,72 @@ def spline_filled(positions):
         seen = ~np.isnan(path).any(1)
         path[~seen] = CubicSpline(frames[seen], path[seen])(frames[~seen])
     return filled
+
+
+def rigid_filled(positions):
+    """Each gap follows the three markers at the steadiest distances that are seen through it and on both its sides.
+
+    The marker is carried rigidly (Kabsch) from the frames before and after the gap, and the two are cross-faded.
+    """
+    filled = positions.copy()
+    seen = ~np.isnan(positions[..., 0])
+    for marker in np.flatnonzero(~seen.all(0)):
+        spreads = np.ma.masked_invalid(np.linalg.norm(positions - positions[:, [marker]], axis=-1)).std(0)
+        for (gap,) in find_objects(label(~seen[:, marker])[0]):
+            edges = [frame for frame in (gap.start - 1, gap.stop) if 0 <= frame < len(positions)]
+            donors = [other for other in spreads.argsort() if seen[gap, other].all() and seen[edges, other].all()][:3]
+            if len(donors) < 3:
+                continue
+            centres = positions[gap, donors].mean(1)
+            carried = []
+            for edge in edges:
+                centre = positions[edge, donors].mean(0)
+                u, _, vt = np.linalg.svd(
+                    (positions[edge, donors] - centre).T @ (positions[gap, donors] - centres[:, None])
+                )
+                u[..., 2] *= np.linalg.det(u @ vt)[:, None]
+                carried.append(centres + (positions[edge, marker] - centre) @ (u @ vt))
+            share = np.linspace(0, 1, len(centres) + 2)[1:-1, None]
+            filled[gap, marker] = (1 - share) * carried[0] + share * carried[-1]
+    return filled
+
+
+def with_gaps_in_all(markers, seed, shortest=0.1, longest=2.0):
+    """The markers with one gap each, of a log-uniform length in seconds, and at most a third of the take."""
+    rng = np.random.default_rng(seed)
+    positions = markers.positions.copy()
+    longest = min(longest, len(positions) / markers.fps / 3)
+    for path in positions.swapaxes(0, 1):
+        length = round(markers.fps * np.exp(rng.uniform(np.log(shortest), np.log(longest))))
+        start = rng.integers(5, len(positions) - length - 5)
+        path[start : start + length] = np.nan
+    return replace(markers, positions=positions)
+
+
+def gap_errors(truth, gappy, filled):
+    """Each marker's mean error in its hidden frames: ours, the rigid fill's, and the spline's."""
+    fills = {"ours": filled.positions, "rigid": rigid_filled(gappy.positions), "spline": spline_filled(gappy.positions)}
+    hidden = np.isnan(gappy.positions[..., 0]) & ~np.isnan(truth.positions[..., 0])
+    errors = {
+        name: pd.DataFrame(np.linalg.norm(fill - truth.positions, axis=-1), columns=truth.names).where(hidden).mean()
+        for name, fill in fills.items()
+    }
+    return pd.DataFrame(errors)[hidden.any(0)]
+
+
+def simulated_markers(clip, count, noise, seed=0):
+    """Markers in millimetres, 3 to 8 cm from the middles of a CMU clip's longest bones, which take them in turn."""
+    rng = np.random.default_rng(seed)
+    skeleton = clip.skeleton
+    lengths = bone_lengths(skeleton)
+    tips = np.resize([joint for joint in np.argsort(-lengths) if CM * lengths[joint] > 8], count)
+    offsets = rng.normal(size=(count, 3))
+    offsets *= rng.uniform(3 / CM, 8 / CM, (count, 1)) / np.linalg.norm(offsets, axis=1, keepdims=True)
+    offsets += rng.uniform(0.2, 0.8, (count, 1)) * skeleton.offsets[tips]
+    carriers = skeleton.parents[tips]
+    positions = clip.positions()[:, carriers] + (clip.orientations()[:, carriers] @ offsets[..., None])[..., 0]
+    positions = 10 * CM * positions + rng.normal(0, noise, positions.shape)
+    return mocap.Markers(positions, [f"M{number}" for number in range(count)], clip.fps, "mm")
 
 
 def mean_pose(clips):

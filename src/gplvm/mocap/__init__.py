@@ -10,8 +10,8 @@ from gplvm.mocap.body.skeleton import Skeleton
 from gplvm.mocap.formats.files import read, read_markers, write, write_markers
 
 if TYPE_CHECKING:
+    from gplvm.mocap.gaps.filling import fill_gaps
     from gplvm.mocap.model import StyleModel
-    from gplvm.mocap.tracking.gap_filling import fill_gaps
 
 __all__ = [
     "Markers",
@@ -28,7 +28,7 @@ __all__ = [
 ]
 
 # These are imported on first use, so that reading and writing files does not wait for JAX.
-_LAZY_MODULES = {"StyleModel": "model", "fill_gaps": "tracking.gap_filling"}
+_LAZY_MODULES = {"StyleModel": "model", "fill_gaps": "gaps.filling"}
 
 
 def __getattr__(name: str) -> Any:

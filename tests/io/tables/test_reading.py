@@ -263,15 +263,18 @@ def test_a_lack_of_memory_is_a_message(run, monkeypatch):
 
 @pytest.mark.slow
 def test_absent_extras_say_what_to_install_and_reading_needs_no_jax(tmp_path):
-    (tmp_path / "a.csv").write_text("a.x,a.y,a.z\n1,2,3\n")
+    (tmp_path / "a.csv").write_text("a,b\n1,2\n")
+    (tmp_path / "a.bvh").write_text(
+        "HIERARCHY\nROOT a\n{\nOFFSET 0 0 0\nCHANNELS 1 Xposition\n}\nMOTION\nFrames: 1\nFrame Time: 0.1\n0\n"
+    )
     code = f"""
 import contextlib, io, os, sys
 os.chdir({str(tmp_path)!r})
-sys.modules["anndata"] = sys.modules["ezc3d"] = None
+sys.modules["anndata"] = sys.modules["pygltflib"] = None
 import gplvm.io.tables
 from gplvm.cli import main
 print("jax" in sys.modules)
-for command in "fit a.h5ad -o out", "pseudotime a.csv -o out", "mocap convert a.csv --fps 9 -o a.c3d":
+for command in "fit a.h5ad -o out", "pseudotime a.csv -o out", "mocap convert a.bvh --units m -o a.glb":
     sys.argv = ["gplvm", *command.split()]
     try:
         with contextlib.redirect_stdout(io.StringIO()):

@@ -1,7 +1,6 @@
 """Markers in C3D files."""
 
 import struct
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -49,6 +48,9 @@ def laboratory_file(scale=-0.5, dec=False, *, repeats=1, count=None, rate=50, ou
         record(2, "SCALE", b"\4\1\1" + floats(2)),
         record(2, "OFFSET", b"\2\1\1" + whole(7)),
         record(2, "LABELS", b"\xff\2\3\1EMG"),
+        record(-4, "EVENT", b""),
+        record(4, "USED", b"\2\0" + whole(1)),
+        record(4, "TIMES", b"\4\2\2\1" + floats(0, 0.26)),
     ]
     header = b"\2\x50" + whole(3, 2, 11, min(10 + frames, 65535), 0) + floats(scale) + whole(3, 2) + floats(rate)
     header = header.ljust(298, b"\0") + whole(12345, 1, 0) + floats(0.25)
@@ -111,17 +113,96 @@ def test_reactions_a_latin_1_label_and_no_rate(path):
     assert (markers.names, markers.fps) == (["héel", "toe"], 25)
 
 
-def test_what_the_original_file_cannot_hold(path):
+def as_others_read(path):
+    """The first frame's number, the rates, the analog signal and the events' times, by ezc3d."""
+    file = ezc3d.c3d(str(path))
+    parameters = file["parameters"]
+    return {
+        "first frame": file["header"]["points"]["first_frame"] + 1,
+        "rates": [parameters[group]["RATE"]["value"][0] for group in ("POINT", "ANALOG")],
+        "analog": file["data"]["analogs"].ravel().tolist(),
+        "events": np.round(
+            [file["header"]["events"]["events_time"][0], parameters["EVENT"]["TIMES"]["value"][1, 0]], 5
+        ).tolist(),
+    }
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("dec", [False, True])
+def test_whole_numbers_are_rescaled_for_a_marker_beyond_their_range(dec, path):
+    path.write_bytes(laboratory_file(0.5, dec))
+    before = as_others_read(path)
+    markers = read_markers(path)
+    markers.positions[1, 0] = [5e4, 0.25, -7e4]
+    write_markers(markers, path)
+    assert_array_equal(read_markers(path).positions, markers.positions)
+    assert_array_equal(ezc3d.c3d(str(path))["data"]["points"][:3, [0, 2]].T, markers.positions)
+    assert as_others_read(path) == before
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [-0.5, 0.5])
+def test_at_an_overruled_rate_analogs_and_events_stay_on_their_frames(scale, path):
+    path.write_bytes(laboratory_file(scale))
+    before = as_others_read(path)
+    assert read_markers(path).start_time == 0.2
+    write_markers(read_markers(path, fps=25), path)
+    assert as_others_read(path) == before | {"rates": [25, 50], "events": [0.5, 0.52]}
+    assert read_markers(path).start_time == 0.4
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_take_that_is_resampled_cropped_or_renamed_keeps_its_analogs_in_step(path):
+    path.write_bytes(laboratory_file(repeats=2))
+    before = as_others_read(path)
+    markers = read_markers(path)
+    write_markers(replace(markers, positions=markers.positions[::2], fps=25), path)
+    assert as_others_read(path) == before | {"first frame": 6, "rates": [25, 100]}
+    write_markers(replace(markers, positions=markers.positions[3:7], start_time=markers.times[3]), path)
+    assert as_others_read(path) == before | {"first frame": 14, "analog": before["analog"][6:14]}
+    write_markers(replace(markers, positions=markers.positions[:, [1, 0, 0]], names=["toe", "heel", "new"]), path)
+    assert as_others_read(path) == before
+    assert ezc3d.c3d(str(path))["parameters"]["POINT"]["LABELS"]["value"] == ["toe", "heel", "new", "knee"]
+    assert_array_equal(read_markers(path).positions, markers.positions[:, [1, 0, 0]])
+
+
+def test_what_cannot_be_kept_gets_a_warning(path):
     path.write_bytes(laboratory_file(0.5))
     markers = read_markers(path)
-    with pytest.raises(ValueError, match="reach only 16384 cm"):
-        write_markers(replace(markers, positions=markers.positions + 2e4), path)
-    with pytest.warns(UserWarning, match="without the analog channels"):
-        write_markers(replace(markers, positions=markers.positions[:3]), path)
-    assert_array_equal(read_markers(path).positions, markers.positions[:3])
+    with pytest.warns(UserWarning, match="analog channels and events stay in the original"):
+        write_markers(markers, path.with_suffix(".trc"))
+    with pytest.warns(UserWarning, match="without its analog channels.*set start_time"):
+        write_markers(replace(markers, positions=markers.positions[2:]), path)
+    assert_array_equal(read_markers(path).positions, markers.positions[2:])
 
 
-@pytest.mark.parametrize(("frames", "count"), [(1, 2), (3, 300), (40_000, 1)])
+def test_markers_go_back_to_the_unit_of_their_force_plates(path):
+    file = ezc3d.c3d()
+    for name, value in {"RATE": [50], "LABELS": ["a"], "UNITS": ["mm"]}.items():
+        file["parameters"]["POINT"][name]["value"] = value
+    file.add_parameter("FORCE_PLATFORM", "USED", [1])
+    file["data"]["points"] = np.full((3, 1, 4), 500.0)
+    file.write(str(path))
+    markers = read_markers(path)
+    with pytest.warns(UserWarning, match="is in mm, not m, as its force plates are"):
+        write_markers(replace(markers, positions=markers.positions / 1000, units="m"), path)
+    assert (read_markers(path).units, read_markers(path).positions.max()) == ("mm", 500)
+
+
+def test_frame_numbers_may_pass_the_headers_sixteen_bits(path):
+    write_markers(Markers(np.ones((5, 1, 3)), ["a"], 100, "m", start_time=2000), path)
+    assert read_markers(path).frame_numbers.tolist() == list(range(200_001, 200_006))
+    assert ezc3d.c3d(str(path))["data"]["points"].shape[2] == 5
+
+
+@pytest.mark.parametrize("start", [-1.5, 0.123])
+def test_a_clock_between_frames_or_before_zero_is_kept_with_a_warning(start, path):
+    with pytest.warns(UserWarning, match="other programs will start"):
+        write_markers(Markers(np.ones((5, 1, 3)), ["a"], 100, "m", start_time=start), path)
+    assert read_markers(path).start_time == pytest.approx(start)
+
+
+@pytest.mark.parametrize(("frames", "count"), [(1, 2), (3, 300), (70_000, 1)])
 def test_plain_arrays_round_trip(frames, count, tmp_path):
     positions = np.random.default_rng(0).normal(size=(frames, count, 3))
     positions[0, 0, 1] = np.nan
@@ -157,16 +238,10 @@ def test_bad_markers_are_refused(path):
         Markers(np.ones((5, 2, 3)), ["a"], 100)
     with pytest.raises(ValueError, match="Use NaN"):
         Markers(np.full((5, 1, 3), np.inf), ["a"], 100)
-    with pytest.raises(ValueError, match="only as C3D"):
-        write_markers(Markers(np.ones((5, 1, 3)), ["a"], 100), path.with_suffix(".csv"))
-    with pytest.raises(ValueError, match="in parts"):
-        write_markers(Markers(np.ones((70_000, 1, 3)), ["a"], 100), path)
-
-
-def test_without_ezc3d_the_error_names_the_extra(monkeypatch, path):
-    monkeypatch.setitem(sys.modules, "ezc3d", None)
-    with pytest.raises(ModuleNotFoundError, match=r'pip install "\.\[mocap\]"'):
-        write_markers(Markers(np.ones((5, 1, 3)), ["a"], 100), path)
+    with pytest.raises(ValueError, match="as C3D, TRC or CSV"):
+        write_markers(Markers(np.ones((5, 1, 3)), ["a"], 100), path.with_suffix(".bvh"))
+    with pytest.raises(ValueError, match="long text in POINT:LABELS"):
+        write_markers(Markers(np.ones((5, 1, 3)), ["a" * 300], 100, "m"), path)
 
 
 def test_a_published_recording_keeps_its_analogs(data_folder, path):
@@ -180,3 +255,5 @@ def test_a_published_recording_keeps_its_analogs(data_folder, path):
     before, after = (ezc3d.c3d(str(file))["data"] for file in (original, path))
     assert_array_equal(after["points"][:3].T, filled)
     assert_array_equal(after["analogs"], before["analogs"])
+    write_markers(replace(markers, positions=filled[::2], fps=50), path)
+    assert_array_equal(ezc3d.c3d(str(path))["data"]["analogs"], before["analogs"])

@@ -12,8 +12,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.transform import Rotation
 
 from gplvm import mocap
+from gplvm.mocap.body.motion import scaled
 from tests.support.common import ROOT
-from tests.support.walker import SKELETON, walk
+from tests.support.walker import SKELETON, moved, walk
 
 VICON = """Devices
 1000
@@ -63,7 +64,7 @@ def test_an_export_is_read_and_survives_as_trc(text, german, run):
         ("a.csv", VICON.replace("\n50", "\n"), "--fps"),
         ("a.csv", VICON.replace("\n2,0", "\n1,0"), "line 14: this frame's number"),
         ("a.csv", MOTIVE.replace("Marker", "Bone"), "no marker positions"),
-        ("a.csv", "a,b\n1,2\n", "not an export"),
+        ("a.csv", "a,b\n1,2\n", "has no markers"),
         ("a.trc", VICON, "line 1: expected PathFileType"),
         ("a.trc", "", "is empty"),
     ],
@@ -83,7 +84,7 @@ def test_a_missing_mark_is_a_lost_marker(mark, tmp_path):
 
 def test_a_trc_file_that_is_cut_short_gives_its_whole_frames(tmp_path):
     path = tmp_path / "a.trc"
-    mocap.write_markers(mocap.Markers(np.ones((5, 2, 3)), ["a", "b"], 60), path)
+    mocap.write_markers(mocap.Markers(np.ones((5, 2, 3)), ["a", "b"], 60, "m"), path)
     path.write_text(path.read_text()[:-20])
     with pytest.warns(UserWarning, match="cut short|5 frames are stated"):
         assert len(mocap.read_markers(path).positions) == 4
@@ -100,18 +101,30 @@ def test_published_exports_equal_other_readings(data_folder):
     assert_array_equal(markers.positions.reshape(151, -1), np.loadtxt(trc, skiprows=6)[:, 2:])
 
 
-@pytest.mark.parametrize(("scale", "units"), [(1, "cm"), (10, "mm"), (0.01, "m")])
-def test_a_clips_joints_are_written_with_units(scale, units, run):
-    mocap.write(walk()[:3], "a.bvh")
-    assert run(f"mocap convert a.bvh --scale {scale} -o a.c3d -o a.trc")[0] == 0
+@pytest.mark.parametrize(("scale", "units", "metres"), [(1, "cm", 0.01), (10, "mm", 0.001), (0.45 / 2.54, "mm", 0.001)])
+def test_a_clips_joints_are_written_in_true_units_that_others_know(scale, units, metres, run):
+    mocap.write(walk()[:3], "a.bvh", scale=scale)
+    status, printed = run("mocap convert a.bvh -o a.c3d -o a.trc")
+    assert status == 0
+    assert printed.count("states no unit") == 1
     for markers in map(mocap.read_markers, ["a.c3d", "a.trc"]):
         assert markers.units == units
-        assert_allclose(markers.positions / scale, walk()[:3].positions(), atol=1e-3)
+        assert_allclose(markers.positions * metres, walk()[:3].positions() / 100, atol=1e-5)
+    assert "no unit" not in run("mocap convert a.bvh --units in -o a.trc")[1]
+    assert mocap.read_markers("a.trc").units == "in"
 
 
-def test_gltf_read_by_its_specification_gives_the_same_joints(tmp_path):
+@pytest.mark.parametrize(
+    ("unit", "z_up", "options"),
+    [(1, False, {"scale": 0.01}), (0.1, True, {"units": "mm"}), (2.54 / 0.45, False, {}), (1, True, {})],
+)
+def test_gltf_read_by_its_specification_gives_the_same_joints_in_metres_with_y_up(
+    unit, z_up, options, tmp_path, recwarn
+):
     motion = walk(seconds=1)
-    mocap.write(motion, tmp_path / "walk.glb", scale=0.01)
+    clip = moved(motion, Rotation.from_euler("x", 90 if z_up else 0, degrees=True))
+    mocap.write(scaled(clip, 1 / unit), tmp_path / "walk.glb", **options)
+    assert ["states no unit" in str(warning.message) for warning in recwarn] == ([] if options else [True])
     content = (tmp_path / "walk.glb").read_bytes()
     magic, version, length, size = struct.unpack_from("<4sIII", content)
     assert (magic, version, length) == (b"glTF", 2, len(content))

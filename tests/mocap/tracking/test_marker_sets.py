@@ -40,3 +40,11 @@ def test_calibrated_markers_that_a_take_names_otherwise_are_reported():
         select_markers(take("C7", "left toe"), None, KNOWN)
     with pytest.raises(ValueError, match="none of the calibrated markers"):
         select_markers(take("left toe"), None, KNOWN)
+
+
+def test_calibrated_markers_are_taken_from_one_subject():
+    calibrated = MarkerSet(["Ann:LASI", "Ann:RASI"], ["Hips", "Hips"], np.zeros((2, 3)), 1)
+    assert calibrated.columns_in(["Bob:RASI", "Ann:LASI", "Bob:LASI"]) == {"Ann:LASI": 1}
+    assert calibrated.columns_in(["box:corner", "Bob:RASI", "Bob:LASI"]) == {"Ann:LASI": 2, "Ann:RASI": 1}
+    with pytest.raises(ValueError, match="several subjects: Bob, Cy"):
+        calibrated.columns_in(["Bob:LASI", "Cy:LASI"])

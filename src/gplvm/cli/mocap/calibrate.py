@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import gplvm
-from gplvm.cli.mocap.options import NewStyleFile, Rate, SkeletonFile, StyleFile, load_style
+from gplvm.cli.mocap.options import NewStyleFile, Rate, SkeletonFile, StyleFile, Subject, load_style
 from gplvm.cli.options import column_names, protect_inputs
 from gplvm.cli.privacy import report_rows_held
 from gplvm.cli.reading import Reading, with_reading_options
@@ -29,12 +29,13 @@ def calibrate(
     fps: Rate = None,
     *,
     reading: Reading,
+    subject: Subject = None,
 ) -> None:
     """Learn an actor's bone lengths and where the markers sit, and write a style that tracks that actor."""
     from gplvm.cli.mocap import files
 
     protect_inputs([output], model, markers)
-    take = files.as_markers(files.read(markers, skeleton, fps, reading))
+    take = files.as_markers(files.read(markers, skeleton, fps, reading, subject=subject))
     with replacing(output) as [draft]:
         gplvm.save(calibrate_and_report(load_style(model), take, joints), draft)
     typer.echo(f"Wrote {output}")

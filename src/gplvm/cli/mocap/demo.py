@@ -19,7 +19,6 @@ def track_a_walk(output: Path) -> None:
     import numpy as np
 
     from gplvm import mocap
-    from gplvm.cli.mocap.files import writing
 
     *clips, truth = (mocap.read(path).resample(30) for path in gplvm.datasets.cmu_walks())
     markers = truth.positions()[:, [truth.skeleton.index(name) for name in _JOINTS]]
@@ -38,8 +37,7 @@ def track_a_walk(output: Path) -> None:
         mocap.plot.explore(style, title="Three walks").save(report_file)
         mocap.write(result.motion, clip_file)
         gplvm.save(style, model_file)
-        with writing([markers_file], mocap.Markers) as write:
-            write(mocap.Markers(markers, _JOINTS, truth.fps))
+        mocap.write_markers(mocap.Markers(markers, _JOINTS, truth.fps, "cmu"), markers_file)
 
     error = np.linalg.norm(result.motion.positions() - truth.positions(), axis=-1).mean()
     height = np.ptp(truth.positions()[..., style.up_])

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gplvm.cli.mocap.options import MotionFiles, OutputRate, SkeletonFile, StyleFile, load_style
+from gplvm.cli.mocap.options import ClipUnits, MotionFiles, OutputRate, SkeletonFile, StyleFile, load_style
 from gplvm.cli.options import Seed, protect_inputs
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ def generate(
     skeleton: SkeletonFile = None,
     fps: OutputRate = None,
     seed: Seed = 0,
+    units: ClipUnits = None,
 ) -> None:
     """Make new motion in a style: free, along a path, or between two poses."""
     from gplvm import mocap
@@ -34,13 +35,13 @@ def generate(
         raise ValueError("Say how long with --seconds, or where to go with --path.")
     if skeleton and not (start or end):
         raise ValueError("--skeleton is for an AMC file in --start or --end. Leave it out.")
-    with writing(output, mocap.Motion) as write:
+    with writing(output, mocap.Motion, units) as write:
         style = load_style(model)
         points = None if path is None else _read_path(path, style.up_)
         start_clip = None if start is None else mocap.read(start, skeleton)
         end_clip = None if end is None else mocap.read(end, skeleton)
         motion = style.generate(seconds, start_clip, end_clip, points, fps, seed).motion
-        write(motion)
+        write.clip(motion, up=style.up_)
     typer.echo(f"Wrote {motion} as {', '.join(map(str, output))}")
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gplvm.cli.mocap.options import MotionFiles, OutputRate, SkeletonFile, StyleFile, by_joint, load_style
+from gplvm.cli.mocap.options import ClipUnits, MotionFiles, OutputRate, SkeletonFile, StyleFile, by_joint, load_style
 from gplvm.cli.options import protect_inputs
 
 # SECONDS:TARGET, or SECONDS=CLIP with an optional @FRAME.
@@ -22,6 +22,7 @@ def keyframe(
     ],
     skeleton: SkeletonFile = None,
     fps: OutputRate = None,
+    units: ClipUnits = None,
 ) -> None:
     """Make motion that passes through keyed poses or targets."""
     from gplvm import mocap
@@ -48,8 +49,9 @@ def keyframe(
     if skeleton and not poses:
         raise ValueError("--skeleton is for an AMC file in --key. Leave it out.")
     protect_inputs(output, model)
-    with writing(output, mocap.Motion) as write:
+    with writing(output, mocap.Motion, units) as write:
         keys = poses | {time: by_joint("--key", texts) for time, texts in targets.items()}
-        motion = load_style(model).keyframe(keys, fps=fps).motion
-        write(motion)
+        style = load_style(model)
+        motion = style.keyframe(keys, fps=fps).motion
+        write.clip(motion, up=style.up_)
     typer.echo(f"Wrote {motion} as {', '.join(map(str, output))}")

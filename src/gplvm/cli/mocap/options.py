@@ -29,6 +29,14 @@ SkeletonFile = Annotated[
 ]
 Rate = Annotated[float | None, typer.Option(help="The input's frames per second, if not as it states. AMC has 120.")]
 OutputRate = Annotated[float | None, typer.Option(help="The result's frames per second. By default the style's.")]
+Units = Annotated[
+    str | None,
+    typer.Option(metavar="UNIT", help="The input's unit of length, if not as it states: mm, cm, m, in, cmu."),
+]
+ClipUnits = Annotated[
+    str | None, typer.Option(metavar="UNIT", help="The skeleton's unit, for glTF and markers: mm, cm, m, in, cmu.")
+]
+Subject = Annotated[str | None, typer.Option(metavar="NAME", help="Use only the markers whose names begin NAME:.")]
 NewStyleFile = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The .gplvm file to write.")]
 MotionFiles = Annotated[
     list[Path],

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gplvm.cli.mocap.options import MotionFiles, SkeletonFile, StyleFile, by_joint, load_style
+from gplvm.cli.mocap.options import ClipUnits, MotionFiles, SkeletonFile, StyleFile, by_joint, load_style
 from gplvm.cli.options import protect_inputs
 
 
@@ -22,6 +22,7 @@ def pose(
     ] = None,
     start: Annotated[Path | None, typer.Option(metavar="CLIP", help="Stay near the last frame of this clip.")] = None,
     skeleton: SkeletonFile = None,
+    units: ClipUnits = None,
 ) -> None:
     """Find the most natural pose that meets some targets, and say how far each is missed."""
     from scipy.spatial.transform import Rotation
@@ -37,11 +38,11 @@ def pose(
     rotations = {name: Rotation.from_euler("xyz", euler, degrees=True) for name, euler in angles.items()}
     if skeleton and not start:
         raise ValueError("--skeleton is for an AMC file in --start. Leave it out.")
-    with writing(output, mocap.Motion) as write:
+    with writing(output, mocap.Motion, units) as write:
         style = load_style(model)
         start_clip = None if start is None else mocap.read(start, skeleton)
         result = style.pose(targets, start_clip, rotations)
-        write(result.motion)
+        write.clip(result.motion, up=style.up_)
     for name, distance in result.misses.items():
         typer.echo(f"{name} is {distance:.3g} from its target")
     for name, angle in result.angle_misses.items():

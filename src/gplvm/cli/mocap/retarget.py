@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gplvm.cli.mocap.options import MotionFiles, Rate, SkeletonFile, load_style
+from gplvm.cli.mocap.options import ClipUnits, MotionFiles, Rate, SkeletonFile, load_style
 from gplvm.cli.options import column_names, protect_inputs
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ def retarget(
     ] = None,
     skeleton: SkeletonFile = None,
     fps: Rate = None,
+    units: ClipUnits = None,
 ) -> None:
     """Move a clip to a skeleton of other proportions, joint names or rest pose."""
     from gplvm import mocap
@@ -35,9 +36,9 @@ def retarget(
                 f"--joints has {text!r}. Give a joint of the clip and one of the target, as in lfemur=thigh.L."
             )
         pairs[source_joint] = target_joint or None
-    with writing(output, mocap.Motion) as write:
+    with writing(output, mocap.Motion, units) as write:
         moved = mocap.retarget(mocap.read(clip, skeleton, fps), _read_target(target), pairs)
-        write(moved)
+        write.clip(moved)
     typer.echo(f"Wrote {moved} as {', '.join(map(str, output))}")
 
 

@@ -33,10 +33,6 @@ _STEMS |= {"clavicle", "collar", "hipjoint", "toe", "toes", "thumb", "fingers"}
 _RIG_PREFIX = re.compile(r"(?i)^(mixamorig\d*|bip\d+|def|cc_base)(?![a-z]*:)[ _-]*")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 
-_METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "56.444mm": 0.0254 / 0.45}  # the last is CMU's
-_STATURE = 1.8  # metres along the bones, from a toe to the top of the head
-_STATURE_PER_SPAN = 0.8  # the longest path through a body, from a toe to a finger, is longer than that
-
 # A limb starts at its first bone with this share of the longest one's length.
 _THIGH_SHARE = 0.7  # a thigh may be somewhat shorter than its shin
 _UPPER_ARM_SHARE = 0.8  # a collar bone may be nearly as long as the upper arm
@@ -128,17 +124,6 @@ def limbs(skeleton: Skeleton, parts: Parts, kind: tuple[str, str, str]) -> list[
         if 0 <= top < middle < end and above[middle, top] and above[end, middle]:
             whole.append(Limb(top, middle, end))
     return whole
-
-
-def likely_unit(skeleton: Skeleton) -> str:
-    """The unit of length in which the skeleton is nearest to a person's size. Clips state none."""
-    above = ancestry(skeleton.parents)
-    lengths = bone_lengths(skeleton)
-    depths = above @ lengths
-    shared_depths = (above * lengths) @ above.T
-    longest_path = (depths[:, None] + depths - 2 * shared_depths).max()
-    stature = _STATURE_PER_SPAN * longest_path if longest_path > 0 else 1
-    return min(_METRES_PER_UNIT, key=lambda unit: abs(np.log(stature * _METRES_PER_UNIT[unit] / _STATURE)))
 
 
 def _mirror(part: str) -> str:

@@ -137,6 +137,15 @@ def scaled(motion: Motion, factor: float) -> Motion:
     return Motion(skeleton, motion.rotations, factor * motion.translations, motion.fps)
 
 
+def with_y_up(motion: Motion, up: int) -> Motion:
+    """The clip and its skeleton in axes that are turned by a right angle, so that this one becomes Y."""
+    if up == 1:
+        return motion
+    turn = Rotation.from_rotvec(np.cross(np.eye(3)[up], [0, 1, 0]) * np.pi / 2).as_matrix().round()
+    skeleton = replace(motion.skeleton, offsets=motion.skeleton.offsets @ turn.T)
+    return Motion(skeleton, turn @ motion.rotations @ turn.T, motion.translations @ turn.T, motion.fps)
+
+
 def checked_clip(motion: object) -> Motion:
     if not isinstance(motion, Motion):
         raise TypeError(f"Give a Motion, not a {type(motion).__name__}. A result has its own as result.motion.")

@@ -1,19 +1,21 @@
 """The CSV files of markers that Vicon Nexus and OptiTrack's Motive export."""
 
 import re
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
+from gplvm.data.columns.decimals import ungrouped_number
 from gplvm.io.text import decode
-from gplvm.mocap.body.markers import Markers
-from gplvm.mocap.formats.delimited import DelimitedRow, read_positions, read_rows, stated_rate
+from gplvm.mocap.body.markers import Markers, Source
+from gplvm.mocap.formats.delimited import DelimitedRow, Headings, read_rows, read_take
 
 # Motive's first cell, or the title of any of Vicon's sections.
 _OPENING = re.compile(
     r'\s*"?(Format Version"?[,;\t]|(Trajectories|Devices|Events|Joints|Model Outputs|Segments|Gait Cycle Parameters)'
     r'"?[,;\t]*[\r\n])'
 )
-_UNITS = {"Millimeters": "mm", "Centimeters": "cm", "Meters": "m"}
+_VICON_EXTRAS = {"Devices": "analog channels", "Events": "events"}  # by the title of their section
 
 
 def is_export(path: Path) -> bool:
@@ -27,7 +29,7 @@ def is_export(path: Path) -> bool:
 
 
 def read_export(path: Path, fps: float | None) -> Markers:
-    rows = read_rows(path, ",;\t")
+    rows = read_rows(path)
     filled = [row for row in rows if any(row.cells)]
     if filled[0].cell(0) == "Format Version":
         return _read_motive(filled, fps)
@@ -43,29 +45,46 @@ def _read_vicon(rows: list[DelimitedRow], fps: float | None) -> Markers:
     _, rate, names, axes, units = rows[start : start + n_headings]
     frames = list(takewhile(lambda row: any(row.cells), rows[start + n_headings :]))
     columns = [column for column in _xyz_columns(axes) if names.cell(column)]
-    positions = read_positions(axes, frames, columns)
-    return Markers(positions, [names.cell(n) for n in columns], stated_rate(rate, 0, fps), units.cell(columns[0]))
+    headings = Headings(
+        last=axes,
+        names=[names.cell(column) for column in columns],
+        columns=columns,
+        time_column=None,
+        rate=rate.number(0),
+        units=units.cell(columns[0]) if columns else None,
+    )
+    extras = tuple(_VICON_EXTRAS[row.cell(0)] for row in rows if row.cell(0) in _VICON_EXTRAS)
+    return replace(read_take(headings, frames, fps), source=Source(extras))
 
 
 def _read_motive(rows: list[DelimitedRow], fps: float | None) -> Markers:
-    """Rigid bodies, bones, their rotations and the places where they expect their markers are left out."""
-    settings = rows[0]  # keys and values in turn
+    """Rigid bodies, bones, their rotations and the places where they expect their markers are left out.
+
+    The settings are followed by rows of types, names, ids, perhaps parents, quantities and axes. Only later versions
+    give those rows titles.
+    """
+    least_headings = 4
     start = next((n for n, row in enumerate(rows) if row.cell(0) == "Frame"), 0)
-    headings = {row.cell(1): row for row in rows[1:start]}
-    if not {"Type", "Name"} <= headings.keys():
-        raise settings.line.error("the rows Type, Name and Frame do not follow. Export it with its header information.")
+    if start < least_headings:
+        raise rows[0].line.error("the rows of types, names and axes do not follow. Export it with its header.")
+    settings, types, names, *_ = rows
     quantities = rows[start - 1]
     axes = rows[start]
     columns = [
         column
         for column in _xyz_columns(axes)
-        if headings["Type"].cell(column) == "Marker" and quantities.cell(column) == "Position"
+        if types.cell(column) == "Marker" and quantities.cell(column) == "Position"
     ]
-    value_columns = {settings.cells[column]: column + 1 for column in range(0, len(settings.cells), 2)}
-    rate = stated_rate(settings, value_columns.get("Export Frame Rate", value_columns.get("Capture Frame Rate")), fps)
-    units = settings.cell(value_columns["Length Units"]) if "Length Units" in value_columns else "Meters"
-    names = [headings["Name"].cell(column) for column in columns]
-    return Markers(read_positions(axes, rows[start + 1 :], columns), names, rate, _UNITS.get(units, units))
+    values = dict(zip(settings.cells[::2], settings.cells[1::2], strict=False))  # keys and values come in turn
+    headings = Headings(
+        last=axes,
+        names=[names.cell(column) for column in columns],
+        columns=columns,
+        time_column=1 if axes.cell(1).startswith("Time") else None,
+        rate=ungrouped_number(values.get("Export Frame Rate", values.get("Capture Frame Rate", ""))),
+        units=values.get("Length Units"),
+    )
+    return read_take(headings, rows[start + 1 :], fps)
 
 
 def _xyz_columns(axes: DelimitedRow) -> list[int]:

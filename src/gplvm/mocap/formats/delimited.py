@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +13,8 @@ import numpy as np
 from gplvm.data.columns.decimals import ungrouped_number
 from gplvm.data.columns.missing import is_missing_marker
 from gplvm.io.text import decode
+from gplvm.mocap.body.markers import Markers
+from gplvm.mocap.formats.clock import read_clock
 from gplvm.mocap.formats.lines import Line
 
 _MAX_FRAME_STEP = 10**5  # a larger jump in frame numbers is another take, not lost frames
@@ -36,13 +39,24 @@ class DelimitedRow(NamedTuple):
         return value
 
 
-def read_rows(path: Path, delimiters: str) -> list[DelimitedRow]:
+class Headings(NamedTuple):
+    """What a file's first rows say of the rest, each of which begins with its frame's number."""
+
+    last: DelimitedRow
+    names: list[str]
+    columns: Sequence[int]  # at which each marker's coordinates start
+    time_column: int | None
+    rate: float  # NaN if none is stated
+    units: str | None
+
+
+def read_rows(path: Path) -> list[DelimitedRow]:
     """Every line, cut at whichever delimiter the headings use most, or at spaces if they have none."""
     texts = decode(path.read_bytes(), path).content.splitlines()
     if not any(map(str.strip, texts)):
         raise ValueError(f"{path} is empty. Export or copy it again.")
-    head = "".join(texts[:4])
-    delimiter = max(delimiters, key=head.count)
+    head = re.sub(r"\d,\d", "", "".join(texts[:4]))  # those commas may be decimal marks
+    delimiter = max("\t;,", key=head.count)
 
     def cut(line: Line) -> list[str]:
         if delimiter not in head:
@@ -56,34 +70,25 @@ def read_rows(path: Path, delimiters: str) -> list[DelimitedRow]:
     return [DelimitedRow(line, [cell.strip() for cell in cut(line)]) for line in lines]
 
 
-def read_positions(heading: DelimitedRow, rows: Sequence[DelimitedRow], columns: Sequence[int]) -> np.ndarray:
-    """The (frames, markers, 3) points that start at these columns.
-
-    Each row begins with its frame's number. A frame that is skipped has every marker lost.
-    """
-    if not rows or not columns:
-        raise heading.line.error("no marker positions follow. Export the take with its markers.")
+def read_take(headings: Headings, rows: Sequence[DelimitedRow], fps: float | None) -> Markers:
+    """The markers in the rows below some headings. A frame that is skipped has every marker lost."""
+    if not rows or not headings.columns:
+        raise headings.last.line.error("no marker positions follow. Export the take with its markers.")
     *earlier, last = rows
-    width = max(columns) + 3
+    width = max(headings.columns) + 3
     if earlier and len(last.cells) < width and all(len(row.cells) >= width for row in earlier):
         warnings.warn(last.line.message("the last row is cut short, and was left out."), stacklevel=4)
         rows = earlier
 
-    steps = np.diff([row.number(0) for row in rows])
-    for step, row in zip(steps, rows[1:], strict=True):
-        if not 0 < step < _MAX_FRAME_STEP:
+    numbers = np.array([row.number(0) for row in rows])
+    steps = np.diff(numbers, prepend=numbers[0] - 1)
+    for step, row in zip(steps, rows, strict=True):
+        if not (0 < step < _MAX_FRAME_STEP and step.is_integer()):
             raise row.line.error("this frame's number does not follow the last one's. Export one take to a file.")
-    frames = np.append(0, np.cumsum(np.round(steps / steps.min(initial=np.inf)))).astype(int)
-    positions = np.full((frames[-1] + 1, len(columns), 3), np.nan)
-    for frame, row in zip(frames, rows, strict=True):
-        positions[frame] = [[row.number(column + axis) for axis in range(3)] for column in columns]
-    return positions
-
-
-def stated_rate(row: DelimitedRow, column: int | None, fps: float | None) -> float:
-    """The user's `fps` if it is given, or else the frame rate in this cell."""
-    if fps is not None:
-        return fps
-    if column is None or not row.number(column) > 0:
-        raise row.line.error("no frame rate is stated. Give it with --fps, or fps= in Python.")
-    return row.number(column)
+    times = None
+    if headings.time_column is not None:
+        times = np.array([ungrouped_number(row.cell(headings.time_column)) for row in rows])
+    rate = headings.rate if 0 < headings.rate < math.inf else None
+    clock = read_clock(last.line.path, numbers.astype(int), times, rate, fps)
+    positions = [[row.number(column + axis) for column in headings.columns for axis in range(3)] for row in rows]
+    return clock.take(np.reshape(positions, (len(rows), -1, 3)), headings.names, headings.units)

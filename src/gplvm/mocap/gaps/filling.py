@@ -1,39 +1,21 @@
-"""Filling gaps in markers, without a skeleton. Two estimates are averaged by their precision.
-
-- Donors: the markers that move most rigidly with a lost one predict it by ridge regression, and the residuals of
-  that are interpolated in time. This is best while the marker's body part is in view.
-- A `DynamicalGPLVM` of the shape of all markers knows how the body moves, which is best when a whole limb is lost.
-"""
+"""`fill_gaps`: which points of a take to fill, and in what order. `estimators` fills each gap."""
 
 import warnings
 from dataclasses import replace
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy.ndimage import find_objects, label
+from sklearn.utils.validation import check_random_state
 
-from gplvm.data import folds
-from gplvm.maps.series.smoothing import ResidualProcess
-from gplvm.mocap.body.markers import Markers, is_seen
-from gplvm.models.dynamical import DynamicalGPLVM
+from gplvm.mocap.body.markers import Markers, is_seen, span, stray_markers
+from gplvm.mocap.gaps.donors import best_part, choose_donors, distance_spreads, roughly_filled, runs
+from gplvm.mocap.gaps.estimators import GapData, estimate_gap
+from gplvm.mocap.gaps.regression import stride_period, time_kernels
+from gplvm.mocap.gaps.window import window_around
+from gplvm.runtime.progress import Monitor
 
-_MAX_TRAINING_FRAMES = 1000  # from which a gap's donors and the model are learnt, so that a long take stays quick
-_N_STRETCHES = 8  # over which the model's frames are spread in a longer take
-_MAX_DONORS = 12
-_RIDGE = 1e-4  # relative to each donor's squared distance
 _MIN_FRAMES_SEEN = 10  # a marker that is seen in fewer is not filled
-_N_FOLDS = 5
-
-
-class _Gap(NamedTuple):
-    frames: slice
-    marker: int
-
-
-class _Prediction(NamedTuple):
-    positions: np.ndarray  # (..., 3)
-    variances: np.ndarray  # (...), summed over the coordinates
 
 
 def fill_gaps(
@@ -41,16 +23,21 @@ def fill_gaps(
 ) -> Markers:
     """Fill the gaps in markers, from the other markers and from the rest of the take. Seen points do not change.
 
-    Some points stay lost, with a warning: those of a marker that is seen in fewer than ten frames, and those
-    before the first or after the last frame that has any marker.
+    Each gap gets the mixture of a spline, a rigid fill and several Gaussian processes that best restores stretches of
+    the same length, which are hidden from the known frames of that marker.
+
+    Unlabelled markers, such as *14, are left as they are. Some others stay lost, with a warning: a marker that is
+    seen in fewer than ten frames, and all before the first or after the last frame that has any marker.
 
     Parameters
     ----------
     markers : Markers
     max_gap : float, optional
         Leave gaps that last longer than this many seconds.
-    random_state, progress
-        As in `BayesianGPLVM`.
+    random_state : int, RandomState or None
+        Decides where the hidden stretches lie.
+    progress : bool
+        Show a progress bar on a terminal.
 
     Returns
     -------
@@ -62,19 +49,20 @@ def fill_gaps(
         raise ValueError(f"max_gap is {max_gap!r}. Give a positive number of seconds.")
     positions = markers.positions.copy()
     seen = is_seen(positions)
-    usable = seen.sum(0) >= _MIN_FRAMES_SEEN
+    is_labelled = ~stray_markers(markers)
+    usable = is_labelled & (seen.sum(0) >= _MIN_FRAMES_SEEN)
     if not usable.any():
         raise ValueError(f"No marker is seen in {_MIN_FRAMES_SEEN} frames or more, so there is nothing to learn from.")
     occupied = np.flatnonzero(seen[:, usable].any(1))
     fillable = np.ix_(range(occupied[0], occupied[-1] + 1), usable)
 
     wanted = np.zeros_like(seen)
-    for gap in _find_gaps(positions):
-        if max_gap is None or gap.frames.stop - gap.frames.start <= max_gap * markers.fps:
-            wanted[gap.frames, gap.marker] = True
+    for marker in np.flatnonzero(is_labelled):
+        for gap in runs(~seen[:, marker]):
+            wanted[gap, marker] = max_gap is None or gap.stop - gap.start <= max_gap * markers.fps
     if wanted[fillable].any():
-        model = DynamicalGPLVM(n_starts=1, max_iter=150, random_state=random_state, progress=progress)
-        estimates = _estimate(positions[fillable], model)
+        filler = _Filler(positions[fillable], markers.fps, check_random_state(random_state))
+        estimates = filler.fill(wanted[fillable], progress=progress)
         positions[fillable] = np.where(wanted[fillable][..., None], estimates, positions[fillable])
 
     still_lost = wanted & ~is_seen(positions)
@@ -88,127 +76,51 @@ def fill_gaps(
     return replace(markers, positions=positions)
 
 
-def _find_gaps(positions: np.ndarray) -> list[_Gap]:
-    """Each run of frames in which a marker is lost."""
-    gaps = []
-    for marker, is_lost in enumerate(~is_seen(positions).T):
-        runs, _ = label(is_lost)
-        gaps += [_Gap(frames, marker) for (frames,) in find_objects(runs)]
-    return gaps
+class _Filler:
+    """What the gaps of one take share. Lengths are in units of the markers' span."""
 
+    def __init__(self, positions: np.ndarray, fps: float, rng: np.random.RandomState) -> None:
+        self._unit = span(positions) or np.nanmax(np.abs(positions)) or 1
+        self._positions = positions / self._unit
+        self._fps = fps
+        self._rng = rng
+        self._seen = is_seen(positions)
+        self._spreads = distance_spreads(self._positions)
+        self._rough = roughly_filled(self._positions, self._spreads)
+        self._period = stride_period(self._positions, fps)
 
-def _estimate(positions: np.ndarray, model: DynamicalGPLVM) -> np.ndarray:
-    """The positions with every gap filled, by the precision-weighted mean of the two predictions."""
-    by_donors = _Prediction(positions.copy(), np.zeros(positions.shape[:2]))
-    for gap in _find_gaps(positions):
-        prediction = _predict_from_donors(positions, gap)
-        by_donors.positions[gap.frames, gap.marker] = prediction.positions
-        by_donors.variances[gap.frames, gap.marker] = prediction.variances
-    by_model = _predict_from_model(positions, by_donors.positions, model)
-    model_weight = by_donors.variances / (by_donors.variances + by_model.variances + 1e-300)
-    return by_donors.positions + model_weight[..., None] * (by_model.positions - by_donors.positions)
+    def fill(self, wanted: np.ndarray, *, progress: bool) -> np.ndarray:
+        """The positions, with the gaps in a (frames, markers) mask filled."""
+        filled = self._positions.copy()
+        gaps = [(marker, gap) for marker, lost in enumerate(wanted.T) for gap in runs(lost)]
+        with Monitor(show=progress) as monitor:
+            monitor.stage("Filling gaps", len(gaps))
+            for marker, gap in gaps:
+                filled[gap, marker] = self._filled_gap(marker, gap)
+                monitor.record(-np.inf)  # there is no objective
+        return self._unit * filled
 
+    def _filled_gap(self, marker: int, gap: slice) -> np.ndarray:
+        """A part with better donors is filled first, and then counts as known, so that the rest joins on to it."""
+        path = self._positions[:, marker].copy()
+        remaining = [gap]
+        while remaining:
+            whole = remaining.pop()
+            part = best_part(self._seen, self._spreads[marker], whole)
+            path[part] = self._estimate(marker, path, part)
+            rest = slice(whole.start, part.start), slice(part.stop, whole.stop)
+            remaining += [frames for frames in rest if frames.stop > frames.start]
+        return path[gap]
 
-def _predict_from_donors(positions: np.ndarray, gap: _Gap) -> _Prediction:
-    """One gap's points: a weighted mean of other markers, plus that mean's residuals, interpolated across the gap.
-
-    Weights that sum to one follow any rigid movement. With no other marker in view, this only interpolates in time.
-    """
-    seen = np.flatnonzero(is_seen(positions[:, gap.marker]))
-    middle = (gap.frames.start + gap.frames.stop) / 2
-    nearest = seen[np.argsort(np.abs(seen - middle), kind="stable")[:_MAX_TRAINING_FRAMES]]
-    frames = np.sort(np.append(nearest, np.arange(gap.frames.start, gap.frames.stop)))
-    in_gap = (frames >= gap.frames.start) & (frames < gap.frames.stop)
-    points = positions[frames]
-    path = points[:, gap.marker]
-
-    donors = _choose_donors(points, in_gap, gap.marker)
-    regression = np.zeros_like(path)
-    variance_inflation = 1.0
-    if donors:
-        to_donors = points[:, donors] - path[:, None]
-        to_donors = to_donors[is_seen(to_donors).all(1)]
-        regression = _donor_weights(to_donors) @ points[:, donors]
-        variance_inflation = _overfitting_ratio(to_donors)
-
-    residuals = path - regression
-    mean_residual = np.nanmean(residuals, 0)
-    centred = residuals - mean_residual
-    steps = np.diff(frames, prepend=-np.inf)
-    process = ResidualProcess.of(steps, centred, noise=np.array(1e-20))  # a Gaussian process in time
-    interpolated, variances = process.interpolate(steps, centred)
-    return _Prediction(
-        (regression + mean_residual + interpolated)[in_gap], variance_inflation * variances[in_gap].sum(1)
-    )
-
-
-def _choose_donors(points: np.ndarray, in_gap: np.ndarray, marker: int) -> list[int]:
-    """The markers at the steadiest distances that are seen all through a gap, and with each other in most frames."""
-    distances = np.ma.masked_invalid(np.linalg.norm(points - points[:, marker, None], axis=-1))
-    seen = is_seen(points)
-    complete_frames = ~in_gap
-    min_complete_frames = complete_frames.sum() / 2
-    donors = []
-    for other in distances.std(0).argsort():
-        with_other = complete_frames & seen[:, other]
-        if seen[in_gap, other].all() and with_other.sum() >= min_complete_frames:
-            donors.append(other)
-            complete_frames = with_other
-    return donors[:_MAX_DONORS]
-
-
-def _donor_weights(to_donors: np.ndarray) -> np.ndarray:
-    """The weights, summing to one, that best cancel the (frames, donors, 3) vectors from a marker to its donors.
-
-    They are proportional to inverse(G) 1 for the Gram matrix G, as in locally linear embedding.
-    """
-    gram = np.einsum("fax,fbx->ab", to_donors, to_donors)
-    ridge = _RIDGE * np.diag(gram) + 1e-12 * gram.max() + 1e-100
-    weights = np.linalg.solve(gram + np.diag(ridge), np.ones(len(gram)))
-    return weights / weights.sum()
-
-
-def _overfitting_ratio(to_donors: np.ndarray) -> float:
-    """The regression's squared error on held-out stretches of frames, over that on its own frames, and at least 1."""
-
-    def squared_error(training: np.ndarray, test: np.ndarray) -> float:
-        return ((_donor_weights(training) @ test) ** 2).sum()
-
-    splits = folds.splits(folds.contiguous(len(to_donors), _N_FOLDS))
-    held_out = sum(squared_error(to_donors[split.training], to_donors[split.held_out]) for split in splits)
-    return max(held_out / (squared_error(to_donors, to_donors) + 1e-300), 1)
-
-
-def _predict_from_model(positions: np.ndarray, rough: np.ndarray, model: DynamicalGPLVM) -> _Prediction:
-    """Every point, by a model of the markers' shape. The `rough` points, which have no gaps, say where the body is.
-
-    A coordinate that the model cannot learn has an infinite variance.
-    """
-    n_frames, n_markers, _ = positions.shape
-    frames = np.arange(n_frames)
-    centres = rough.mean(1, keepdims=True)
-    rotations = _rotations_onto_middle_frame(rough - centres)
-    shapes = ((positions - centres) @ rotations).reshape(n_frames, -1)
-
-    stretch_length = _MAX_TRAINING_FRAMES // _N_STRETCHES
-    training = np.concatenate([stretch[:stretch_length] for stretch in np.array_split(frames, _N_STRETCHES)])
-    learnable = (~np.isnan(shapes[training])).sum(0) >= _MIN_FRAMES_SEEN
-    table = shapes[training][:, learnable]
-    mean = np.zeros_like(shapes)
-    variances = np.full_like(shapes, np.inf)
-    has_changing_shape = n_markers > 3 and np.nanstd(table, axis=0).sum() > 1e-9 * np.abs(rough).max()
-    if has_changing_shape:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # their advice is for tables
-            model.fit(table, times=training)
-        mean[:, learnable], std = model.impute(shapes[:, learnable], return_std=True, times=frames)
-        variances[:, learnable] = std**2
-    return _Prediction(
-        mean.reshape(positions.shape) @ rotations.mT + centres, variances.reshape(positions.shape).sum(-1)
-    )
-
-
-def _rotations_onto_middle_frame(centred: np.ndarray) -> np.ndarray:
-    """For each frame of (frames, markers, 3) points, the R for which points @ R best match the middle's (Kabsch)."""
-    u, _, vt = np.linalg.svd(centred.mT @ centred[len(centred) // 2])
-    u[..., 2] *= np.linalg.det(u @ vt)[:, None]  # so that it is not a reflection
-    return u @ vt
+    def _estimate(self, marker: int, path: np.ndarray, part: slice) -> np.ndarray:
+        known = is_seen(path)
+        donors = choose_donors(self._seen, self._spreads[marker], known, part)
+        window = window_around(part, known, donors.usable, self._rng)
+        data = GapData(
+            window=window,
+            path=path[window.training],
+            donors=self._rough[window.frames][:, donors.markers],
+            spreads=donors.spreads,
+            time_kernels=time_kernels(window, self._fps, self._period),
+        )
+        return estimate_gap(data)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gplvm.mocap.body.anatomy import SIDES, body_parts, without_namespace, words
-from gplvm.mocap.body.markers import Markers, is_seen
+from gplvm.mocap.body.markers import Markers, is_seen, subject_of
 from gplvm.mocap.body.skeleton import Skeleton
 
 
@@ -79,7 +79,14 @@ class MarkerSet(NamedTuple):
 
     def columns_in(self, names: Sequence[str]) -> dict[str, int]:
         """The position among these names of each of its markers that is there, whatever subject either name states."""
-        column_of = {without_namespace(name): column for column, name in enumerate(names)}
+        own_subjects = {subject_of(name) for name in names if name in self.names} - {""}
+        bare_names = {without_namespace(name) for name in self.names}
+        namesakes = [name for name in names if without_namespace(name) in bare_names]
+        if own_subjects:  # then another's markers do not stand in for any that are absent
+            namesakes = [name for name in namesakes if subject_of(name) in own_subjects]
+        else:
+            _require_one_subject({name: without_namespace(name) for name in namesakes})
+        column_of = {without_namespace(name): names.index(name) for name in namesakes}
         column_of |= {name: column for column, name in enumerate(names)}
         columns = {}
         for name in self.names:
@@ -188,7 +195,9 @@ def assign_joints(
     for name in corrections:
         if name not in names:
             raise ValueError(f"There is no marker {name!r}. Choose from: {', '.join(names)}.")
-    joint_of = {name: site.joint for name, site in sites_by_name(skeleton, names).items()} | corrections
+    proposed = {name: site.joint for name, site in sites_by_name(skeleton, names).items() if name not in corrections}
+    _require_one_subject(proposed)
+    joint_of = proposed | corrections
 
     unassigned = [name for name in names if name not in joint_of]
     if unassigned:
@@ -203,6 +212,20 @@ def assign_joints(
     if dropped:
         warnings.warn(f"The markers {', '.join(dropped)} are never seen, so they are left out.", stacklevel=3)
     return [None if name in dropped else joint_of.get(name) for name in names]
+
+
+def _require_one_subject(places: Mapping[str, str]) -> None:
+    """Refuse markers, given by name with their places on the body, if two subjects have one at the same place."""
+    subjects_at: dict[str, set[str]] = {}
+    for name, place in places.items():
+        if subject_of(name):
+            subjects_at.setdefault(place, set()).add(subject_of(name))
+    rivals = sorted({subject for subjects in subjects_at.values() if len(subjects) > 1 for subject in subjects})
+    if rivals:
+        raise ValueError(
+            f"The take has several subjects: {', '.join(rivals)}. Choose one, as with --subject {rivals[0]}, or "
+            f"take.of_subject({rivals[0]!r}) in Python."
+        )
 
 
 def select_markers(
