@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 
 import gplvm
 from gplvm.datasets import harvest
-from tests.support.common import assert_uniform, rmse
+from gplvm.models.base import read_rows
+from tests.support.common import assert_uniform
 
 pytestmark = pytest.mark.xdist_group("pages")
 NEW = harvest(400, random_state=1)
@@ -107,14 +108,40 @@ def test_the_page_shows_classes_and_grades_as_what_they_are(visit, model, table)
         assert rows[name].tolist() == chosen[name].astype(object).fillna("").map(str).tolist()
 
 
-def test_a_rows_values_are_expected_from_each_other_so_that_residuals_show(visit, model, table):
+def test_a_rows_values_are_the_models_own_predictions_from_the_rest(visit, model, table):
     page = visit(gplvm.explore(model, table))
-    rows = table.sugar.dropna().index[:25]
+    rows = table.sugar.dropna().index[:10]
     shown = np.array([page.visit(row)[1][5] for row in rows])
-    median = model.conditional(table.loc[rows], "sugar", quantiles=[0.5])[0.5]
-    assert rmse(shown, median) < rmse(shown, table.sugar[rows]) < 1.5 * rmse(median, table.sugar[rows])
+    assert_allclose(shown, model.conditional(table.loc[rows], "sugar", quantiles=[0.5])[0.5])
     page.frame.click("#unusual >> text=row 8")
     assert page.texts(".profile .grave th") == ["weight_g"]
+
+    filled, std = model.impute(table, return_std=True)
+    row = table.sugar.isna().idxmax()
+    assert_allclose(np.array(page.visit(row)[1:])[:, 5], [filled.sugar[row], std.sugar[row]], rtol=1e-5)
+
+
+def test_a_class_has_the_probability_that_filling_gives_it_also_after_a_step_away_and_back(visit, model, table):
+    page = visit(gplvm.explore(model, table))
+    filled, error = model.impute(table, return_std=True)
+    row = error.orchard.idxmax()
+    page.find(f"row {row + 1}")
+    at_row = page.table(".profile")
+    assert {line[0]: line[2] for line in at_row}["orchard"] == f"{1 - error.orchard[row]:.0%} {filled.orchard[row]}"
+    page.page.keyboard.press("ArrowRight")
+    assert page.read("probe.row") is None
+    page.page.keyboard.press("ArrowLeft")
+    assert page.table(".profile") == at_row
+
+
+def test_residuals_from_the_rest_are_standard_normal(model):
+    rows = read_rows(model, NEW.assign(tag=""))
+    predictions = model.map_.predict_cells(rows, np.arange(len(NEW)))
+    names = list(model.kinds_)
+    for name in ("weight_g", "sugar", "price"):
+        residuals = pd.Series(predictions.residuals[:, names.index(name)]).dropna()
+        assert abs(residuals.mean()) < 0.2
+        assert 0.8 < residuals.std() < 1.2
 
 
 def test_a_page_without_the_data_colours_by_the_fitted_class(visit, model):

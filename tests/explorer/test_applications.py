@@ -2,6 +2,8 @@
 
 import re
 import shutil
+from copy import copy
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ import gplvm
 from gplvm import LVMOGP, mocap, transfer
 from gplvm.mocap.posing.features import as_motion, decode
 from gplvm.singlecell import get, pl
+from gplvm.transfer.plot import page_curves, page_nystrom
 from tests.explorer.test_table_page import assert_decodes
 from tests.support.common import rmse
 from tests.support.experiments import dna, family, response, screen
@@ -118,6 +121,8 @@ def test_clips_play_and_poses_and_paths_are_saved_as_bvh(visit, style, tmp_path)
     points = np.array(page.read("view.player.take.points"))
     dims = page.read("map.plane.dims")
     assert_allclose(points[[0, -1]][:, dims], ends, atol=0.02 * np.ptp(embedding))
+    page.drag(page.read("map.placeOf(3)"))
+    assert page.read("probe.row") is not None
     assert_allclose(saved("Save motion").positions(), joints_at(style, points), atol=1e-4)
 
 
@@ -137,15 +142,25 @@ def assert_no_jump_beside_a_task(page, model):
         assert np.abs(page.decoded()[1:] - at).max() < 0.01 * np.ptp(page.read("view.chart.axes[1].range"))
 
 
+def assert_reads_off_predictions(page, model, settings):
+    """Go to each row's task, and type its inputs with the six digits that a box shows."""
+    assert len(settings)
+    for (_, setting), mean, std in zip(settings.iterrows(), *model.predict(settings, return_std=True), strict=True):
+        page.visit(list(model.tasks_).index(setting.task))
+        for name, value in setting.drop("task").items():
+            box = page.frame.get_by_label(f"{name}, exactly")
+            box.fill(f"{value:.6g}")
+            box.press("Enter")
+        shown = re.fullmatch(r"\w+: (\S+) \(90% range (\S+) to (\S+)\)", page.texts("#readout")[0]).groups()
+        assert_allclose(np.array(shown, float), mean + 1.645 * std * np.array([0, -1, 1]), atol=0.1 * std)
+
+
 def test_similar_tasks_are_ranked_and_curves_are_continuous_and_can_be_read_off(visit, related):
     page = visit(transfer.plot.explore(related, output="yield"))
     assert_ranks_tasks_as_the_model_does(page, related)
     assert_no_jump_beside_a_task(page, related)
-    page.find("t3")
-    page.enter(page.frame.get_by_label("x, exactly"), "0.37")
-    (mean,), (std,) = related.predict(pd.DataFrame({"x": [0.37], "task": "t3"}), return_std=True)
-    shown = re.fullmatch(r"yield: (\S+) \(90% range (\S+) to (\S+)\)", page.texts("#readout")[0]).groups()
-    assert_allclose(np.array(shown, float), mean + 1.645 * std * np.array([0, -1, 1]), atol=0.1 * std)
+    assert_reads_off_predictions(page, related, pd.DataFrame({"x": [0.37], "task": "t3"}))
+    assert page.texts("#readout")[0].startswith("yield: ")
 
 
 @pytest.mark.slow
@@ -155,6 +170,32 @@ def test_the_page_of_the_dna_surfaces(visit, data_folder):
     page = visit(transfer.plot.explore(model))
     assert_ranks_tasks_as_the_model_does(page, model)
     assert_no_jump_beside_a_task(page, model)
+    assert_reads_off_predictions(page, model, X[(X.task == "FP001-RP001x-Probe") & np.isclose(X.GC, 0.797619)][:1])
+    assert_reads_off_predictions(page, model, X[::60])
+
+
+@pytest.mark.parametrize("exact_rows", [800, 0], ids=["regression", "nystrom"])
+def test_the_readout_is_the_prediction_at_measured_settings_however_many(visit, related, monkeypatch, exact_rows):
+    monkeypatch.setattr(page_curves, "_MAX_EXACT_ROWS", exact_rows)
+    monkeypatch.setattr(page_nystrom, "_SUPPORT_RANGE", (3, 3))
+    page = visit(transfer.plot.explore(related))
+    X, _ = family()
+    assert_reads_off_predictions(page, related, X[::20])
+    page.enter(page.frame.get_by_label("x, exactly"), "0.37")
+    assert ("about" in page.texts("#readout")[0]) == (exact_rows == 0)
+
+
+def test_a_kernel_within_each_task_is_decoded_exactly(visit, related):
+    posterior = related.map_.posterior
+    kernel = replace(posterior.prior.kernel, task_specific=True)
+    prior = posterior.prior._replace(
+        kernel=kernel, parameters=posterior.prior.parameters._replace(specific_variance=0.1)
+    )
+    model = copy(related)
+    model.map_ = replace(related.map_, posterior=posterior._replace(prior=prior))
+    page = visit(transfer.plot.explore(model))
+    expected = model.predict(pd.DataFrame({"x": page.read("view.x"), "task": "t2"}), return_std=True)
+    assert_allclose(curve(page.find("t2")), expected, atol=1e-6)
 
 
 def test_a_known_task_shows_its_prediction(visit, related):

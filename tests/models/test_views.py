@@ -165,6 +165,26 @@ def test_the_plot_and_the_page_show_the_shares(model, visit):
     np.testing.assert_allclose(mean, model.inverse_transform([point]).iloc[0], atol=1e-8)
 
 
+def test_the_page_says_what_is_shared_lists_columns_by_view_and_fills_a_view_as_impute_does(model, visit):
+    page = visit(gplvm.explore(model, SHOWN))
+    words = {
+        (True, True): "Shared by both views.",
+        (True, False): "Private to spectrum.",
+        (False, True): "Private to assay.",
+    }
+    is_active = model.view_relevance_.iloc[:, :3] > 0.05
+    assert page.texts("#dimensions strong")[:3] == [words[tuple(active)] for _, active in is_active.items()]
+
+    page.lasso((0.02, 0.02), (0.5, 0.02), (0.5, 0.98), (0.02, 0.98))
+    for card, table in [("#columns-card", "#skill"), ("#contrast", "#differences .scrolls")]:
+        page.frame.locator(card).get_by_label("View").select_option("assay")
+        assert sorted(line[0] for line in page.table(table)) == ASSAY
+
+    filled, std = model.impute(SHOWN, return_std=True)
+    shown = np.array(page.visit(0)[1:])[:, SHOWN.columns.isin(ASSAY)]
+    np.testing.assert_allclose(shown, [filled[ASSAY].iloc[0], std[ASSAY].iloc[0]], rtol=1e-5)
+
+
 def test_the_command_joins_files_by_their_ids(run, model):
     table = SHOWN.set_axis(pd.Index([f"s{n}" for n in range(200)], name="sample")).rename(
         columns=lambda name: name.split(":")[1].rjust(3, "c")

@@ -69,6 +69,15 @@ class Visit:
         rows = f"document.querySelectorAll({selector + ' tbody tr'!r})"
         return self.read(f"[...{rows}].map((row) => [...row.cells].map((cell) => cell.textContent))")
 
+    def clipped(self):
+        """The text of each element that is too narrow or too low for what it holds, or that runs off the page."""
+        return self.read("""[...document.querySelectorAll('main :is(th, td, p, #about, #key span, .link)')]
+            .filter((box) => box.clientWidth && (
+                box.scrollWidth > box.clientWidth + 1 || box.scrollHeight > box.clientHeight + 1
+                || box.getBoundingClientRect().right > document.documentElement.clientWidth
+            ))
+            .map((box) => box.textContent)""")
+
     def decoded(self):
         """The probe's latent point, and the means and standard deviations that the page has there."""
         parts = self.read("[probe.point, [...probe.decoded.mean], [...probe.decoded.std]]")

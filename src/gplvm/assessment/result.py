@@ -21,6 +21,7 @@ class Finding(NamedTuple):
 
     text: str
     sound: bool  # it gives no cause for concern
+    counts_foreign: bool = False  # it is about the rows that are flagged
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -104,7 +105,7 @@ def _coverage_finding(coverage: float) -> Finding:
 def _foreign_finding(n_foreign: int, n_rows: int, noun: str) -> Finding:
     verb = "is" if n_foreign == 1 else "are"
     text = f"{n_foreign:,} of the {n_rows:,} {noun}s {verb} flagged as unusual. About 1 in 100 would be by chance."
-    return Finding(text, sound=n_foreign <= 1 + _MANY_FOREIGN * n_rows)
+    return Finding(text, sound=n_foreign <= 1 + _MANY_FOREIGN * n_rows, counts_foreign=True)
 
 
 def _float_or_none(value: float) -> float | None:

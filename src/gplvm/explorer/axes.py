@@ -13,6 +13,7 @@ _LEAST_CORRELATION_RATIO = 0.5  # with the coordinate's bins, for a column to be
 _BINS = 8
 _MOST_NAMES = 3  # for each verb, to keep to one line
 _LEAST_GAIN = 0.005  # below which a dimension would be said to add 0%
+_LEAST_VIEW_SHARE = 0.02  # of a view's variation, for a dimension to be active in it, as in MOFA (Argelaguet, 2018)
 
 
 def dimensions_card(shares: np.ndarray) -> dict[str, Any]:
@@ -33,6 +34,18 @@ def dimensions_card(shares: np.ndarray) -> dict[str, Any]:
 def view_shares(shares: pd.DataFrame) -> list[dict[str, Any]]:
     """Say how much of each view each dimension explains."""
     return [{"view": str(view), "texts": [f"{share:.0%}" for share in row]} for view, row in shares.iterrows()]
+
+
+def sharing(shares: pd.Series) -> str:
+    """Say whether a dimension, which explains these shares of the views, is shared or private."""
+    active = [str(view) for view, share in shares.items() if round(share, 2) >= _LEAST_VIEW_SHARE]
+    if not active:
+        return "It explains little of any view."
+    if len(active) == 1:
+        return f"Private to {active[0]}."
+    if len(active) == len(shares):
+        return "Shared by both views." if len(shares) == 2 else "Shared by all views."
+    return f"Shared by {', '.join(active[:-1])} and {active[-1]}."
 
 
 def meaning(coordinate: np.ndarray, values: np.ndarray, names: Sequence[str], *, signed: bool = True) -> str:

@@ -78,9 +78,20 @@ def coded_columns(
         columns |= _pack_values(np.column_stack([column.values for column in coded]), np.floor(low))
         if measured.sides is not None and measured.sides.any():
             columns["sides"] = _SIDE_CODES[measured.sides]
-        if measured.conditionals is not None:
-            page_decoder["rows"] = measured.conditionals.astype(np.float32)
     return ColumnScene(columns, page_decoder)
+
+
+def page_values(decoder: Decoder, measured: MeasuredValues, values: np.ndarray) -> np.ndarray:
+    """Convert some (N, C) values to the page's units, in which an ordinal may go by the numbers of its levels."""
+    converted = values.copy()
+    for j, code in enumerate(decoder.codes):
+        if isinstance(code, QuantityCode) and _is_on_levels(code, measured.values[:, j]):
+            converted[:, j] = np.interp(values[:, j], code.levels, np.arange(len(code.levels)))
+    return converted
+
+
+def _is_on_levels(code: QuantityCode, values: np.ndarray) -> bool:
+    return len(code.levels) > 1 and bool(np.isin(values[~np.isnan(values)], code.levels).all())
 
 
 def _coded_column(column: TypedColumn, code: ClassCode | QuantityCode, values: np.ndarray) -> _CodedColumn:
@@ -90,8 +101,7 @@ def _coded_column(column: TypedColumn, code: ClassCode | QuantityCode, values: n
         coder = {"first": code.first, "centre": code.centre, "slots": code.slots, "shares": code.shares}
         return _CodedColumn(coder, labels, values)
 
-    is_on_levels = len(code.levels) > 1 and np.isin(values[~np.isnan(values)], code.levels).all()
-    if not is_on_levels:
+    if not _is_on_levels(code, values):
         coder = {"knots": code.knots, "heights": code.heights, "bounds": code.bounds, "whole": code.whole}
         return _CodedColumn(coder | {"first": code.first}, labels, values)
 

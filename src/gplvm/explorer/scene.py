@@ -11,6 +11,7 @@ from gplvm.assessment.result import dimensions_finding, findings
 from gplvm.explorer import axes, summary
 from gplvm.explorer.columns import coded_columns, numeric_columns
 from gplvm.explorer.points import points_scene, random_rows
+from gplvm.explorer.predictions import predictions_scene, rows_to_predict
 from gplvm.explorer.training_rows import TrainingRows
 from gplvm.models.base import LatentModel, feature_names
 
@@ -78,10 +79,27 @@ def model_scene(
     scene["notes"] = summary.notes(description, words) + summary.omissions(scene, words)
     if description.view_shares is not None:
         scene["shares"] = axes.view_shares(description.view_shares)
+        scene["sharing"] = [axes.sharing(shares) for _, shares in description.view_shares.items()]
+        scene["columns"]["views"] = {
+            "names": [str(view) for view in description.view_shares.index],
+            "codes": np.array([column.view for column in description.typed_columns]),
+        }
 
     if assessment is None and training_rows is not None:
         assessment = training_rows.assessment(model)
-    return _with_findings(scene, model, assessment, words, brief=brief)
+    scene = _with_findings(scene, model, assessment, words, brief=brief)
+    if training_rows is not None and measured is not None and assessment is not None:
+        rows = rows_to_predict(measured, _unusual_rows(scene["judged"]))
+        predictions = training_rows.predict_cells(model, scene["rows"][rows]) if len(rows) else None
+        if predictions is not None:
+            scene["predicted"] = predictions_scene(predictions, rows, decoder, measured)
+    return scene
+
+
+def _unusual_rows(judged: dict[str, np.ndarray]) -> np.ndarray:
+    """Return those of the page's rows that are flagged, with the most unusual first."""
+    flagged = np.flatnonzero(judged["foreign"])
+    return flagged[np.argsort(judged["score"][flagged])]
 
 
 def _column_names(model: LatentModel, words: summary.Words) -> list[str]:

@@ -82,5 +82,5 @@ def progress(
             "best": best[is_finite],
             "caption": f"The {objective}, which the fit makes as high as it can.",
         },
-        "findings": [{"text": finding.text, "sound": finding.sound} for finding in (*findings, ending)],
+        "findings": [finding._asdict() for finding in (*findings, ending)],
     }

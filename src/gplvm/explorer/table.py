@@ -31,8 +31,6 @@ from gplvm.models.base import (
     with_named_conditions,
 )
 
-_CONDITIONALS_NOTE = "At a known row, each value is expected from the row's other values, by a linear model. "
-
 
 class _SplitData(NamedTuple):
     table: Any  # the columns that the fit was given, named only if the model's are. None if there is no data.
@@ -116,7 +114,8 @@ def explore(
     words = Words("row", "column") if image is None else Words("image", "pixel")
     scene = model_scene(model, annotations, words, training_rows, assessment, pictured=image is not None)
     scene["colour"] = colour or _default_colour(description, scene)
-    return Report(scene | page_header(title or "Latent map", image or _profile_view(description, scene), warnings))
+    profile = {"kind": "profile", "unordered": bool(description.typed_columns)}  # mixed kinds make no curve
+    return Report(scene | page_header(title or "Latent map", image or profile, warnings))
 
 
 def image_view(shape: Sequence[int], n_columns: int) -> dict[str, Any]:
@@ -130,14 +129,6 @@ def image_view(shape: Sequence[int], n_columns: int) -> dict[str, Any]:
             "Give their height and width, and then 3 if they are in colour."
         )
     return {"kind": "image", "shape": full_shape}
-
-
-def _profile_view(description: Description, scene: dict[str, Any]) -> dict[str, Any]:
-    """Return the view that lists the columns. Those of mixed kinds are never joined into a curve."""
-    if not description.typed_columns:
-        return {"kind": "profile"}
-    note = _CONDITIONALS_NOTE if "rows" in scene["decoder"] else ""
-    return {"kind": "profile", "unordered": True, "note": note}
 
 
 def _default_colour(description: Description, scene: dict[str, Any]) -> str | None:

@@ -26,6 +26,7 @@ class TypedColumn(NamedTuple):
     kind: str  # "number", "count", "ordinal" or "class"
     labels: tuple[Any, ...]  # of its classes or named levels. A column that holds numbers has none.
     exact: bool  # its filled values must keep all their digits, since they are levels or obey a rule
+    view: int = 0  # the number of its view, which is its row of `Description.view_shares`
 
 
 class Description(NamedTuple):

@@ -1,7 +1,7 @@
 """What a fitted map hands to the page. These are plain arrays, so that the page needs to know no kind of model."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -66,7 +66,22 @@ class MeasuredValues(NamedTuple):
     sizes: np.ndarray | None = None  # (N,), for counts
     design: np.ndarray | None = None  # (N, R), the rows' covariates
     effects: np.ndarray | None = None  # (R, C), what each covariate adds to each column
-    conditionals: np.ndarray | None = None  # (N, outputs, 2), the mean and standard deviation given the other cells
+
+
+class CellPredictions(NamedTuple):
+    """What the other cells of its row predict of each cell. Each array is (N, C), and NaN where it does not apply."""
+
+    value: np.ndarray  # as in `MeasuredValues`. For a class, the likeliest.
+    low: np.ndarray  # the ends of a quantity's band of one standard deviation each way
+    high: np.ndarray
+    residuals: np.ndarray  # of the measured values, as standard normal deviates
+    probability: np.ndarray  # of the likeliest class
+    measured_probability: np.ndarray  # of the class that was measured
+
+    @classmethod
+    def unknown(cls, shape: tuple[int, ...]) -> Self:
+        """Arrays of NaN, to be written into."""
+        return cls(*(np.full(shape, np.nan) for _ in cls._fields))
 
 
 def linear_posterior(loadings: np.ndarray, noise: float, prior_std: np.ndarray) -> Posterior:

@@ -21,7 +21,7 @@ from gplvm.data.source import Source
 from gplvm.data.units import PerRow
 from gplvm.maps import dimensions, skill
 from gplvm.maps.description import Description
-from gplvm.maps.display import Decoder, MeasuredValues, Variation
+from gplvm.maps.display import CellPredictions, Decoder, MeasuredValues, Variation
 from gplvm.maps.frozen import Frozen
 from gplvm.maps.reference import Distances, Reference, RowScores
 
@@ -168,6 +168,13 @@ class FittedMap(Frozen, ABC):
     def measured_values(self, rows: Any, index: np.ndarray) -> MeasuredValues:
         """Return the rows at this ascending index, which the page shows beside the decoded ones."""
         return MeasuredValues(rows.source.read(index))
+
+    def predict_cells(self, rows: Any, index: np.ndarray) -> CellPredictions | None:  # noqa: ARG002
+        """Predict each cell of the training `rows` at this ascending index from the rest of its row, if the map can.
+
+        The page shows these in place of the decoded row, which has followed the cells and so hides their errors.
+        """
+        return None
 
     def _reconstruct(self, points: np.ndarray, dims: Sequence[int]) -> np.ndarray:
         """Decode with all other dimensions than `dims` at their average, on the scale where variation is measured."""

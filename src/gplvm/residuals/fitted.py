@@ -148,20 +148,6 @@ class FittedTable(Frozen):
             contexts = np.zeros((len(coded), len(self.fields)), int)
             yield PredictedBlock(np.arange(len(left_out))[rows], coded, predictions, (self.stackers,), contexts)
 
-    def leave_one_out_moments(self, cells: TableCells) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and variance of each coded entry given the row's other cells, by the linear model alone."""
-        coded = self.encode_screened(cells)
-        left_out = self.centre_indices(cells)
-        field_of_column = self.coding.field_of_column
-        mean = np.empty(coded.shape)
-        var = np.empty(coded.shape)
-        for j in range(len(self.fields)):
-            hidden = field_of_column == j
-            field_mean, field_var = self._linear.moments(np.where(hidden, np.nan, coded), left_out)
-            mean[:, hidden] = field_mean[:, hidden]
-            var[:, hidden] = field_var[:, hidden]
-        return mean, var
-
     # Drawing
 
     def completions(

@@ -222,6 +222,19 @@ def read_tests(adata: AnnData, key: str) -> GeneTests:
     return saved.read_tests(adata.uns[key], key)
 
 
+def trends_along(adata: AnnData, time_column: str) -> list[GeneTrends]:
+    """Every result of `tl.gene_trends` that follows these times, with that under the default key first."""
+    entries = _entries(adata, "gene_trends")
+    keys = [key for key, entry in entries.items() if saved.time_column_of(entry) == time_column]
+    return [read_trends(adata, key) for key in sorted(keys, key=lambda key: key != TRENDS_KEY)]
+
+
+def tests_along(adata: AnnData, time_column: str) -> list[GeneTests]:
+    """Every result of `tl.gene_tests` that follows these times."""
+    entries = _entries(adata, "gene_tests")
+    return [read_tests(adata, key) for key, entry in entries.items() if saved.time_column_of(entry) == time_column]
+
+
 def _entries(adata: AnnData, *tools: str) -> dict[str, saved.Entry]:
     """What these tools have stored in uns, by key."""
     return {key: value for key, value in adata.uns.items() if saved.tool_of(value) in tools}

@@ -47,6 +47,9 @@ def test_the_page_shows_the_tree_the_fates_and_a_gene_by_lineage(visit, forked):
     page.find(gene)
     lines = page.read("view.lineageCourses")
     assert [line["name"] for line in lines] == names
+    assert all((np.diff(line["times"]) > 0).all() and min(line["halfWidths"]) > 0 for line in lines)
+    swatches = page.read("[...document.querySelectorAll('#lineage-key i')].map((swatch) => swatch.style.background)")
+    assert swatches == ["rgb(255, 0, 0)", "rgb(0, 255, 0)", "rgb(0, 0, 255)"]
     for line, fate in zip(lines, true_fates(adata), strict=True):
         last = adata[(adata.obs.fate == fate) & (adata.obs.truth > 0.9), gene].X.mean()
         assert line["expression"][-1] == pytest.approx(last, abs=0.5)

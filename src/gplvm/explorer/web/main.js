@@ -17,7 +17,7 @@ import { Gestures } from "./map/gestures.js";
 import { LatentMap } from "./map/map.js";
 import { Menus } from "./map/menus.js";
 import { Probe, ZOOM } from "./map/probe.js";
-import { decoder } from "./model/decoder.js";
+import { flagged } from "./model/rows.js";
 import { scene } from "./model/scene.js";
 import { listenToSearch } from "./selection/search.js";
 import { Selection } from "./selection/selection.js";
@@ -60,6 +60,7 @@ function recolour() {
 /** Draw the map against the axes in the menus. */
 function changeAxes() {
   map.setPlane(menus.plane(map.plane.dims));
+  probe.moveTo(probe.point, probe.row);
   map.draw();
 }
 
@@ -96,19 +97,19 @@ byId("colour").onchange = recolour;
 byId("across").onchange = changeAxes;
 byId("up").onchange = changeAxes;
 byId("bars").onchange = () => map.draw();
+byId("distortion").onchange = () => map.draw();
 byId("zoom-in").onclick = () => map.zoom(ZOOM);
 byId("zoom-out").onclick = () => map.zoom(1 / ZOOM);
 byId("zoom-reset").onclick = () => map.show(map.fullRanges);
 
 probe.view = view;
 byId("view-title").append(view.title);
-byId("background-key").hidden = decoder.hasConstantVariance;
 showDimensions(view);
 showUnusual(visit, selectAndReveal);
 recolour();
 
 // The probe starts at the most central row that is not flagged as unusual.
-const firstRow = map.nearest(map.frame.toPixels(map.centre), Infinity, scene.judged?.foreign);
+const firstRow = map.nearest(map.frame.toPixels(map.centre), Infinity, flagged);
 probe.visit(firstRow ?? 0);
 
 // Tests and benchmarks drive the page through this.

@@ -19,26 +19,37 @@ interface Scene {
   rows: Int32Array;
   /** The rows from which hidden dimensions are interpolated. */
   guides: Int32Array;
-  /** The embedding and its standard deviations, by dimension and then by row. */
+  /** The embedding and its standard deviations, by dimension and then by row. Those are in the axes' units. */
   mean: Float64Array;
   std: Float32Array;
   axes: Dimension[];
-  /** The dimensions to show at first. */
+  /** The dimensions to show at first, unless there is a picture. */
   first: number[];
+  /** That of `gplvm.project`, by side and then by row, unless it is just the `first` dimensions. */
+  picture?: { columns: string[]; mean: Float64Array; std: Float32Array; guides: Int32Array };
+  /** Of the picture, or else of the `first` dimensions. */
+  distortion?: Distortion;
   /** How many dimensions are needed, and the share of the variation that each adds. */
   dimensions?: { verdict: string; needed: number; added: { gain: number; text: string; total: string }[] };
   /** How much of each view each dimension explains. */
   shares?: { view: string; texts: string[] }[];
+  /** For each dimension, whether it is shared among views or private to one, in words. */
+  sharing?: string[];
   annotations: Annotation[];
   /** The name of the variable to colour by at first. */
   colour: string | null;
   columns: Columns;
   /** Only if the fit was assessed against data. */
   judged?: RowDiagnostics;
+  predicted?: CellPredictions;
+  /** The unusual rows, if something other than the assessment has flagged them, and what they are. */
+  flags?: { mask: Uint8Array; reason: string };
   /** Consecutive frames of motion, with the seconds for each. */
   clips?: { name: string; rows: Int32Array; seconds: number }[];
   /** Latent points, from the root of a tree to each of its ends. */
   lineages?: { name: string; points: number[][] }[];
+  /** The name of the annotation that says which of them each row is in. */
+  lineageLabel?: string;
   decoder: { kind: string };
   view: { kind: string };
   findings: { text: string; sound: boolean }[];
@@ -48,11 +59,24 @@ interface Scene {
   history: { seconds: Float64Array; best: Float64Array; caption: string };
 }
 
+/** Where a picture misleads. A row that was not in the sample on which this was measured has NaN. */
+interface Distortion {
+  /** The share of each row's nearest neighbours in the data that lie far from it in the picture. */
+  torn: Float32Array;
+  /** The share of its nearest neighbours in the picture that lie far from it in the data. */
+  crowded: Float32Array;
+  /** Pairs of rows that are such neighbours in the data, with the farthest apart in the picture first. */
+  tears: Int32Array;
+}
+
 interface Dimension {
   name: string;
   /** Its name in an exported file. */
   column: string;
   title?: string;
+  periodic?: boolean;
+  /** How far the decoded rows move for a unit step along it. Only a page with a picture needs that. */
+  slope?: number;
   meaning?: string;
   /** The average row at its low end, and at its high one. */
   ends?: Float32Array[];
@@ -74,8 +98,8 @@ interface Classes {
   colours?: (string | null)[];
 }
 
-/** A column that was not fitted. A `quiet` one is only exported. */
-type Annotation = Classes & { name: string; quiet?: boolean };
+/** A column that was not fitted. A `quiet` one is only exported, and a `probability` is shown as a percentage. */
+type Annotation = Classes & { name: string; quiet?: boolean; probability?: boolean };
 
 interface Columns {
   names: string[];
@@ -92,11 +116,27 @@ interface Columns {
   sizes?: Float64Array;
   /** 1 where the true value lies below the measured one, and 2 where it lies above. */
   sides?: Uint8Array;
+  /** The views, and the number of each column's. */
+  views?: { names: string[]; codes: Int32Array };
   kinds?: string[];
   levels?: (string[] | null)[];
   /** How well held-out values are predicted, and the share of them within their 90% intervals. */
   skill?: Float64Array;
   coverage?: Float64Array;
+}
+
+/** What the rest of its row predicts of each cell of some rows. Where the `value` is NaN, the decoded one must do. */
+interface CellPredictions {
+  rows: Int32Array;
+  value: Float64Array;
+  /** How far a quantity's band of one standard deviation reaches. */
+  below: Float32Array;
+  above: Float32Array;
+  /** Of the measurements, as standard normal deviates. */
+  residuals: Float32Array;
+  /** Of the likeliest class, and of the measured one. */
+  probability?: Float32Array;
+  measuredProbability?: Float32Array;
 }
 
 /** The assessment of each row. */
@@ -143,8 +183,6 @@ interface Table {
   /** One for each view. */
   mapping: Mapping[];
   coders: (QuantityCoder | ClassCoder)[];
-  /** For each row and coded column, the mean and standard deviation given the row's other cells. */
-  rows?: Float32Array;
 }
 
 /** A warp from the `knots` to their coded `heights`, and the valid values. */
@@ -180,29 +218,64 @@ interface Tasks {
 /** An input with classes: their latent positions, and the least squared distance between two. */
 type Category = { count: number; places: Float64Array; distinct: number };
 
-/** The known tasks' posteriors. model/task-curves.js has the formulas. */
-interface Curves {
-  /** The families of the radial kernels in the input kernel's mixture, and their weights. */
+/** The kernel over standardised inputs. model/input-kernel.js has the formulas. */
+interface InputKernelArrays {
+  /** The families of the radial kernels in its mixture, and their weights. */
   profiles: string[];
   shares: Float64Array;
-  /** For each input: its classes if it has any, the mean and scale that standardise it, and its lengthscale. */
+  /** For each input: its classes if it has any, and its lengthscale. */
   classes: (Category | null)[];
-  mean: Float64Array;
-  std: Float64Array;
   lengthscales: Float64Array;
   /** For each input, the slope of the kernel's log amplitude, and the variance of its additive term. */
   tilts: Float64Array;
   effects: Float64Array;
-  /** The standardised inputs of the Nyström features, and the matrix from the kernel at those to the features. */
-  support: Float64Array;
-  whitening: Float64Array;
-  /** For each task, the features' weights in its mean, and the quadratic form that its variance is reduced by. */
-  weights: Float64Array;
-  known: Float64Array;
-  /** For each task, the prior variances of the input kernel, of a constant term, and of the noise. */
+}
+
+/** The known tasks' posteriors. model/task-curves.js has the formulas. */
+interface Curves {
+  kernel: InputKernelArrays;
+  /** What standardises each input. */
+  mean: Float64Array;
+  std: Float64Array;
+  /** For each task, the prior variances of the input kernel, of the other terms, and of the noise. */
   signal: Float64Array;
   level: Float64Array;
   noise: Float64Array;
+  /** The regression serves every task that the Nyström expansion does not. */
+  regression?: TaskRegression;
+  nystrom?: TaskNystrom;
+}
+
+interface TaskRegression {
+  /** For each row of the fit. */
+  inputs: Float64Array;
+  task: Int32Array;
+  weights: Float64Array;
+  /** The lower triangle of the inverse of the Cholesky factor of the rows' covariance. */
+  inverseRoot: Float64Array;
+  overTasks: Float64Array;
+  /** The variances of a constant in the input kernel, of one that all tasks share, and of each task's own. */
+  offset: number;
+  sharedBias: number;
+  bias: Float64Array;
+  /** The variance of the exponential kernel within a task. */
+  specific: number;
+  /** Each task's output centre and scale. */
+  centre: Float64Array;
+  unit: Float64Array;
+}
+
+interface TaskNystrom {
+  tasks: Int32Array;
+  /** Whether it gives the model's own predictions. */
+  exact: boolean;
+  kernel: InputKernelArrays;
+  /** The standardised inputs of the features, and the matrix from the kernel at those to the features. */
+  support: Float64Array;
+  whitening: Float64Array;
+  /** For each of its tasks, the features' weights in the mean, and the quadratic form of the explained variance. */
+  weights: Float64Array;
+  known: Float64Array;
 }
 
 interface CurvesOptions {
@@ -212,8 +285,44 @@ interface CurvesOptions {
   output: string;
   /** Whether the tasks are in the same units. */
   comparable: boolean;
-  measurements: { task: Int32Array; values: Float64Array; inputs: Float64Array };
+  /** If any curve is only close to the model's, they come with its `mean` and `std` at their inputs. */
+  measurements: { task: Int32Array; values: Float64Array; inputs: Float64Array; mean?: Floats; std?: Floats };
 }
+
+interface CellsOptions {
+  trends?: GeneTrends | null;
+  tests?: GeneTests[];
+}
+
+/** The results of `tl.gene_trends`. */
+interface GeneTrends {
+  /** The name of the annotation whose classes the lineages are. */
+  label: string;
+  lineages: string[];
+  /** The genes that have trends. */
+  columns: Int32Array;
+  /** By lineage and then by step, in the units of the axis. */
+  times: Float64Array;
+  /** By gene, lineage and step. */
+  mean: Float32Array;
+  std: Float32Array;
+  /** Whether they are of log(1 + count / size). */
+  logged: boolean;
+}
+
+/** The results of one `tl.gene_tests`, for each column. One that was not tested has NaN. */
+interface GeneTests {
+  name: string;
+  /** In words, and the number of each column's most significant one. */
+  comparisons: string[];
+  codes: Int32Array;
+  q_value: Float64Array;
+  effect: Float64Array;
+  parting_time: Float64Array;
+}
+
+/** A gene along one lineage, at latent times, with the half-width of its band. */
+type LineageCourse = { name: string; times: number[]; expression: Numbers; halfWidths: Numbers };
 
 interface Skeleton {
   names: string[];
@@ -261,6 +370,8 @@ interface Decoded {
   probabilities?: number[][];
   /** Of a measurement, in standard deviations. */
   residual?: (column: number, value: number) => number;
+  /** Whether the measured cells are predicted from the rest of their row, and not decoded from its latent point. */
+  isFromOthers?: boolean;
 }
 
 /** From a latent point to data. */
@@ -310,6 +421,8 @@ interface Variable {
 }
 
 // Drawing.
+/** A latent point, and its place on the map. */
+type Position = { point: number[]; place: number[] };
 type Tick = { at: number; text: string };
 type Axis = { title: string; range: number[]; ticks?: Tick[] };
 type DotStyle = { colour: string; radius: number; opacity?: number; hollow?: boolean };

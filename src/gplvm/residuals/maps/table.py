@@ -10,11 +10,12 @@ import numpy as np
 
 from gplvm.data.units import Batch
 from gplvm.maps.description import ELBO, Description
-from gplvm.maps.display import Decoder, DecoderMapping, MeasuredValues, Variation
+from gplvm.maps.display import CellPredictions, Decoder, DecoderMapping, Variation
 from gplvm.maps.gaussian_process import ProcessMap
 from gplvm.maps.interface import CrossValidation, Estimate
 from gplvm.maps.reference import Distances, Reference, RowScores
 from gplvm.residuals import cross_validation, table_map
+from gplvm.residuals.cell_conditionals import cell_conditionals
 from gplvm.residuals.columns.coding import Coding
 from gplvm.residuals.columns.fields import Field, TableCells
 from gplvm.residuals.diagnostics import HeldOutChecks
@@ -26,8 +27,8 @@ from gplvm.residuals.stacking import Fills
 from gplvm.residuals.subjects.table import SubjectTable
 
 _MOST_PLACED = 1000  # rows, on which the variation that the dimensions reproduce is measured
-_MOST_CONDITIONALS = 200_000  # cells that the explorer predicts from the rest of their rows, to bound the time
-_WIDE = 100  # coded columns, beyond which each of those costs more, as the square of their number
+# Each field takes a pass over the rows. A table with more cannot be copied by its map, so its decoded rows will do.
+_MOST_CONDITIONED_FIELDS = 150
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -132,16 +133,10 @@ class TableMap(MixedMap):
         weighted = self.coded_map.decode(points).value
         return self._variation(self._typical_values(weighted), weighted.var(0))
 
-    def measured_values(self, rows: MixedRows, index: np.ndarray) -> MeasuredValues:
-        """Add each cell's prediction from the rest of its row.
-
-        A map with as many dimensions as quantities can copy any row, so its decoded rows would show no residuals.
-        """
-        measured = super().measured_values(rows, index)
-        if measured.values.size * max(self._n_coded / _WIDE, 1) ** 2 > _MOST_CONDITIONALS:
-            return measured
-        mean, var = self.table.leave_one_out_moments(rows.cells.take(index))
-        return measured._replace(conditionals=np.stack([mean, np.sqrt(var)], axis=2))
+    def _predict_measured(self, cells: TableCells) -> CellPredictions:
+        if len(self.fields) > _MOST_CONDITIONED_FIELDS:
+            return super()._predict_measured(cells)
+        return cell_conditionals(self.table, cells)
 
     @property
     def _checks(self) -> HeldOutChecks:

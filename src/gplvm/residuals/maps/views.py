@@ -60,12 +60,13 @@ class ViewsMap(MixedMap):
 
     @property
     def description(self) -> Description:
+        view_of_field = {j: number for number, view in enumerate(self.fitted.views) for j in view.places}
         return Description(
             title="GPLVM of several views",
             objective=ELBO,
             stops_early=True,
             holds_rows=True,
-            typed_columns=self._typed_columns(),
+            typed_columns=[column._replace(view=view_of_field[j]) for j, column in enumerate(self._typed_columns())],
             view_shares=self.fitted.share_table(self.shares.copy()),
             notes=[_NOTE],
         )

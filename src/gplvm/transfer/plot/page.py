@@ -14,6 +14,7 @@ from gplvm.models.multioutput import LVMOGP, task_map_of
 from gplvm.multitask.fitted import TaskMap
 from gplvm.multitask.kernel import latent_relevance
 from gplvm.multitask.posterior import TaskPosterior
+from gplvm.multitask.prior import TaskPoints
 from gplvm.transfer.plot.page_curves import export_curves
 
 _MAX_ANCHORS = 500  # tasks that a curve is interpolated from; the page holds the inverse of their kernel matrix
@@ -37,7 +38,7 @@ def explore(model: LVMOGP, *, output: str = "output", title: str | None = None, 
         "Between the known tasks, a curve combines theirs, and its band adds what they leave unexplained.",
     ]
     if not curves.is_exact:
-        notes.append("The curves are close to the model's, but not exact.")
+        notes.append("Some curves are close to the model's, but not exact. Their values are marked with “about”.")
 
     scene: dict[str, Any] = points_scene(mean, std, _annotations(fitted)) | {
         "noun": "task",
@@ -50,6 +51,10 @@ def explore(model: LVMOGP, *, output: str = "output", title: str | None = None, 
         "notes": notes,
     }
     view = _curves_view(fitted, output)
+    if not curves.is_exact:  # but the readout can be, wherever a task was measured
+        rows = fitted.all_rows()
+        prediction = fitted.posterior.predict(TaskPoints(rows.inputs, rows.task))
+        view["measurements"] |= {"mean": prediction.mean, "std": prediction.measurement_std}
     return Report(scene | summary.progress(model, []) | page_header(title or "Map of the tasks", view, warnings))
 
 

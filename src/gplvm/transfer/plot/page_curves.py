@@ -1,141 +1,70 @@
-"""The tasks' predictions in a form that the page's script can evaluate at any inputs.
+"""The tasks' predictions in a form that the page's script, web/model/task-curves.js, can evaluate at any inputs.
 
-A task's posterior mean is a weighted sum of the input kernel at the measured inputs, plus a constant. The variance that
-the measurements explain is a quadratic form in the same terms. So with phi(x) = [Nyström features of x, 1],
-
-    mean(x) = weights @ phi(x)          var(x) = prior variance - phi(x) @ known @ phi(x)
-
-The vector `weights` and the matrix `known` are found from the posterior at those inputs, the *support*, and at one
-point far away, where only the constant is left. The keys of the exported arrays are the script's names for them.
+The page holds the model's own Gaussian process regression if its rows are few enough. Tasks that were adapted, whose
+predictions are mixtures, and all the tasks of a larger model, are expanded in a Nyström basis instead.
 """
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import qmc
 
 from gplvm.core.arrays import Array
-from gplvm.core.regression import nystrom_projection
-from gplvm.data.landmarks import landmarks
-from gplvm.multitask.conditioning import ConditionedProcess
+from gplvm.core.regression import DenseRegression
 from gplvm.multitask.fitted import TaskMap
-from gplvm.multitask.kernel import TaskKernel, TaskParameters, input_covariance, scaled_coordinates
-from gplvm.multitask.posterior import MixturePredictive, TaskPosterior
-from gplvm.multitask.prior import TaskPoints, TaskPrior
+from gplvm.multitask.kernel import noise_covariance
+from gplvm.multitask.posterior import TaskPosterior
+from gplvm.transfer.plot.page_kernel import describe_kernel
+from gplvm.transfer.plot.page_nystrom import nystrom_curves
 
-_MAX_NUMBERS = 1_000_000  # in the tasks' quadratic forms together, which bounds the size of the page
-_SUPPORT_RANGE = (25, 500)  # the fewest and the most inputs to allow, whatever that budget says
-_FAR = 1e3  # lengthscales, at which the input kernel has vanished
-_EIGENVALUE_TOLERANCE = 1e-12  # keeps all that is above rounding, so that the curves can be exact
+_MAX_EXACT_ROWS = 800  # whose triangular factor takes 3 MB of the page, and 50 million multiplications for a curve
 
 
 class ExportedCurves(NamedTuple):
-    arrays: dict[str, Any]  # as web/model/task-curves.js reads them
-    is_exact: bool  # whether they give the model's own predictions
-
-
-class _CurveBasis(NamedTuple):
-    """The kernel and the inputs in which the curves are expanded."""
-
-    kernel: TaskKernel
-    params: TaskParameters
-    support: np.ndarray
-    is_exact: bool
+    arrays: dict[str, Any]
+    is_exact: bool  # whether they give the model's own predictions for every task, at all inputs
 
 
 def export_curves(fitted: TaskMap) -> ExportedCurves:
     """Every task's predictive mean and variance, as functions of the inputs."""
     posterior = fitted.posterior
-    kernel, params, support, is_exact = _choose_basis(fitted)
-    far_point = support.max(0) + np.round(_FAR * (1 + params.lengthscales))
-    inputs = np.vstack([support, far_point])
-    covariance = input_covariance(replace(kernel, separable=False), params, inputs, support)
-    gram, (far_covariance,) = np.split(covariance, [len(support)])
-    whitening = nystrom_projection(gram, _EIGENVALUE_TOLERANCE).T
-    to_weights = _values_to_weights(whitening, far_covariance)
-
-    process = posterior.conditioned_process(posterior.rows) if posterior.is_exact else None
-    means = []
-    explained_covariances = []
-    for task in range(len(fitted.tasks)):
-        mean, explained = _task_moments(posterior, process, inputs, task)
-        means.append(mean)
-        explained_covariances.append(explained)
-
-    n_inputs = support.shape[1]
+    tasks = np.arange(len(fitted.tasks))
     arrays = {
-        "profiles": ["rbf", "matern32", "exponential"] if kernel.inputs == "auto" else [kernel.inputs],
+        "kernel": describe_kernel(posterior.prior.kernel, posterior.prior.parameters),
         "mean": fitted.inputs.mean,
         "std": fitted.inputs.std,
-        "lengthscales": params.lengthscales,
-        "tilts": params.amplitude_slopes,
-        "shares": params.profile_weights / params.profile_weights.sum(),
-        "classes": _class_geometry(kernel, params),
-        "effects": np.zeros(n_inputs) if params.main_effects is None else params.main_effects,
-        "support": support,
-        "whitening": whitening,
-        "weights": np.array(means) @ to_weights.T,
-        "known": to_weights @ np.array(explained_covariances) @ to_weights.T,
+        **_prior_variances(posterior),
     }
-    return ExportedCurves(arrays | _prior_variances(posterior), is_exact)
+    if posterior.rows.n_rows <= _MAX_EXACT_ROWS:
+        arrays["regression"] = _regression(posterior)
+        tasks = tasks[posterior.is_adapted(tasks)]
+    if not len(tasks):
+        return ExportedCurves(arrays, is_exact=True)
+    nystrom = nystrom_curves(fitted, tasks)
+    return ExportedCurves(arrays | {"nystrom": nystrom}, nystrom["exact"])
 
 
-def _choose_basis(fitted: TaskMap) -> _CurveBasis:
-    """The model's own kernel and the measured inputs, unless those are too many, or cannot express some task."""
-    posterior = fitted.posterior
+def _regression(posterior: TaskPosterior) -> dict[str, Any]:
+    """The regression on the rows of the fit, with the terms of `TaskPrior.covariance` for the tasks that took part."""
     prior = posterior.prior
-    support = np.unique(fitted.all_rows().inputs, axis=0)
-    max_support = int(np.clip(np.sqrt(_MAX_NUMBERS / len(fitted.tasks)), *_SUPPORT_RANGE))
-    is_exact = posterior.is_exact and len(support) <= max_support and not prior.kernel.task_specific
-    if len(support) > max_support:
-        support = support[landmarks(scaled_coordinates(prior.kernel, prior.parameters, support), max_support, 0)]
-    if not prior.independent_variances.any():
-        return _CurveBasis(prior.kernel, prior.parameters, support, is_exact)
-    # An independent task has another kernel. A rough one on many points can follow any curve closely.
-    rough_kernel = replace(prior.kernel, inputs="matern32")
-    params = prior.parameters._replace(profile_weights=np.ones(1))
-    return _CurveBasis(rough_kernel, params, _fill_box(support, prior, max_support), is_exact=False)
-
-
-def _fill_box(support: np.ndarray, prior: TaskPrior, count: int) -> np.ndarray:
-    """The support with Halton points added within its bounding box, up to `count` in all."""
-    n_inputs = support.shape[1]
-    added = support.min(0) + np.ptp(support, axis=0) * qmc.Halton(n_inputs, seed=0).random(count - len(support))
-    is_categorical = np.array(prior.kernel.counts_for(n_inputs)) > 0
-    return np.unique(np.vstack([support, np.where(is_categorical, added.round(), added)]), axis=0)
-
-
-def _values_to_weights(whitening: np.ndarray, far_covariance: np.ndarray) -> np.ndarray:
-    """The matrix from a function's values, at the support and then at the far point, to its weights on phi."""
-    # At the far point: value = constant + interpolation @ (values at the support - constant).
-    interpolation = far_covariance @ whitening.T @ whitening
-    to_constant = np.append(-interpolation, 1) / (1 - interpolation.sum())
-    of_support_values = np.pad(whitening, [(0, 0), (0, 1)])
-    to_features = of_support_values - np.outer(whitening.sum(1), to_constant)
-    return np.vstack([to_features, to_constant])
-
-
-def _task_moments(
-    posterior: TaskPosterior, process: ConditionedProcess | None, inputs: np.ndarray, task: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """One task's posterior mean at these inputs, and its prior covariance minus its posterior covariance.
-
-    Without a `process`, since the rows are too many for one, the posterior is taken to keep the prior's correlations.
-    """
-    particles = np.flatnonzero(posterior.particle_task == task)
-    particle_points = [TaskPoints.of_task(inputs, int(particle)) for particle in particles]
-    particle_covariances = [posterior.prior.covariance(points, points) for points in particle_points]
-    weights = posterior.particle_weight[particles] * posterior.unit[particles] ** 2
-    prior_covariance = np.tensordot(weights, particle_covariances, 1)
-
-    at = TaskPoints.of_task(inputs, task)
-    if process is None:
-        prediction = posterior.predict(at)
-        shrinkage = np.sqrt(prediction.var / np.diag(prior_covariance))
-        return prediction.mean, prior_covariance * (1 - np.outer(shrinkage, shrinkage))
-    predictive = MixturePredictive(posterior, process, [task])
-    return predictive.mean(at), prior_covariance - predictive.covariance(at, at)
+    params = prior.parameters
+    rows = posterior.rows
+    tasks = np.arange(posterior.n_fitted_tasks)
+    covariance = prior.covariance(rows, rows) + noise_covariance(rows.error_var, rows.chain)
+    regression = DenseRegression(covariance, rows.values)
+    inverse_root = regression.whiten(np.eye(rows.n_rows)).T
+    return {
+        "inputs": rows.inputs,
+        "task": rows.task,
+        "weights": regression.weights,
+        "inverseRoot": inverse_root[np.tril_indices(rows.n_rows)],
+        "overTasks": prior.over_tasks(tasks, tasks),
+        "offset": float(params.bias_variance) if prior.kernel.separable else 0.0,
+        "sharedBias": float(params.shared_bias_variance),
+        "bias": prior.bias_variances[tasks],
+        "specific": float(params.specific_variance) if prior.kernel.task_specific else 0.0,
+        "centre": posterior.centre[tasks],
+        "unit": posterior.unit[tasks],
+    }
 
 
 def _prior_variances(posterior: TaskPosterior) -> dict[str, np.ndarray]:
@@ -154,17 +83,3 @@ def _prior_variances(posterior: TaskPosterior) -> dict[str, np.ndarray]:
         return posterior.average_by_task(posterior.unit**2 * np.asarray(variances))
 
     return {"signal": by_task(signal), "level": by_task(constant), "noise": by_task(params.noise * params.task_noise)}
-
-
-def _class_geometry(kernel: TaskKernel, params: TaskParameters) -> list[dict[str, Any] | None]:
-    """For each input, the positions of its classes and the distance that any two add, or None if it is numeric."""
-    geometry: list[dict[str, Any] | None] = []
-    first_class = 0
-    for k, n_classes in enumerate(kernel.counts_for(len(params.lengthscales))):
-        if n_classes:
-            positions = params.class_positions[first_class : first_class + n_classes]
-            geometry.append({"count": n_classes, "places": positions, "distinct": float(params.class_distance[k])})
-        else:
-            geometry.append(None)
-        first_class += n_classes
-    return geometry

@@ -183,11 +183,13 @@ export class Frame {
     return this.context.measureText(text).width;
   }
 
-  /** Some text, cut short with an ellipsis if it is wider than this. */
+  /** Some text, with an ellipsis for its middle if it is wider than this. Names often differ only at one end. */
   truncate(/** @type {string} */ text, /** @type {number} */ width) {
-    let kept = text.slice(0, MAX_TEXT);
-    while (kept && this.textWidth(kept) > width) kept = kept.slice(0, -1);
-    return kept === text ? text : `${kept.slice(0, -1)}…`;
+    if (text.length <= MAX_TEXT && this.textWidth(text) <= width) return text;
+    const withEnds = (/** @type {number} */ length) => `${text.slice(0, length)}…${text.slice(text.length - length)}`;
+    let length = Math.floor(Math.min(text.length, MAX_TEXT) / 2);
+    while (length > 0 && this.textWidth(withEnds(length)) > width) length--;
+    return withEnds(length);
   }
 
   /** By side, the pixels at which the axis starts and ends. */

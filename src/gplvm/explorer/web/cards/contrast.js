@@ -4,11 +4,14 @@ import { bar, button, byId, element, tableHead, tableRow, track } from "../base/
 import { formatNumber, formatPercent } from "../base/text.js";
 import { allColumns } from "../model/columns.js";
 import { findDifferences } from "../selection/differences.js";
+import { ColumnList } from "./column-list.js";
 
-const MAX_COLUMNS = 8;
+const LISTED_COLUMNS = 8; // at first
 const MAX_LABELS = 3;
 const MAX_IN_HEADLINE = 3;
 const CLEAR_EFFECT = 0.3; // Cohen's d
+
+const columnList = new ColumnList(LISTED_COLUMNS);
 
 /**
  * Whether a difference is large enough to put in words.
@@ -45,6 +48,15 @@ function differenceRow({ name, column, level, selected, others, range }, showCol
 }
 
 /**
+ * The head of a table of these differences.
+ * @type {(listed: Difference[]) => HTMLElement}
+ */
+function headOf(listed) {
+  const hasNumbers = listed.some(({ level }) => level === undefined);
+  return tableHead("", hasNumbers ? "Where most lie" : "", "Selected", "Others");
+}
+
+/**
  * The sentence that names the clearest of the listed differences.
  * @type {(listed: Difference[], hasPicture: boolean) => string}
  */
@@ -71,16 +83,21 @@ function differencesOfMeans(inColumns) {
 export function showContrast(comparison, view, showColumn) {
   const { inColumns, inLabels } = findDifferences(comparison);
   const picture = view.difference?.(differencesOfMeans(inColumns), "Selected minus others");
-  const listedColumns = picture ? [] : inColumns.slice(0, MAX_COLUMNS);
-  const listed = [...listedColumns, ...inLabels.filter(isClear).slice(0, MAX_LABELS)];
-  byId("headline").textContent = headline(listed, Boolean(picture));
+  const listedColumns = picture ? [] : inColumns;
+  const listedLabels = inLabels.filter(isClear).slice(0, MAX_LABELS);
+  byId("headline").textContent = headline([...listedColumns, ...listedLabels], Boolean(picture));
 
-  const hasNumbers = listed.some(({ level }) => level === undefined);
-  const table = element(
+  const line = (/** @type {Difference} */ difference) => differenceRow(difference, showColumn);
+  const entries = listedColumns.map((difference) => ({ column: difference.column ?? 0, line: () => line(difference) }));
+  columnList.show(headOf(listedColumns), entries);
+  const { controls, table, footer } = columnList;
+  const scrolling = element("div", { className: "scrolls" }, table);
+  const ofColumns = element("div", { hidden: !entries.length }, controls, scrolling, footer);
+  const ofLabels = element(
     "table",
-    { className: "bars", hidden: !listed.length },
-    tableHead("", hasNumbers ? "Where most lie" : "", "Selected", "Others"),
-    element("tbody", {}, ...listed.map((difference) => differenceRow(difference, showColumn))),
+    { className: "bars", hidden: !listedLabels.length },
+    headOf(listedLabels),
+    element("tbody", {}, ...listedLabels.map(line)),
   );
-  byId("differences").replaceChildren(picture ?? "", table);
+  byId("differences").replaceChildren(picture ?? "", ofColumns, ofLabels);
 }

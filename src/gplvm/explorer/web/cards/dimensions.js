@@ -1,9 +1,11 @@
 // The card that says how many dimensions matter, and what changes along each.
 
 import { bar, byId, element, tableHead, tableRow, track } from "../base/dom.js";
+import { clamp } from "../base/numbers.js";
 import { scene } from "../model/scene.js";
 
 const MIN_LISTED = 4; // dimensions, after which they are listed only if they matter
+const MAX_LISTED = 8; // at first, even so
 
 /**
  * What changes along a dimension: pictures of its two ends if the view can draw them, or else words.
@@ -17,7 +19,7 @@ function describeDimension({ meaning = "", ends }, view) {
 
 /** Fill the card, with a bar for the variation that each dimension adds to those before it. */
 export function showDimensions(/** @type {View} */ view) {
-  const { axes, dimensions, shares = [] } = scene;
+  const { axes, dimensions, shares = [], sharing } = scene;
   byId("dimensions-card").hidden = !dimensions;
   if (!dimensions) return;
   const { verdict, needed, added } = dimensions;
@@ -31,8 +33,9 @@ export function showDimensions(/** @type {View} */ view) {
     const bars = track(bar(0, explained, "before"), bar(explained, explained + gain));
     const sharesOfViews = shares.map(({ texts }) => texts[dim]);
     const line = tableRow(axis.name, bars, text, total, ...sharesOfViews, describeDimension(axis, view));
+    if (sharing) line.lastElementChild?.prepend(element("strong", {}, sharing[dim]), " ");
     line.classList.toggle("minor", dim >= needed);
-    line.hidden = dim >= Math.max(needed, MIN_LISTED);
+    line.hidden = dim >= clamp(needed, MIN_LISTED, MAX_LISTED);
     lines.push(line);
     explained += gain;
   }

@@ -6,8 +6,9 @@ import { clamp, last } from "../base/numbers.js";
 import { formatPercent } from "../base/text.js";
 import { allColumns, columns } from "../model/columns.js";
 import { scene } from "../model/scene.js";
+import { ColumnList } from "./column-list.js";
 
-const MAX_COLUMNS = 200; // of more, the best and the worst are listed
+const LISTED_COLUMNS = 30; // at first
 
 /** List the warnings, the notes and the result of each check. */
 function showFindings() {
@@ -41,14 +42,29 @@ function showSkill() {
   const { skill, coverage, names } = columns;
   byId("columns-card").hidden = !skill;
   if (!skill || !coverage) return;
-  const bestFirst = allColumns.filter((column) => Number.isFinite(skill[column])).sort((a, b) => skill[b] - skill[a]);
-  const shown = bestFirst.filter((_, rank) => rank < MAX_COLUMNS / 2 || rank >= bestFirst.length - MAX_COLUMNS / 2);
-  const lines = shown.map((column) => {
+  const line = (/** @type {number} */ column) => {
     const skillBar = track(bar(0, clamp(skill[column], 0, 1)));
     const covered = Number.isNaN(coverage[column]) ? "" : formatPercent(coverage[column]);
     return tableRow(names[column], skillBar, skill[column].toFixed(2), covered);
-  });
-  byId("skill").append(tableHead("", "Skill", "", "Held"), element("tbody", {}, ...lines));
+  };
+  const bestFirst = allColumns.filter((column) => Number.isFinite(skill[column])).sort((a, b) => skill[b] - skill[a]);
+  const entries = bestFirst.map((column) => ({ column, line: () => line(column) }));
+
+  const list = new ColumnList(LISTED_COLUMNS);
+  const order = element("select", { ariaLabel: "Order", autocomplete: "off" });
+  order.append(new Option("Best first"), new Option("Worst first"));
+  const show = () =>
+    list.show(tableHead("", "Skill", "", "Held"), order.selectedIndex ? entries.toReversed() : entries);
+  order.onchange = show;
+  list.controls.append(order);
+  list.table.id = "skill";
+  const scrolling = element(
+    "div",
+    { className: "scrolls", tabIndex: 0, role: "region", ariaLabel: "Skill" },
+    list.table,
+  );
+  byId("columns-card").append(list.controls, scrolling, list.footer);
+  show();
 }
 
 /** Plot the best objective so far against time. */

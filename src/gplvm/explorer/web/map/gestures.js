@@ -67,7 +67,7 @@ export class Gestures {
     const pixels = map.frame.pixelsOf(event);
     const hovered = event.buttons ? null : map.nearest(pixels, HIT_RADIUS);
     if (hovered === null) hideTooltip();
-    else showTooltip(hovered, pixels, map.plane.dims);
+    else showTooltip(hovered, pixels, map.plane.describeCoordinates(hovered));
 
     if (!this.#press) return;
     const { mode, trail } = this.#press;

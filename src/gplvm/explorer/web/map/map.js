@@ -6,8 +6,10 @@ import { byId, INK, PROBE, SOFT } from "../base/dom.js";
 import { Frame } from "../base/frame.js";
 import { clamp, isInPolygon, isInRange, lengthOf, scatteredSample, sum } from "../base/numbers.js";
 import { formatCount } from "../base/text.js";
+import { decoder } from "../model/decoder.js";
 import { nameOf, unusualRows } from "../model/rows.js";
-import { allRows, hasFewRows, nRows, scene, stds } from "../model/scene.js";
+import { allRows, hasFewRows, nRows, scene } from "../model/scene.js";
+import { drawDistortion } from "./distortion.js";
 import { drawTree, MAX_NAME_WIDTH } from "./tree.js";
 import { UncertaintyImage } from "./uncertainty.js";
 
@@ -29,14 +31,15 @@ export class LatentMap {
   selected = null;
   /** @type {number[][]} places through which the reader has drawn a line */
   path = [];
+  /** @type {UncertaintyImage | null} the picture has none, since its empty space is no part of the latent space */
+  background = null;
   #settleTimer = 0;
 
   constructor(/** @type {import("./plane.js").Plane} */ plane) {
     this.frame.canvas.id = "map";
     byId("stage").prepend(this.frame.canvas);
     this.plane = plane;
-    this.frame.axes = plane.axes;
-    this.background = new UncertaintyImage(plane, this.fullRanges);
+    this.setPlane(plane);
   }
 
   /** The ranges of the two axes, as they are shown now. */
@@ -59,7 +62,10 @@ export class LatentMap {
     this.plane = plane;
     this.path = [];
     this.frame.axes = plane.axes;
-    this.background = new UncertaintyImage(plane, this.fullRanges);
+    this.background = plane.dims.length ? new UncertaintyImage(plane, this.fullRanges) : null;
+    byId("background-key").hidden = !this.background || decoder.hasConstantVariance;
+    byId("picture-key").hidden = plane.dims.length > 0;
+    byId("distortion-label").hidden = !plane.distortion;
   }
 
   /** Show these ranges. The background takes a while, so it follows once the view has come to rest. */
@@ -68,6 +74,7 @@ export class LatentMap {
     this.draw();
     clearTimeout(this.#settleTimer);
     this.#settleTimer = setTimeout(() => {
+      if (!this.background) return;
       this.background = new UncertaintyImage(this.plane, this.ranges, this.background.limits);
       this.draw();
     }, SETTLE_MS);
@@ -117,7 +124,8 @@ export class LatentMap {
     frame.paint(() => {
       const { left, right } = frame.box;
       const radius = clamp(2.8 * Math.sqrt((right - left) / nRows), 1.2, 4);
-      this.background.draw(frame);
+      this.background?.draw(frame);
+      this.#drawDistortion(radius);
       this.#drawClips();
       this.#drawErrorBars();
       this.#drawPoints(radius);
@@ -130,18 +138,21 @@ export class LatentMap {
   }
 
   /** Where a row lies in the plane. */
-  #placeOf(/** @type {number} */ row) {
+  placeOf(/** @type {number} */ row) {
     return this.plane.values.map((values) => values[row]);
   }
 
-  /** A row's standard deviation along each axis, which is 0 along one that is not latent. */
-  #stdsOf(/** @type {number} */ row) {
-    return [0, 1].map((side) => stds[this.plane.dims[side]]?.[row] ?? 0);
+  /** Show where the plane tears or crowds the data, if that is known and wanted. */
+  #drawDistortion(/** @type {number} */ radius) {
+    const { values, distortion } = this.plane;
+    const shown = byId("distortion").checked && distortion;
+    byId("distortion-key").hidden = !shown;
+    if (shown) drawDistortion(this.frame, values, shown, radius);
   }
 
   /** Join the consecutive frames of each clip of motion. */
   #drawClips() {
-    const paths = (scene.clips ?? []).map(({ rows }) => Array.from(rows, (row) => this.#placeOf(row)));
+    const paths = (scene.clips ?? []).map(({ rows }) => Array.from(rows, (row) => this.placeOf(row)));
     this.frame.lines(paths, SOFT, 1, 0.35);
   }
 
@@ -169,7 +180,7 @@ export class LatentMap {
     if (hasFewRows) return candidates;
     const widths = this.fullRanges.map(lengthOf);
     const lengths = candidates.map((row) =>
-      sum(this.#stdsOf(row).map((std, side) => Math.abs((2 * std) / widths[side]))),
+      sum(widths.map((width, side) => Math.abs(lengthOf(this.plane.errorBar(side, row)) / width) || 0)),
     );
     const affordable = (TOTAL_BAR_LENGTH * candidates.length) / sum(lengths);
     return scatteredSample(candidates, Math.max(affordable, MIN_BARS));
@@ -179,10 +190,9 @@ export class LatentMap {
   #drawErrorBars() {
     const rows = this.#rowsWithErrorBars();
     const bars = rows.flatMap((row) => {
-      const [x, y] = this.#placeOf(row);
-      const [xStd, yStd] = this.#stdsOf(row);
-      const horizontal = [x - xStd, x + xStd].map((end) => [end, y]);
-      const vertical = [y - yStd, y + yStd].map((end) => [x, end]);
+      const [x, y] = this.placeOf(row);
+      const horizontal = this.plane.errorBar(0, row).map((end) => [end, y]);
+      const vertical = this.plane.errorBar(1, row).map((end) => [x, end]);
       return [horizontal, vertical];
     });
     this.frame.lines(bars, SOFT, 1, 0.35);
@@ -193,7 +203,7 @@ export class LatentMap {
   /** Write each row's name above and beside its point, unless it would cover another name or a point. */
   #drawNames() {
     const { frame } = this;
-    const points = allRows.map((row) => frame.toPixels(this.#placeOf(row)));
+    const points = allRows.map((row) => frame.toPixels(this.placeOf(row)));
     // Each box is space that a point or a name has taken. A new name collides with it if they overlap sideways, and the
     // name's point is within `reach` pixels of the box's `y`.
     const boxes = points.map(([x, y]) => ({ left: x - 3, width: 6, y: y + 8, reach: 9 }));

@@ -4,7 +4,9 @@ import { byId, element } from "../base/dom.js";
 import { rankedColumns } from "../model/columns.js";
 import { nDims, scene } from "../model/scene.js";
 import { variables } from "../model/variables.js";
-import { Plane } from "./plane.js";
+import { LatentPlane, PicturePlane } from "./plane.js";
+
+const PICTURE = nDims; // its position in the menus of the axes
 
 /**
  * A select element of page.html, whose options stand for some choices.
@@ -49,7 +51,10 @@ class Menu {
   }
 }
 
-/** The three menus. With only one latent dimension, the vertical axis is any numeric variable. */
+/**
+ * The three menus. Those of the axes list the latent dimensions, and then the picture if there is one. With only one
+ * latent dimension, the vertical axis is any numeric variable.
+ */
 export class Menus {
   constructor() {
     /** @type {Menu<Variable>} */
@@ -57,28 +62,47 @@ export class Menus {
     const colourNames = [scene.colour, `${scene.colour} (fitted)`];
     this.colour.choose(({ name }, position) => position > 0 && colourNames.includes(name));
 
-    const dimensions = { "": scene.axes.map(({ name }) => ({ name })) };
-    const [firstAcross, firstUp] = scene.first;
-    this.across = new Menu("across", dimensions);
-    this.across.choose((_, dim) => dim === firstAcross);
+    const dimensions = scene.axes.map(({ name }) => ({ name }));
+    /** @type {(side: number) => Record<string, Variable[]>} */
+    const axisChoices = (side) => ({
+      "Latent dimensions": dimensions,
+      "Picture of them all": scene.picture ? [{ name: scene.picture.columns[side] }] : [],
+    });
+    const [firstAcross, firstUp] = scene.picture ? [PICTURE, PICTURE] : scene.first;
+    this.across = new Menu("across", axisChoices(0));
+    this.across.position = firstAcross;
     byId("across-label").hidden = nDims === 1;
 
     /** @type {Menu<Variable>} */
-    this.up = new Menu("up", nDims > 1 ? dimensions : numericVariables());
-    if (nDims > 1) this.up.choose((_, dim) => dim === firstUp);
+    this.up = new Menu("up", nDims > 1 ? axisChoices(1) : numericVariables());
+    if (nDims > 1) this.up.position = firstUp;
     else this.up.choose(({ column }) => column !== undefined && column === rankedColumns[0]);
   }
 
-  /** The plane that the menus name. If both name the same dimension, the two that are `shown` are swapped. */
-  plane(/** @type {number[]} */ shown = []) {
+  /**
+   * The plane that the menus name, after one has been changed from the dimensions that are `shown`. The other follows
+   * it to the picture and back, and if both name the same dimension, the two are swapped.
+   * @type {(shown?: number[]) => import("./plane.js").Plane}
+   */
+  plane(shown = []) {
     const { across, up } = this;
-    if (nDims === 1) return new Plane(across.position, up.chosen);
-    if (across.position === up.position) {
+    if (nDims === 1) return new LatentPlane(across.position, up.chosen);
+    const atPicture = [across, up].filter(({ position }) => position === PICTURE);
+    const leavesPicture = atPicture.length === 1 && !shown.length;
+    if (leavesPicture) {
+      const [follower] = atPicture;
+      const chosen = follower === across ? up.position : across.position;
+      follower.position = scene.first.find((dim) => dim !== chosen) ?? 0;
+    } else if (scene.picture && atPicture.length) {
+      across.position = PICTURE;
+      up.position = PICTURE;
+      return new PicturePlane(scene.picture);
+    } else if (across.position === up.position) {
       const [shownAcross, shownUp] = shown;
       across.position = shownUp;
       up.position = shownAcross;
     }
-    return new Plane(across.position, up.position);
+    return new LatentPlane(across.position, up.position);
   }
 }
 

@@ -2,10 +2,10 @@
 // Its handle is an element above the map, so that a drag does not redraw the map.
 
 import { byId, showSliderValue, slider } from "../base/dom.js";
-import { clampToRange } from "../base/numbers.js";
+import { clampToRange, squaredDistance } from "../base/numbers.js";
 import { formatNumber } from "../base/text.js";
-import { decoder } from "../model/decoder.js";
-import { describeRarity, describeRow, describeWorstCell } from "../model/rows.js";
+import { predict } from "../model/predictions.js";
+import { describeRarity, describeRow, describeWorstCell, flagged } from "../model/rows.js";
 import { inAxisUnits, isReversed, latentRanges, pointOf, scene } from "../model/scene.js";
 
 /** The factor by which a key or a button zooms. */
@@ -16,6 +16,7 @@ const ZOOM_KEYS = { "+": ZOOM, "=": ZOOM, "-": 1 / ZOOM };
 const ARROW_KEYS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const STEP = 6; // pixels, for an arrow key
 const STEP_WITH_SHIFT = 30;
+const SAME_PLACE = 1; // pixels, within which a drag has come back to where it began
 
 /** The latent point that the view shows, and the controls that move it. */
 export class Probe {
@@ -27,8 +28,10 @@ export class Probe {
   decoded = null;
   /** @type {View | null} */
   view = null;
-  #dragOrigin = this.point; // where it was last put, other than by a drag
-  #height = 0; // which it keeps if the vertical axis is not latent
+  /** Its place on the map. */
+  at = [0, 0];
+  /** @type {Position & {row: number | null}} where it was last put, other than by a drag */
+  #dragOrigin = { point: this.point, place: this.at, row: null };
   #isFrameRequested = false;
 
   constructor(/** @type {import("./map.js").LatentMap} */ map) {
@@ -43,35 +46,28 @@ export class Probe {
     this.handle.onkeydown = (event) => this.#onKey(event);
   }
 
-  /** Its place on the map. */
-  get at() {
-    const [across, up] = this.map.plane.dims;
-    const [, heightRange] = this.map.ranges;
-    const height = up === undefined ? clampToRange(this.#height, heightRange) : this.point[up];
-    return [this.point[across], height];
-  }
-
-  /** Move to a latent point, which may be a row's. */
-  moveTo(/** @type {number[]} */ point, /** @type {number | null} */ row = null, dragOrigin = point) {
-    this.point = point;
-    this.row = row;
-    this.#dragOrigin = dragOrigin;
-    this.refresh();
+  /**
+   * Move to a latent point, which may be a row's. On the picture, a point has no one place unless that is given.
+   * @type {(point: number[], row?: number | null, place?: number[]) => void}
+   */
+  moveTo(point, row = null, place = this.#placeOf(point, row)) {
+    this.#dragOrigin = { point, place, row };
+    this.#put(point, row, place);
   }
 
   /** Move to a row. */
   visit(/** @type {number} */ row) {
-    const [, heights] = this.map.plane.values;
-    this.#height = heights[row];
     this.moveTo(pointOf(row), row);
   }
 
-  /** Move to the latent point under some pixels of the map. */
+  /** Move to the latent point under some pixels of the map. Back where the drag began, that may be a row's again. */
   drag(/** @type {number[]} */ pixels) {
-    const place = this.map.frame.toPlace(pixels);
-    const [, height] = place;
-    this.#height = height;
-    this.moveTo(this.map.plane.latentPoint(place, this.#dragOrigin), null, this.#dragOrigin);
+    const { frame, plane } = this.map;
+    const origin = this.#dragOrigin;
+    const place = frame.toPlace(pixels);
+    const isBack = squaredDistance(pixels, frame.toPixels(origin.place)) < SAME_PLACE ** 2;
+    if (isBack) this.#put(origin.point, origin.row, origin.place);
+    else this.#put(plane.latentPoint(place, origin), null, place);
   }
 
   /** Decode and show the point at the next frame, however often this is called before that. */
@@ -81,15 +77,36 @@ export class Probe {
     requestAnimationFrame(() => this.#update());
   }
 
+  /**
+   * Be at a point, and show it at the next frame.
+   * @type {(point: number[], row: number | null, place: number[]) => void}
+   */
+  #put(point, row, place) {
+    this.point = point;
+    this.row = row;
+    this.at = place;
+    this.refresh();
+  }
+
+  /** The place of a row if it has one, or else of a point. That keeps its height if the vertical axis is not latent. */
+  #placeOf(/** @type {number[]} */ point, /** @type {number | null} */ row) {
+    const { map } = this;
+    if (row !== null && map.placeOf(row).every(Number.isFinite)) return map.placeOf(row);
+    const [, height] = this.at;
+    const [, heightRange] = map.ranges;
+    return map.plane.placeOf(point, clampToRange(height, heightRange));
+  }
+
   /** Decode the point, and bring everything that shows it up to date. */
   #update() {
     const { point, row } = this;
     this.#isFrameRequested = false;
     this.#positionHandle();
-    this.decoded = decoder.decode(point, row);
+    this.decoded = predict(point, row);
     this.view?.show(this.decoded, row, point);
     this.#updateSliders();
     this.#updateDescription();
+    this.#keepDescriptionHeight();
   }
 
   /** Put the handle at its place, or fade it at the edge if that is out of view. */
@@ -120,8 +137,17 @@ export class Probe {
       return;
     }
     announce("where", `At ${describeRow(row).join(" · ")}`);
-    const warning = `Unusual: ${describeRarity(row)} would fit this badly. Most surprising: ${describeWorstCell(row)}.`;
-    announce("flag", scene.judged?.foreign[row] ? warning : "");
+    const reason = scene.flags?.reason ?? `${describeRarity(row)} would fit this badly`;
+    const worst = describeWorstCell(row);
+    const warning = `Unusual: ${reason}.${worst && ` Most surprising: ${worst}.`}`;
+    announce("flag", flagged?.[row] ? warning : "");
+  }
+
+  /** The description only ever grows, so that the view below it stays still during a drag. */
+  #keepDescriptionHeight() {
+    if (this.row === null) return;
+    const about = byId("about");
+    about.style.minHeight = `${about.offsetHeight}px`;
   }
 
   /** Arrows move the probe, Enter takes it to the nearest row, and plus and minus zoom about it. */

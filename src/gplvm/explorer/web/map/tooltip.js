@@ -1,24 +1,11 @@
 // What is known about the row under the pointer.
 
 import { byId, element } from "../base/dom.js";
-import { formatWithStd } from "../base/text.js";
 import { allColumns, columns, formatValue, isClass, measurement } from "../model/columns.js";
 import { describeRow } from "../model/rows.js";
-import { inAxisUnits, means, scene, stds } from "../model/scene.js";
 
-const MAX_LABELS = 8;
+const MAX_LABELS = 12;
 const POINTER_CLEARANCE = 14; // pixels
-
-/**
- * A row's latent coordinate with its standard deviation, in the units of the axis.
- * @type {(dim: number, row: number) => string}
- */
-function describeCoordinate(dim, row) {
-  const mean = means[dim][row];
-  const std = stds[dim][row];
-  const halfWidth = Math.abs(inAxisUnits(dim, mean + std) - inAxisUnits(dim, mean - std)) / 2;
-  return `${scene.axes[dim].name}: ${formatWithStd(inAxisUnits(dim, mean), halfWidth)}`;
-}
 
 /**
  * A line for each column of classes in which a row has a value.
@@ -39,12 +26,11 @@ function besidePointer(pointer, room, size) {
 }
 
 /**
- * Show a row's name, its labels and its coordinates in these dimensions, beside some pixels.
- * @type {(row: number, pixels: number[], dims: number[]) => void}
+ * Show a row's name, its labels and its `coordinates`, beside some pixels.
+ * @type {(row: number, pixels: number[], coordinates: string[]) => void}
  */
-export function showTooltip(row, [x, y], dims) {
+export function showTooltip(row, [x, y], coordinates) {
   const labels = [...describeRow(row), ...describeClasses(row)].slice(0, MAX_LABELS);
-  const coordinates = dims.map((dim) => describeCoordinate(dim, row));
   const tip = byId("tip");
   tip.hidden = false;
   tip.replaceChildren(...[...labels, ...coordinates].map((line) => element("div", {}, line)));

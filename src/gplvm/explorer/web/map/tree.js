@@ -5,7 +5,7 @@ import { clamp, last } from "../base/numbers.js";
 import { scene } from "../model/scene.js";
 
 /** In pixels. */
-export const MAX_NAME_WIDTH = 140;
+export const MAX_NAME_WIDTH = 220;
 const NAME_RISE = 13; // pixels above its place
 const BARB_LENGTH = 10; // pixels
 const BARB_ANGLE = 0.45; // radians
@@ -46,7 +46,7 @@ function drawArrowhead(frame, from, tip) {
  * Write a name above a place and within the frame, with a white outline.
  * @type {(frame: Frame, name: string, place: number[]) => void}
  */
-export function drawName(frame, name, place) {
+function drawName(frame, name, place) {
   const { context } = frame;
   const { left, right } = frame.box;
   const [x, y] = frame.toPixels(place);

@@ -5,6 +5,8 @@ import { formatNumber } from "../base/text.js";
 import { scene } from "./scene.js";
 
 const LIMIT_SIGNS = ["", "<", ">"]; // by the codes in `columns.sides`
+const SINGLE_DIGITS = 7; // that single precision holds
+const MAX_RECORDED_DIGITS = 10; // a value with more was computed, not recorded, and is shown rounded
 
 export const { columns } = scene;
 export const allColumns = indices(columns.names.length);
@@ -19,6 +21,16 @@ export function measurement(row, column) {
   if (!columns.measured || row === null) return NaN;
   const base = columns.base?.[column] ?? 0;
   return base + columns.measured[row * allColumns.length + column];
+}
+
+/**
+ * A measurement without the digits that single precision has added to it.
+ * @type {(value: number) => number}
+ */
+export function asMeasured(value) {
+  if (!(columns.measured instanceof Float32Array)) return value;
+  const rounded = Number(value.toPrecision(SINGLE_DIGITS));
+  return columns.base || Math.fround(rounded) === value ? rounded : value;
 }
 
 /**
@@ -49,4 +61,16 @@ export const isClass = (column) => columns.kinds?.[column] === "class";
 export function formatValue(column, value, scale = (columns.high[column] - columns.low[column]) / 30) {
   const level = columns.levels?.[column]?.[Math.round(value)];
   return level ?? formatNumber(value, Number.isInteger(value) ? 0 : scale);
+}
+
+/**
+ * A cell as text, as it was recorded: its level, or its number with all its digits and any sign of a limit.
+ * @type {(row: number, column: number) => string}
+ */
+export function formatMeasurement(row, column) {
+  const value = asMeasured(measurement(row, column));
+  if (Number.isNaN(value)) return "missing";
+  const wasRecorded = Number.isInteger(value) || Number(value.toPrecision(MAX_RECORDED_DIGITS)) === value;
+  const number = wasRecorded ? String(value) : formatNumber(value, 0);
+  return limitSign(row, column) + (columns.levels?.[column]?.[value] ?? number);
 }

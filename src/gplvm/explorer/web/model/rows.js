@@ -1,11 +1,11 @@
 // The rows: their names, their labels, and which of them are unusual.
 
-import { formatNumber } from "../base/text.js";
-import { columns, formatValue, measurement } from "./columns.js";
+import { formatNumber, formatPercent } from "../base/text.js";
+import { columns, formatMeasurement } from "./columns.js";
 import { allRows, scene } from "./scene.js";
 
 const MISSING = /^\s*(|na|n\/a|#n\/a|nan|<na>|null|none)\s*$/i;
-const LONG_DECIMAL = /^-?\d+\.\d{5,}$/;
+const LONG_DECIMAL = /^-?\d+\.\d{5,}(e-\d+)?$/;
 const MAX_NUMBERED_CLASSES = 13; // twelve, and a level for missing values; more numbers are measurements
 const MAX_ONE_IN = 10_000; // a smaller p-value than 1 in this many is given only as a bound
 
@@ -17,10 +17,12 @@ export const labels = scene.annotations.filter(({ quiet }, position) => {
   return !quiet && !isName;
 });
 
-/** The rows that are flagged, with the most unusual first. */
-export const unusualRows = diagnostics
-  ? allRows.filter((row) => diagnostics.foreign[row]).sort((a, b) => diagnostics.score[a] - diagnostics.score[b])
-  : [];
+/** A mask of the rows that are flagged as unusual, if any could be. */
+export const flagged = scene.flags?.mask ?? diagnostics?.foreign;
+
+/** Those rows, with the most unusual first. */
+export const unusualRows = allRows.filter((row) => flagged?.[row]);
+if (diagnostics) unusualRows.sort((a, b) => diagnostics.score[a] - diagnostics.score[b]);
 
 /**
  * What an annotation says of a row.
@@ -64,7 +66,11 @@ function shorten(text) {
  */
 export function describeRow(row) {
   const known = labels.filter((label) => textOf(label, row));
-  return [nameOf(row), ...known.map((label) => `${label.name}: ${shorten(textOf(label, row))}`)];
+  const describe = (/** @type {Annotation} */ label) => {
+    const text = textOf(label, row);
+    return `${label.name}: ${label.probability ? formatPercent(Number(text)) : shorten(text)}`;
+  };
+  return [nameOf(row), ...known.map(describe)];
 }
 
 /**
@@ -85,6 +91,5 @@ export function describeWorstCell(row) {
   const column = diagnostics?.worst[row] ?? -1;
   if (column < 0) return "";
   const name = columns.names[column];
-  const value = measurement(row, column);
-  return Number.isNaN(value) ? name : `${name} = ${formatValue(column, value)}`;
+  return columns.measured ? `${name} = ${formatMeasurement(row, column)}` : name;
 }

@@ -1,7 +1,7 @@
 // The scene that the Python side wrote, and the embedding in it. types.d.ts says what it holds.
 
 import { byId } from "../base/dom.js";
-import { indices, interpolate, paddedRange, splitRows } from "../base/numbers.js";
+import { indices, interpolate, lengthOf, paddedRange, splitRows } from "../base/numbers.js";
 
 const FEW_ROWS = 40; // up to which every row gets its name and its error bars
 
@@ -35,13 +35,13 @@ export const hasFewRows = nRows <= FEW_ROWS;
 
 /** The embedding, by latent dimension and then by row. */
 export const means = splitRows(scene.mean, nDims);
-/** Its standard deviations, likewise. */
+/** Its standard deviations, likewise, but in the units that each axis shows. */
 export const stds = splitRows(scene.std, nDims);
 
 /** The range in which to show each dimension. If the rows are few, their error bars are kept in it too. */
 export const latentRanges = means.map((values, dim) => {
-  const minMargin = hasFewRows ? 1.1 * Math.max(...stds[dim]) : 0;
-  return paddedRange(values, 0.08, minMargin);
+  const halfLengths = hasFewRows ? allRows.map((row) => Math.abs(lengthOf(errorBarOf(dim, row))) / 2) : [0];
+  return paddedRange(values, 0.08, 1.1 * Math.max(...halfLengths));
 });
 
 /**
@@ -57,6 +57,24 @@ export const pointOf = (row) => means.map((values) => values[row]);
 export function inAxisUnits(dim, value) {
   const { knots } = scene.axes[dim];
   return knots ? interpolate(knots.x, knots.y, value) : value;
+}
+
+/**
+ * The latent coordinate of a value in the units that its axis shows.
+ * @type {(dim: number, value: number) => number}
+ */
+export function fromAxisUnits(dim, value) {
+  const { knots } = scene.axes[dim];
+  return knots ? interpolate(knots.y, knots.x, value) : value;
+}
+
+/**
+ * The latent coordinates that lie one standard deviation either side of a row's.
+ * @type {(dim: number, row: number) => number[]}
+ */
+export function errorBarOf(dim, row) {
+  const value = inAxisUnits(dim, means[dim][row]);
+  return [-1, 1].map((sign) => fromAxisUnits(dim, value + sign * stds[dim][row]));
 }
 
 /**
@@ -78,7 +96,7 @@ export function axisOf(dim) {
   const range = isReversed(dim) ? [high, low] : [low, high];
   if (!knots || !ticks) return { title: name, range };
   const placedTicks = ticks.map((tick) => ({
-    at: interpolate(knots.y, knots.x, tick),
+    at: fromAxisUnits(dim, tick),
     text: `${Number(tick.toPrecision(4))}`,
   }));
   return { title: name, range, ticks: placedTicks };

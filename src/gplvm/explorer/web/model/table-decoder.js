@@ -4,7 +4,7 @@
 // A quantity is coded as one column by a monotonic warp, which is piecewise linear between its knots. A column of
 // classes is coded as centred indicators, and a class's `slot` is the position of its indicator.
 
-import { clamp, interpolate, splitRows, sum } from "../base/numbers.js";
+import { clamp, interpolate, sum } from "../base/numbers.js";
 import { JoinedDecoder } from "./joined-decoder.js";
 import { nRows, pointOf } from "./scene.js";
 
@@ -77,10 +77,9 @@ function predictCell(coder, predictCoded) {
  * @implements {Decoder}
  */
 export class TableDecoder {
-  constructor(/** @type {Table} */ { mapping, coders, rows }) {
+  constructor(/** @type {Table} */ { mapping, coders }) {
     this.codedDecoder = new JoinedDecoder(mapping);
     this.coders = coders;
-    this.rowPredictions = rows && splitRows(rows, nRows);
     this.hasConstantVariance = this.codedDecoder.hasConstantVariance;
     this.cost = this.codedDecoder.cost;
   }
@@ -89,8 +88,10 @@ export class TableDecoder {
    * The prediction for every column at a point.
    * @type {Decoder["decode"]}
    */
-  decode(point, row = null) {
-    const predictCoded = this.#codedPredictions(point, row);
+  decode(point) {
+    const { mean, std } = this.codedDecoder.decode(point);
+    /** @type {PredictCoded} */
+    const predictCoded = (codedColumn) => ({ mean: mean[codedColumn], std: std[codedColumn] });
     const cells = this.coders.map((coder) => predictCell(coder, predictCoded));
     return {
       mean: Float64Array.from(cells, (cell) => cell.mean),
@@ -114,18 +115,5 @@ export class TableDecoder {
   /** The uncertainty of the coded columns at a point. */
   uncertainty(/** @type {number[]} */ point) {
     return this.codedDecoder.uncertainty(point);
-  }
-
-  /**
-   * The mapping's predictions, or at a known row those that Python made from the row's other cells.
-   * @type {(point: number[], row: number | null) => PredictCoded}
-   */
-  #codedPredictions(point, row) {
-    if (row !== null && this.rowPredictions) {
-      const pairs = this.rowPredictions[row];
-      return (codedColumn) => ({ mean: pairs[2 * codedColumn], std: pairs[2 * codedColumn + 1] });
-    }
-    const { mean, std } = this.codedDecoder.decode(point);
-    return (codedColumn) => ({ mean: mean[codedColumn], std: std[codedColumn] });
   }
 }

@@ -1,10 +1,11 @@
 // Everything that has a value for each row: to colour by, to draw against, and to compare selections by.
 // The values are computed only when they are asked for, since a page may have thousands of columns.
 
+import { splitRows } from "../base/numbers.js";
 import { columns, isClass, normalisedMeasurement, rankedColumns } from "./columns.js";
 import { decoder } from "./decoder.js";
 import { labels, numericLevels } from "./rows.js";
-import { allRows, scene, stds } from "./scene.js";
+import { allRows, inAxisUnits, means, scene, stds } from "./scene.js";
 
 /**
  * A label as a variable, of numbers or of classes.
@@ -50,14 +51,31 @@ function fittedVariable(column) {
 }
 
 /**
- * The rows' scores if they were assessed, and the standard deviations of their latent coordinates.
+ * A latent dimension as a variable, in the units of its axis.
+ * @type {(dimension: Dimension, dim: number) => Variable}
+ */
+function latentVariable({ column }, dim) {
+  return { name: column, values: () => means[dim].map((value) => inAxisUnits(dim, value)) };
+}
+
+/**
+ * The rows' scores, how the picture distorts their neighbourhoods, and the standard deviations of their coordinates.
  * @type {() => Variable[]}
  */
 function diagnosticVariables() {
-  const { judged, axes } = scene;
-  const latentStds = axes.map(({ column }, dim) => ({ name: `${column}_std`, values: () => stds[dim] }));
-  if (!judged) return latentStds;
-  return [{ name: "score (low is unusual)", values: () => judged.score }, ...latentStds];
+  const { judged, distortion, picture, axes } = scene;
+  /** @type {Variable[]} */
+  const found = [];
+  if (judged) found.push({ name: "score (low is unusual)", values: () => judged.score });
+  if (distortion) {
+    found.push({ name: "torn (share of neighbours drawn far off)", values: () => distortion.torn });
+    found.push({ name: "crowded (share of false neighbours)", values: () => distortion.crowded });
+  }
+  if (picture) {
+    const pictureStds = splitRows(picture.std, 2);
+    found.push(...picture.columns.map((column, side) => ({ name: `${column}_std`, values: () => pictureStds[side] })));
+  }
+  return [...found, ...axes.map(({ column }, dim) => ({ name: `${column}_std`, values: () => stds[dim] }))];
 }
 
 const columnsInOrder = rankedColumns.toSorted((a, b) => a - b);
@@ -67,5 +85,6 @@ export const variables = {
   Labels: labels.map(labelVariable),
   Measured: columns.measured ? columnsInOrder.map(measuredVariable) : [],
   "As the model fits it": columnsInOrder.map(fittedVariable),
+  "Latent dimensions": scene.axes.map(latentVariable),
   "How far to trust it": diagnosticVariables(),
 };

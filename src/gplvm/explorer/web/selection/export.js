@@ -3,11 +3,9 @@
 import { download } from "../base/dom.js";
 import { allColumns, columns, limitSign, measurement } from "../model/columns.js";
 import { textOf } from "../model/rows.js";
-import { means, scene, stds } from "../model/scene.js";
+import { inAxisUnits, means, nRows, scene, stds } from "../model/scene.js";
 
-// The significant digits that each type of float holds.
-const SINGLE_DIGITS = 7;
-const DOUBLE_DIGITS = 17;
+const SINGLE_DIGITS = 7; // that single precision holds
 
 /** @typedef {{name: string, read: (row: number) => unknown}} Field a column of the file */
 
@@ -32,12 +30,32 @@ function csvCell(/** @type {unknown} */ value) {
 }
 
 /**
- * The latent coordinates, and then their standard deviations.
+ * The coordinates in the picture, if there is one, and then their standard deviations.
+ * @type {() => Field[]}
+ */
+function pictureFields() {
+  if (!scene.picture) return [];
+  const { columns: names, mean, std } = scene.picture;
+  /** @type {Field[]} */
+  const ofMeans = names.map((name, side) => ({ name, read: (row) => mean[side * nRows + row] }));
+  /** @type {Field[]} */
+  const ofStds = names.map((name, side) => ({
+    name: `${name}_std`,
+    read: (row) => fromSingle(std[side * nRows + row]),
+  }));
+  return [...ofMeans, ...ofStds];
+}
+
+/**
+ * The latent coordinates in their axes' units, and then their standard deviations.
  * @type {() => Field[]}
  */
 function embeddingFields() {
   /** @type {Field[]} */
-  const ofMeans = scene.axes.map(({ column }, dim) => ({ name: column, read: (row) => means[dim][row] }));
+  const ofMeans = scene.axes.map(({ column }, dim) => ({
+    name: column,
+    read: (row) => inAxisUnits(dim, means[dim][row]),
+  }));
   /** @type {Field[]} */
   const ofStds = scene.axes.map(({ column }, dim) => ({
     name: `${column}_std`,
@@ -69,24 +87,23 @@ function labelFields() {
  */
 function measurementFields() {
   if (!columns.measured) return [];
-  const digits = columns.base ? SINGLE_DIGITS : DOUBLE_DIGITS;
   return allColumns.map((column) => ({
     name: columns.names[column],
     read(row) {
       const value = measurement(row, column);
       if (Number.isNaN(value)) return "";
-      const shown = columns.levels?.[column]?.[value] ?? Number(value.toPrecision(digits));
+      const shown = columns.levels?.[column]?.[value] ?? (columns.base ? fromSingle(value) : value);
       return limitSign(row, column) + shown;
     },
   }));
 }
 
 /**
- * The assessment of each row, if there is one.
+ * The assessment of each row, if that is what flags them. Other flags are among the annotations.
  * @type {() => Field[]}
  */
 function diagnosticFields() {
-  if (!scene.judged) return [];
+  if (!scene.judged || scene.flags) return [];
   const { score, p_value, foreign, worst } = scene.judged;
   return [
     { name: "score", read: (row) => fromSingle(score[row]) },
@@ -115,7 +132,13 @@ function uniqueNames(fields) {
  * @type {(rows: number[], kept: Map<string, Uint8Array>) => void}
  */
 export function exportRows(rows, kept) {
-  const fields = [...embeddingFields(), ...labelFields(), ...measurementFields(), ...diagnosticFields()];
+  const fields = [
+    ...pictureFields(),
+    ...embeddingFields(),
+    ...labelFields(),
+    ...measurementFields(),
+    ...diagnosticFields(),
+  ];
   for (const [name, mask] of kept) fields.push({ name, read: (row) => asBoolean(mask[row]) });
   const body = rows.map((row) => fields.map(({ read }) => read(row)));
   const lines = [uniqueNames(fields), ...body].map((cells) => cells.map(csvCell).join(","));

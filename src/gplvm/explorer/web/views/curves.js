@@ -14,6 +14,7 @@ const MAX_BACKGROUND_CURVES = 40;
 const MAX_SIMILAR_TASKS = 5;
 const MIN_OPACITY = 0.12; // of a measurement at distant inputs
 const FADING_RATE = 8; // of its opacity, with the squared distance in lengthscales
+const SAME_SETTING = 1e-5; // relative difference, since a box shows six digits
 
 const taskDecoder = /** @type {import("../model/task-decoder.js").TaskDecoder} */ (/** @type {unknown} */ (decoder));
 
@@ -76,11 +77,13 @@ export class CurvesView {
    */
   show({ mean, std }, row, point) {
     const { chart, x, plottedInput } = this;
-    const { comparable, measurements, output } = this.options;
+    const { comparable, measurements } = this.options;
     const halfWidths = Array.from(std, (value) => Z_90 * value);
     const backgroundTasks = comparable ? evenSample(allRows, MAX_BACKGROUND_CURVES) : [];
     const background = backgroundTasks.map((task) => taskDecoder.curves.mean(task));
     const ofThisTask = indices(measurements.task.length).filter((i) => measurements.task[i] === row);
+
+    const atSettings = this.#predictionAtSettings({ mean: last(mean), std: last(std) }, row, ofThisTask);
 
     const bandEdges = x.flatMap((_, i) => [mean[i] - halfWidths[i], mean[i] + halfWidths[i]]);
     this.#chooseAxes(row, [...bandEdges, ...ofThisTask.map((i) => measurements.values[i])], background);
@@ -94,15 +97,33 @@ export class CurvesView {
         chart.dot([inputs[plottedInput], measurements.values[i]], style);
       }
       chart.verticalLine(this.settings[plottedInput], INK, 0.6);
-      chart.dot([this.settings[plottedInput], last(mean)], { colour: PROBE, radius: 4.5 });
+      chart.dot([this.settings[plottedInput], atSettings.mean], { colour: PROBE, radius: 4.5 });
     });
 
-    const expected = last(mean);
-    const halfWidth = last(halfWidths);
-    const format = (/** @type {number} */ value) => formatNumber(value, halfWidth);
-    const range = `${format(expected - halfWidth)} to ${format(expected + halfWidth)}`;
-    this.readout.textContent = `${output}: ${format(expected)} (90% range ${range})`;
+    this.#showReadout(atSettings);
     this.#showSimilarTasks(point, row);
+  }
+
+  /**
+   * The prediction at the settings. If a task's curve is only close to the model's, and one of its measurements was
+   * made at these settings, then the model's own prediction takes the place of the `decoded` one.
+   * @type {(decoded: Prediction, row: number | null, ofThisTask: number[]) => Prediction & {isRough?: boolean}}
+   */
+  #predictionAtSettings(decoded, row, ofThisTask) {
+    const { mean, std } = this.options.measurements;
+    if (!mean || !std || row === null || taskDecoder.curves.isExact(row)) return decoded;
+    const isSet = (/** @type {number} */ value, /** @type {number} */ input) =>
+      Math.abs(value - this.settings[input]) <= SAME_SETTING * Math.abs(value);
+    const found = ofThisTask.find((i) => this.measuredInputs[i].every(isSet));
+    return found === undefined ? { ...decoded, isRough: true } : { mean: mean[found], std: std[found] };
+  }
+
+  /** Write a prediction below the chart, with its 90% range. */
+  #showReadout(/** @type {Prediction & {isRough?: boolean}} */ { mean, std, isRough }) {
+    const halfWidth = Z_90 * std;
+    const format = (/** @type {number} */ value) => formatNumber(value, halfWidth);
+    const range = `${format(mean - halfWidth)} to ${format(mean + halfWidth)}`;
+    this.readout.textContent = `${this.options.output}: ${isRough ? "about " : ""}${format(mean)} (90% range ${range})`;
   }
 
   /** The menu of which input to plot, which is hidden if there is only one. */
@@ -192,7 +213,11 @@ export class CurvesView {
   #opacityAt(/** @type {Numbers} */ measuredInputs) {
     const squares = this.options.inputs.map(({ lengthscale }, input) => {
       if (input === this.plottedInput) return 0;
-      const squared = taskDecoder.curves.squaredDistanceAlong(input, measuredInputs[input], this.settings[input]);
+      const squared = taskDecoder.curves.kernel.squaredDistanceAlong(
+        input,
+        measuredInputs[input],
+        this.settings[input],
+      );
       return squared / lengthscale ** 2;
     });
     return MIN_OPACITY + (1 - MIN_OPACITY) * Math.exp(-FADING_RATE * sum(squares));

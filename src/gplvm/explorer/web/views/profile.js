@@ -5,12 +5,14 @@ import { Frame } from "../base/frame.js";
 import { evenSample, extent } from "../base/numbers.js";
 import { formatSigned } from "../base/text.js";
 import { allColumns, columns, isClass, measurement, rankedColumns } from "../model/columns.js";
+import { flagged } from "../model/rows.js";
 import { scene } from "../model/scene.js";
 import { standardisedResidual, Tracks } from "./tracks.js";
 
 const MAX_TRACKS = 16; // columns, above which a table is wide
 const TRACKS_IF_WIDE = 10;
 const MAX_SPECTRUM_COLUMNS = 3000;
+const MAX_TICK_WIDTH = 70; // pixels
 const N_LARGEST_RESIDUALS = 3;
 
 const isWide = allColumns.length > MAX_TRACKS;
@@ -18,7 +20,10 @@ const isWide = allColumns.length > MAX_TRACKS;
 /** A chart for all the columns in order, as suits a spectrum. */
 function spectrumFrame() {
   const frame = new Frame("line", "All the columns, in order");
-  const ticks = evenSample(allColumns, 4).map((column) => ({ at: column, text: columns.names[column].slice(0, 12) }));
+  const ticks = evenSample(allColumns, 4).map((column) => ({
+    at: column,
+    text: frame.truncate(columns.names[column], MAX_TICK_WIDTH),
+  }));
   const [lowest] = extent(columns.low);
   const [, highest] = extent(columns.high);
   frame.axes = [
@@ -28,10 +33,13 @@ function spectrumFrame() {
   return frame;
 }
 
-/** The caption below the table, with a note from the scene. */
-function describeTable(/** @type {string} */ note) {
+/** The caption below the table. */
+function describeTable() {
   let text = isWide ? `The ${scene.item}s that change most over the map come first. ` : "";
-  text += `${note}Bands span one standard deviation each way.`;
+  if (scene.predicted) {
+    text += `“From the rest” is what a known ${scene.noun}'s other values predict, and “Expected” what the map does. `;
+  }
+  text += "Bands span one standard deviation each way.";
   if (!columns.measured) return text;
   text += " A residual is measured minus expected, in standard deviations";
   return allColumns.some(isClass) ? `${text}, or for an unexpected class, the probability that it had.` : `${text}.`;
@@ -45,13 +53,15 @@ export class ProfileView {
   title = `The ${scene.noun} that the model expects here`;
   tracks = new Tracks();
   largestResiduals = element("p", { className: "caption largest-residuals" });
+  /** @type {number | null} */
+  #lastRow = null;
 
   /**
    * @param {HTMLElement} holder
-   * @param {{unordered?: boolean, note?: string}} options whether the order of the columns means nothing; a caption
+   * @param {{unordered?: boolean}} options whether the order of the columns means nothing
    * @param {Page} page
    */
-  constructor(holder, { unordered = false, note = "" }, { probe }) {
+  constructor(holder, { unordered = false }, { probe }) {
     const decodable = new Set(rankedColumns);
     const available = allColumns.filter((column) => decodable.has(column) || !columns.varying[column]);
     const hasSpectrum = isWide && !unordered && allColumns.length <= MAX_SPECTRUM_COLUMNS;
@@ -62,7 +72,7 @@ export class ProfileView {
     if (isWide) holder.append(this.#searchBox(available));
     holder.append(this.tracks.table);
     if (isWide && columns.measured) holder.append(this.largestResiduals);
-    holder.append(caption(describeTable(note)));
+    holder.append(caption(describeTable()));
     this.listColumns();
   }
 
@@ -71,10 +81,9 @@ export class ProfileView {
     this.tracks.list(this.shownColumns);
   }
 
-  /** Bring a column to the top of the table, in place of the last, unless it is shown already. */
+  /** Bring a column into sight. */
   pin(/** @type {number} */ column) {
-    if (!this.shownColumns.includes(column)) this.shownColumns = [column, ...this.shownColumns.slice(0, -1)];
-    this.listColumns();
+    this.#bringIntoTable(column);
     this.probe.refresh();
   }
 
@@ -83,6 +92,7 @@ export class ProfileView {
    * @type {View["show"]}
    */
   show(decoded, row, _point) {
+    this.#pinWorstColumn(row);
     this.tracks.show(decoded, row);
     if (isWide) this.#showLargestResiduals(decoded, row);
     const { spectrum } = this;
@@ -92,6 +102,21 @@ export class ProfileView {
       const values = allColumns.map((column) => measurement(row, column));
       spectrum.dots([allColumns, values], allColumns, { colour: INK, radius: 1.5 });
     });
+  }
+
+  /** On coming to an unusual row, bring its most surprising column into the table. */
+  #pinWorstColumn(/** @type {number | null} */ row) {
+    const hasCome = row !== this.#lastRow;
+    this.#lastRow = row;
+    if (row === null || !hasCome || !flagged?.[row]) return;
+    const worst = scene.judged?.worst[row] ?? -1;
+    if (isWide && rankedColumns.includes(worst)) this.#bringIntoTable(worst);
+  }
+
+  /** Bring a column to the top of the table, in place of the last, unless it is shown already. */
+  #bringIntoTable(/** @type {number} */ column) {
+    if (!this.shownColumns.includes(column)) this.shownColumns = [column, ...this.shownColumns.slice(0, -1)];
+    this.listColumns();
   }
 
   /** At a known row, link to the columns that fit it worst. */

@@ -1,27 +1,27 @@
 // A table of columns: what the model expects of each, and at a known row its measurement and standardised residual.
 
 import { button, element, tableHead, tableRow, track } from "../base/dom.js";
+import { fitNameColumn } from "../base/name-column.js";
 import { clamp } from "../base/numbers.js";
 import { formatPercent, formatSigned, formatWithStd } from "../base/text.js";
-import { columns, formatValue, isClass, limitSign, measurement } from "../model/columns.js";
+import { columns, formatMeasurement, formatValue, isClass, limitSign, measurement } from "../model/columns.js";
+import { residualOf } from "../model/predictions.js";
 
 // Residuals from which a line is coloured, in standard deviations.
 const NOTABLE = 2;
 const GRAVE = 3;
 // In characters.
-const SHORT_LEVEL = 6; // above which the column of measurements is widened
-const MAX_EXPECTED_WIDTH = 22;
+const MAX_EXPECTED_WIDTH = 18; // beyond which a text wraps
+const MAX_MEASURED_WIDTH = 12;
 
 /**
- * (measured - expected) / standard deviation, unless the decoder defines the residual itself.
- * It is NaN for a missing value or a limit.
+ * The residual of a row's measurement, in standard deviations. It is NaN for a missing value or a limit.
  * @type {(decoded: Decoded, row: number | null, column: number) => number}
  */
-export function standardisedResidual({ mean, std, residual }, row, column) {
+export function standardisedResidual(decoded, row, column) {
   const value = measurement(row, column);
-  if (Number.isNaN(value) || !(std[column] > 0) || limitSign(row, column)) return NaN;
-  if (residual) return residual(column, value);
-  return (value - mean[column]) / std[column];
+  if (Number.isNaN(value) || limitSign(row, column)) return NaN;
+  return residualOf(decoded, column, value);
 }
 
 /** The CSS class of a line with this residual. */
@@ -56,18 +56,8 @@ class Track {
     const residual = standardisedResidual(decoded, row, column);
     if (isClass(column)) this.#showClass(decoded, value, residual);
     else this.#showNumber(decoded, value, residual);
-    this.measuredCell.textContent = this.#describeMeasurement(row, value, decoded.std[column]);
+    this.measuredCell.textContent = row === null ? "" : formatMeasurement(row, column);
     this.line.className = severity(residual);
-  }
-
-  /**
-   * A measurement with the digits that matter beside the standard deviation.
-   * @type {(row: number | null, value: number, std: number) => string}
-   */
-  #describeMeasurement(row, value, std) {
-    if (row === null) return "";
-    if (Number.isNaN(value)) return "missing";
-    return limitSign(row, this.column) + formatValue(this.column, value, std);
   }
 
   /**
@@ -81,7 +71,7 @@ class Track {
     const [from, to] = decoded.ranges?.[column] ?? [mean - std, mean + std];
     const low = columns.low[column];
     const high = columns.high[column];
-    const varies = high > low && std > 0;
+    const varies = high > low;
     // The column's range takes the middle 92% of the strip, and a value beyond that stops near the edge.
     const percentAlong = (/** @type {number} */ at) =>
       varies ? clamp(4 + (92 * (at - low)) / (high - low), 1, 99) : 50;
@@ -126,7 +116,7 @@ export class Tracks {
   table = element("table", { className: "profile" }, tableHead("", "", "Expected", "Measured", "Residual"), this.body);
   /** @type {Track[]} */
   #tracks = [];
-  #expectedWidth = 0; // characters
+  #fitNames = fitNameColumn(this.table);
 
   /**
    * Replace the tracks by those of these columns. With `choose`, their names are links that call it.
@@ -134,21 +124,39 @@ export class Tracks {
    */
   list(shown, choose) {
     this.#tracks = shown.map((column) => new Track(column, choose));
-    const levels = shown.flatMap((column) => columns.levels?.[column] ?? []);
-    const hasLongLevels = levels.some((level) => level.length > SHORT_LEVEL);
     this.table.style.setProperty("--tracks", `${shown.length}`);
-    this.table.classList.toggle("worded", hasLongLevels);
     this.table.classList.toggle("unmeasured", !columns.measured);
     this.body.replaceChildren(...this.#tracks.map(({ line }) => line));
+    this.#fitNames();
   }
 
-  /** Update every track. The column of predictions only ever widens, so that the tracks stay still during a drag. */
+  /** Update every track. */
   show(/** @type {Decoded} */ decoded, /** @type {number | null} */ row) {
+    const [, , expectedHeading] = this.table.rows[0].cells;
+    expectedHeading.textContent = decoded.isFromOthers ? "From the rest" : "Expected";
     for (const columnTrack of this.#tracks) columnTrack.show(decoded, row);
-    const lengths = this.#tracks.map(({ expectedCell }) => expectedCell.textContent?.length ?? 0);
-    const width = Math.min(Math.max(...lengths), MAX_EXPECTED_WIDTH);
-    if (width <= this.#expectedWidth) return;
-    this.#expectedWidth = width;
-    this.table.style.setProperty("--digits", `${width}`);
+    this.#widen(
+      "--expected",
+      this.#tracks.map(({ expectedCell }) => expectedCell),
+      MAX_EXPECTED_WIDTH,
+    );
+    this.#widen(
+      "--measured",
+      this.#tracks.map(({ measuredCell }) => measuredCell),
+      MAX_MEASURED_WIDTH,
+    );
+  }
+
+  /**
+   * Raise a property of the style to the length of these cells' texts. It never falls, so that the tracks stay still.
+   * @type {(property: string, cells: HTMLElement[], most: number) => void}
+   */
+  #widen(property, cells, most) {
+    const { style } = this.table;
+    const longest = Math.max(...cells.map((cell) => cell.textContent?.length ?? 0));
+    const width = Math.min(longest, most);
+    if (width <= Number(style.getPropertyValue(property))) return;
+    style.setProperty(property, `${width}`);
+    this.#fitNames();
   }
 }

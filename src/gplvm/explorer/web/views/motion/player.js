@@ -2,7 +2,7 @@
 
 import { button, element, showSliderValue, slider } from "../../base/dom.js";
 import { indices, interpolate, last, sum } from "../../base/numbers.js";
-import { means, pointOf, scene } from "../../model/scene.js";
+import { pointOf, scene } from "../../model/scene.js";
 
 const MAX_STEPS = 3000; // of a drawn path
 
@@ -70,11 +70,14 @@ export class Player {
     return this.takes[this.menu.selectedIndex];
   }
 
-  /** If the reader has moved the probe, stop. At a frame of a clip, be ready to go on from there. */
+  /**
+   * If the reader has moved the probe, stop. At a frame of a clip, be ready to go on from there, unless the drawn
+   * path is chosen: only the menu gives that up, so that a click never changes which motion is saved.
+   */
   followProbe(/** @type {number | null} */ row, /** @type {number[]} */ point) {
     if (point === this.#lastPoint) return;
     this.#pause();
-    if (row === null) return;
+    if (row === null || !this.take.rows) return;
     const clip = clips.findIndex(({ rows }) => rows.includes(row));
     if (clip < 0) return;
     this.menu.selectedIndex = clip;
@@ -121,7 +124,8 @@ export class Player {
   #moveProbe(/** @type {number} */ frame) {
     const { points, rows } = this.take;
     this.#lastPoint = points[frame];
-    this.probe.moveTo(points[frame], rows?.[frame] ?? null);
+    if (rows) this.probe.moveTo(points[frame], rows[frame]);
+    else this.probe.moveTo(points[frame], null, this.map.path[frame]);
     this.#showTime(frame);
   }
 
@@ -165,9 +169,9 @@ export class Player {
   /** The mean distance in pixels from one frame of a clip to the next. */
   #meanClipStep() {
     const { scales } = this.map.frame;
-    const { dims } = this.map.plane;
+    const { values } = this.map.plane;
     const stepTo = (/** @type {number} */ row) =>
-      Math.hypot(...dims.map((dim, side) => (means[dim][row] - means[dim][row - 1]) * scales[side]));
+      Math.hypot(...values.map((along, side) => (along[row] - along[row - 1]) * scales[side]));
     const steps = clips.flatMap(({ rows }) => Array.from(rows.slice(1), stepTo));
     return sum(steps) / steps.length;
   }
