@@ -119,8 +119,8 @@ def test_clips_play_and_poses_and_paths_are_saved_as_bvh(visit, style, tmp_path)
     ends = [page.within(0.2, 0.3), page.within(0.8, 0.7)]
     page.drag(*ends, steps=5)
     points = np.array(page.read("view.player.take.points"))
-    dims = page.read("map.plane.dims")
-    assert_allclose(points[[0, -1]][:, dims], ends, atol=0.02 * np.ptp(embedding))
+    assert_allclose(np.array(page.read("map.path"))[[0, -1]], ends, atol=0.02 * np.ptp(ends))
+    assert_allclose(points[0], page.read("map.plane.latentPoint(map.path[0])"))
     page.drag(page.read("map.placeOf(3)"))
     assert page.read("probe.row") is not None
     assert_allclose(saved("Save motion").positions(), joints_at(style, points), atol=1e-4)

@@ -35,14 +35,21 @@ def linear(table):
 
 @pytest.fixture
 def page(visit, linear, table):
-    return visit(gplvm.explore(linear, table, labels="side", ids=["sample", "dose"]))
+    """It shows the first two latent dimensions."""
+    page = visit(gplvm.explore(linear, table, labels="side", ids=["sample", "dose"]))
+    page.show_dimensions("h1", "h2")
+    return page
 
 
 def assert_decodes(page, model):
     """Among the rows, and in a corner where the model knows little."""
     for place in [(0.45, 0.55), (0.98, 0.03)]:
         point, *ours = page.probe(*place)
-        assert point[0] == pytest.approx(page.within(*place)[0], abs=0.01 * np.ptp(model.embedding_[:, 0]))
+        assert page.read("probe.at[0]") == pytest.approx(
+            page.within(*place)[0], abs=0.01 * np.ptp(page.read("map.ranges[0]"))
+        )
+        dims = page.read("map.plane.dims")
+        assert_allclose(point[dims], page.read("probe.at")[: len(dims)])
         mean, std = model.inverse_transform([point], return_std=True)
         assert_allclose(ours[0], mean[0], rtol=1e-8, atol=1e-8)
         assert_allclose(ours[1], std[0], rtol=1e-4, atol=1e-9)
@@ -131,7 +138,7 @@ def test_the_lasso_exports_the_rows_inside_it(page, linear, table):
     rows = page.exported()
     assert page.frame.inner_text("#selected") == f"{inside.sum()} rows selected"
     assert rows["sample"].tolist() == table.index[inside].tolist()
-    assert_allclose(rows.iloc[:, :6], np.hstack([linear.embedding_, linear.embedding_std_])[inside], rtol=1e-6)
+    assert_allclose(rows.filter(regex="^h"), np.hstack([linear.embedding_, linear.embedding_std_])[inside], rtol=1e-6)
     page.frame.click("#clear")
     assert page.frame.locator("#selection").is_hidden()
 
@@ -203,7 +210,7 @@ def test_hidden_dimensions_follow_both_of_two_alternating_groups(visit):
     centres = np.resize([[10, 0, 0, 0], [0, 0, 0, 0], [10, 0, 0, 0], [0, 8, 0, 0]], (1200, 4))
     model = gplvm.PPCA(3).fit(centres + np.random.default_rng(0).normal(size=(1200, 4)) * [0.1, 0.1, 0.5, 0.1])
     page = visit(gplvm.explore(model))
-    page.frame.select_option("#up", label="h3")
+    page.show_dimensions("h1", "h3")
     for group in (model.embedding_[start::4].mean(0) for start in (0, 1, 3)):
         page.drag(page.read("probe.at"), group[[0, 2]])
         assert page.decoded()[0][1] == pytest.approx(group[1], abs=0.2)
@@ -213,7 +220,7 @@ def test_hidden_dimensions_follow_both_of_two_alternating_groups(visit):
 def test_a_narrow_touch_screen(visit, linear, table):
     page = visit(gplvm.explore(linear, table, title="x" * 90), width=340, height=700, has_touch=True)
     assert page.read("document.documentElement.scrollWidth") <= 340
-    page.page.touchscreen.tap(*page.pixels(linear.embedding_[9, :2])[0])
+    page.page.touchscreen.tap(*page.pixels(gplvm.project(linear).iloc[9, :2])[0])
     assert_allclose(page.decoded()[0], linear.embedding_[9])
 
 

@@ -133,6 +133,10 @@ class Visit:
             self.page.mouse.move(*pixels, steps=steps)
         self.page.mouse.up()
 
+    def show_dimensions(self, across, up):
+        self.frame.select_option("#across", label=across)
+        self.frame.select_option("#up", label=up)
+
     def probe(self, across, up):
         self.drag(self.read("probe.at"), self.within(across, up))
         return self.decoded()

@@ -10,6 +10,7 @@ from gplvm.assessment import Assessment
 from gplvm.assessment.result import dimensions_finding, findings
 from gplvm.explorer import axes, summary
 from gplvm.explorer.columns import coded_columns, numeric_columns
+from gplvm.explorer.picture import picture_scene
 from gplvm.explorer.points import points_scene, random_rows
 from gplvm.explorer.predictions import predictions_scene, rows_to_predict
 from gplvm.explorer.training_rows import TrainingRows
@@ -26,7 +27,8 @@ def model_scene(
     assessment: Assessment | None = None,
     *,
     parts: Sequence[str] | None = None,
-    pictured: bool = False,
+    images: bool = False,
+    first: Sequence[int] | None = None,
     brief: bool = False,
 ) -> dict[str, Any]:
     """Describe any model that embeds rows. The caller adds a title, a view and a first colour.
@@ -39,8 +41,10 @@ def model_scene(
         By default it is made from the `training_rows`, if there are any.
     parts
         What each column is a movement of, such as a joint, if the columns have no meaning by themselves.
-    pictured
-        The rows are pictures, so each axis is explained by a picture of either end.
+    images
+        The rows are images, so each axis is explained by an image of either end.
+    first
+        The latent dimensions to open on, in place of the picture of `gplvm.project`.
     brief
         The fit was meant to stop at its limit of steps.
     """
@@ -49,12 +53,14 @@ def model_scene(
     embedding = model.embedding_.copy()
     embedding[:, list(description.periodic)] %= 2 * np.pi
     scene = points_scene(embedding, model.embedding_std_, annotations)
+    for dim in description.periodic:
+        scene["axes"][dim]["periodic"] = True
 
     names = summary.distinct(parts) if parts else _column_names(model, words)
     points = embedding[random_rows(len(embedding), _SAMPLED_POINTS)]
     variation = fitted.variation(points)
     for axis, coordinate in zip(scene["axes"], points.T, strict=True):
-        if pictured:
+        if images:
             axis["ends"] = axes.average_ends(coordinate, variation.features)
         else:
             labels = parts or variation.feature_names or names
@@ -73,9 +79,9 @@ def model_scene(
         "item": words.item,
         "columns": column_scene.columns,
         "decoder": column_scene.decoder,
-        "first": fitted.leading_pair(model.embedding_),
         "lead": summary.lead(description, len(embedding), len(names), words),
     }
+    scene |= picture_scene(model, scene["rows"]) if first is None else {"first": first}
     scene["notes"] = summary.notes(description, words) + summary.omissions(scene, words)
     if description.view_shares is not None:
         scene["shares"] = axes.view_shares(description.view_shares)

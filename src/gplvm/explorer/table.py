@@ -112,7 +112,7 @@ def explore(
         per_row = per_row._replace(groups=np.unique(model.embedding_, axis=0, return_inverse=True)[1])
     training_rows = None if data is None else TrainingRows(split.table, per_row)
     words = Words("row", "column") if image is None else Words("image", "pixel")
-    scene = model_scene(model, annotations, words, training_rows, assessment, pictured=image is not None)
+    scene = model_scene(model, annotations, words, training_rows, assessment, images=image is not None)
     scene["colour"] = colour or _default_colour(description, scene)
     profile = {"kind": "profile", "unordered": bool(description.typed_columns)}  # mixed kinds make no curve
     return Report(scene | page_header(title or "Latent map", image or profile, warnings))

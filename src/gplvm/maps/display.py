@@ -74,7 +74,7 @@ class CellPredictions(NamedTuple):
     value: np.ndarray  # as in `MeasuredValues`. For a class, the likeliest.
     low: np.ndarray  # the ends of a quantity's band of one standard deviation each way
     high: np.ndarray
-    residuals: np.ndarray  # of the measured values, as standard normal deviates
+    residuals: np.ndarray  # of the measured values, in standard deviations
     probability: np.ndarray  # of the likeliest class
     measured_probability: np.ndarray  # of the class that was measured
 

@@ -1,35 +1,31 @@
-"""Each cell's distribution given the rest of its row, as `TableGPLVM.conditional` has it, and the cell's residual.
-
-A quantity has its quantile residual (Dunn and Smyth, 1996): the standard normal deviate at the same quantile.
-"""
+"""Each cell's distribution given the rest of its row, as `TableGPLVM.conditional` has it, and the cell's residual."""
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from gplvm.maps.display import CellPredictions
+from gplvm.residuals.columns.coding import NumericCoder
 from gplvm.residuals.columns.fields import TableCells
 from gplvm.residuals.fitted import FittedTable
 
-_DEVIATES = np.linspace(0, 3, 7)  # on either side of the median, at which the quantiles are taken
-_ONE_STD = 2  # the position of 1 among them
-_LEAST_SPREAD = 0.01  # of a column's range, if its quantiles have none since a rule determines it
+_DEVIATES = np.array([1.0, 2.0])  # on either side of the median, at which the quantiles are taken
+_SURPRISING = 3  # standard deviations
+_LEAST_STEP = 1e-3  # of a column's range, which stands for the step between values that have none
 
 
 def cell_conditionals(table: FittedTable, cells: TableCells) -> CellPredictions:
     """Predict every cell of some rows. A quantity's value is its median."""
     result = CellPredictions.unknown(cells.values.shape)
     measured = cells.exact_values
-    levels = ndtr(np.concatenate([-_DEVIATES, _DEVIATES]))
+    levels = ndtr(np.concatenate([[0], -_DEVIATES, _DEVIATES]))
     for j, _, quantity in table.coding.quantities():
-        lower, upper = np.hsplit(table.conditional(cells, j, levels), 2)
-        median = upper[:, 0]
-        result.value[:, j] = median
-        result.low[:, j] = lower[:, _ONE_STD]
-        result.high[:, j] = upper[:, _ONE_STD]
-        differences = measured[:, j] - median
-        distances = np.abs(np.where(differences[:, None] < 0, lower, upper) - median[:, None])
-        least_spread = _LEAST_SPREAD * np.ptp(quantity.quantiles) or 1.0
-        result.residuals[:, j] = np.sign(differences) * _deviates(np.abs(differences), distances, least_spread)
+        median, lower, upper = np.hsplit(table.conditional(cells, j, levels), [1, 1 + len(_DEVIATES)])
+        result.value[:, j] = median[:, 0]
+        result.low[:, j] = lower[:, 0]
+        result.high[:, j] = upper[:, 0]
+        differences = measured[:, [j]] - median
+        reaches = np.abs(np.where(differences < 0, lower, upper) - median)
+        result.residuals[:, j] = differences[:, 0] / _spread(reaches, quantity)
 
     for j, _, _ in table.coding.classes():
         probabilities = table.conditional(cells, j, levels)
@@ -43,17 +39,20 @@ def cell_conditionals(table: FittedTable, cells: TableCells) -> CellPredictions:
     return result
 
 
-def _deviates(distance: np.ndarray, quantile_distances: np.ndarray, least_spread: float) -> np.ndarray:
-    """Interpolate each row's distance from the median among those of its quantiles at `_DEVIATES`.
+def _spread(reaches: np.ndarray, quantity: NumericCoder) -> np.ndarray:
+    """The standard deviation on one side of the median, from how far the quantiles at `_DEVIATES` reach there.
 
-    Of quantiles that tie, as those of whole numbers do, the first counts. Beyond the last, it goes on in proportion.
+    The quantiles of whole numbers and of levels are rounded inwards, so the second may say more than the first. Where
+    both tie with the median, as they also do under a rule, the next value is taken to be very surprising.
     """
-    starts = quantile_distances[:, :-1]
-    lengths = np.maximum(np.diff(quantile_distances), np.finfo(float).tiny)
-    within = ((distance[:, None] - starts).clip(0, lengths) / lengths) @ np.diff(_DEVIATES)
-    outermost = quantile_distances[:, -1]
-    beyond = (distance - outermost).clip(0) / np.maximum(outermost, least_spread)
-    return within + _DEVIATES[-1] * beyond
+    if quantity.is_ordinal:
+        step = np.diff(quantity.levels).min(initial=np.inf)
+    elif quantity.whole:
+        step = 1.0
+    else:
+        step = _LEAST_STEP * np.ptp(quantity.quantiles) or 1.0
+        return np.maximum(reaches[:, 0], step / _SURPRISING)
+    return np.maximum((reaches / _DEVIATES).max(1), step / _SURPRISING)
 
 
 def _as_deviate(probability: np.ndarray) -> np.ndarray:

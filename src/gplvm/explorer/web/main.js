@@ -18,7 +18,7 @@ import { LatentMap } from "./map/map.js";
 import { Menus } from "./map/menus.js";
 import { Probe, ZOOM } from "./map/probe.js";
 import { flagged } from "./model/rows.js";
-import { scene } from "./model/scene.js";
+import { allRows, scene } from "./model/scene.js";
 import { listenToSearch } from "./selection/search.js";
 import { Selection } from "./selection/selection.js";
 import { CellsView } from "./views/cells.js";
@@ -108,8 +108,9 @@ showDimensions(view);
 showUnusual(visit, selectAndReveal);
 recolour();
 
-// The probe starts at the most central row that is not flagged as unusual.
-const firstRow = map.nearest(map.frame.toPixels(map.centre), Infinity, flagged);
+// The probe starts at the most central row that is not flagged as unusual, and that the picture does not tear.
+const isAtypical = Uint8Array.from(allRows, (row) => Number(flagged?.[row] || (scene.distortion?.torn[row] ?? 0) > 0));
+const firstRow = map.nearest(map.frame.toPixels(map.centre), Infinity, isAtypical);
 probe.visit(firstRow ?? 0);
 
 // Tests and benchmarks drive the page through this.

@@ -25,8 +25,8 @@ interface Scene {
   axes: Dimension[];
   /** The dimensions to show at first, unless there is a picture. */
   first: number[];
-  /** That of `gplvm.project`, by side and then by row, unless it is just the `first` dimensions. */
-  picture?: { columns: string[]; mean: Float64Array; std: Float32Array; guides: Int32Array };
+  /** That of `gplvm.project`, unless it is just the `first` dimensions. */
+  picture?: Picture;
   /** Of the picture, or else of the `first` dimensions. */
   distortion?: Distortion;
   /** How many dimensions are needed, and the share of the variation that each adds. */
@@ -59,13 +59,25 @@ interface Scene {
   history: { seconds: Float64Array; best: Float64Array; caption: string };
 }
 
+interface Picture {
+  /** The names of its axes. */
+  columns: string[];
+  /** By side and then by row. */
+  mean: Float64Array;
+  std: Float32Array;
+  /** The rows from which a latent point is interpolated. */
+  guides: Int32Array;
+  /** How far the decoded rows move for a unit step along each latent dimension. */
+  slopes: Float64Array;
+}
+
 /** Where a picture misleads. A row that was not in the sample on which this was measured has NaN. */
 interface Distortion {
   /** The share of each row's nearest neighbours in the data that lie far from it in the picture. */
   torn: Float32Array;
   /** The share of its nearest neighbours in the picture that lie far from it in the data. */
   crowded: Float32Array;
-  /** Pairs of rows that are such neighbours in the data, with the farthest apart in the picture first. */
+  /** Pairs of rows that are such neighbours in the data, and lie farthest apart in the picture. */
   tears: Int32Array;
 }
 
@@ -75,8 +87,6 @@ interface Dimension {
   column: string;
   title?: string;
   periodic?: boolean;
-  /** How far the decoded rows move for a unit step along it. Only a page with a picture needs that. */
-  slope?: number;
   meaning?: string;
   /** The average row at its low end, and at its high one. */
   ends?: Float32Array[];
@@ -132,7 +142,7 @@ interface CellPredictions {
   /** How far a quantity's band of one standard deviation reaches. */
   below: Float32Array;
   above: Float32Array;
-  /** Of the measurements, as standard normal deviates. */
+  /** Of the measurements, in standard deviations. */
   residuals: Float32Array;
   /** Of the likeliest class, and of the measured one. */
   probability?: Float32Array;

@@ -62,7 +62,7 @@ def explore(
         annotations = pd.concat([annotations, fates.reset_index(drop=True)], axis=1)
 
     words = Words("cell", "gene" if cell_map.settings.are_genes else "component")
-    scene = model_scene(model, annotations, words, _training_rows(adata, cell_map))
+    scene = model_scene(model, annotations, words, _training_rows(adata, cell_map), first=_time_first(cell_map))
     scene["colour"] = None if labels is None else str(colour_name)
     _describe_axes(scene, adata, cell_map)
     _use_scanpy_colours(scene, adata)
@@ -139,7 +139,7 @@ def _flag_cells_off_the_trajectory(scene: dict[str, Any], adata: AnnData, cell_m
 
 
 def _describe_axes(scene: dict[str, Any], adata: AnnData, cell_map: CellMap) -> None:
-    """Name the axes. A pseudotime or an angle is always the first to be shown, and a pseudotime gets its units."""
+    """Name the axes. A pseudotime gets its units, and the standard deviation that obs gives it."""
     for dim, axis in enumerate(scene["axes"]):
         axis["name"] = axis_name(cell_map, dim)
     if cell_map.time_axis:
@@ -150,8 +150,14 @@ def _describe_axes(scene: dict[str, Any], adata: AnnData, cell_map: CellMap) -> 
         _, time_std = cell_map.times(cell_map.model.embedding_, cell_map.model.embedding_std_)
         scene["std"][0] = time_std[scene["rows"]]
         scene["axes"][0]["column"] = cell_map.time_column
-        leading_dim, second_dim = scene["first"]
-        scene["first"] = (0, second_dim if leading_dim == 0 else leading_dim)
+
+
+def _time_first(cell_map: CellMap) -> tuple[int, int] | None:
+    """A page opens on any pseudotime or angle, against the dimension that matters most beside it."""
+    if not cell_map.time_column:
+        return None
+    leading_dim, second_dim = cell_map.model.map_.leading_pair(cell_map.model.embedding_)
+    return 0, second_dim if leading_dim == 0 else leading_dim
 
 
 def _use_scanpy_colours(scene: dict[str, Any], adata: AnnData) -> None:

@@ -10,6 +10,7 @@ import { decoder } from "../model/decoder.js";
 import { nameOf, unusualRows } from "../model/rows.js";
 import { allRows, hasFewRows, nRows, scene } from "../model/scene.js";
 import { drawDistortion } from "./distortion.js";
+import { PicturePlane } from "./plane.js";
 import { drawTree, MAX_NAME_WIDTH } from "./tree.js";
 import { UncertaintyImage } from "./uncertainty.js";
 
@@ -62,10 +63,13 @@ export class LatentMap {
     this.plane = plane;
     this.path = [];
     this.frame.axes = plane.axes;
+    const { left, right, bottom, top } = this.frame.box;
+    const isShown = right > left && bottom > top; // which it is not in a notebook's hidden cell
+    if (plane instanceof PicturePlane && isShown) plane.equaliseScales([right - left, bottom - top]);
     this.background = plane.dims.length ? new UncertaintyImage(plane, this.fullRanges) : null;
     byId("background-key").hidden = !this.background || decoder.hasConstantVariance;
     byId("picture-key").hidden = plane.dims.length > 0;
-    byId("distortion-label").hidden = !plane.distortion;
+    byId("distortion-key").hidden = !plane.distortion;
   }
 
   /** Show these ranges. The background takes a while, so it follows once the view has come to rest. */
@@ -145,9 +149,7 @@ export class LatentMap {
   /** Show where the plane tears or crowds the data, if that is known and wanted. */
   #drawDistortion(/** @type {number} */ radius) {
     const { values, distortion } = this.plane;
-    const shown = byId("distortion").checked && distortion;
-    byId("distortion-key").hidden = !shown;
-    if (shown) drawDistortion(this.frame, values, shown, radius);
+    if (distortion && byId("distortion").checked) drawDistortion(this.frame, values, distortion, radius);
   }
 
   /** Join the consecutive frames of each clip of motion. */

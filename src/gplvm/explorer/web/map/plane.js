@@ -124,12 +124,22 @@ export class LatentPlane extends InterpolatingPlane {
 export class PicturePlane extends InterpolatingPlane {
   distortion = scene.distortion;
 
-  constructor(/** @type {NonNullable<Scene["picture"]>} */ { columns, mean, std, guides }) {
+  constructor(/** @type {Picture} */ { columns, mean, std, guides, slopes }) {
     super();
     this.values = splitRows(mean, 2);
     this.stds = splitRows(std, 2);
     this.axes = columns.map((title, side) => ({ title, range: paddedRange(this.values[side]) }));
     this.guides = guides;
+    this.slopes = slopes;
+  }
+
+  /** Widen one axis, so that both have the same scale in a box of this width and height. */
+  equaliseScales(/** @type {number[]} */ size) {
+    const unitsPerPixel = Math.max(...this.axes.map(({ range }, side) => lengthOf(range) / size[side]));
+    for (const [side, axis] of this.axes.entries()) {
+      const [low, high] = axis.range;
+      axis.range = [-1, 1].map((sign) => (low + high + sign * unitsPerPixel * size[side]) / 2);
+    }
   }
 
   /** The place of a latent point, which is that of the nearest row. */
@@ -139,7 +149,7 @@ export class PicturePlane extends InterpolatingPlane {
     for (let row = 0; row < nRows; row++) {
       let squared = 0;
       for (let dim = 0; dim < nDims && squared < leastSquared; dim++) {
-        squared += ((scene.axes[dim].slope ?? 1) * stepAlong(dim, point[dim], means[dim][row])) ** 2;
+        squared += (this.slopes[dim] * stepAlong(dim, point[dim], means[dim][row])) ** 2;
       }
       if (squared >= leastSquared) continue;
       nearest = row;
