@@ -62,7 +62,7 @@ def test_the_cards_say_what_assess_found(page, model, table):
     assert [line[0] for line in listed] == [
         f"row {row + 1}" for row in found.rows.query("foreign").sort_values("score").index
     ]
-    assert listed[0][::2] == ["row 41", f"faint = {table.faint[40]:.3f}"]
+    assert listed[0][::2] == ["row 41", f"faint = {table.faint[40]:.6g}"]
     assert page.texts("#verdict") == ["The fit passes its checks"]
 
 

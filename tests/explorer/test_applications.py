@@ -192,7 +192,7 @@ def test_a_kernel_within_each_task_is_decoded_exactly(visit, related):
         kernel=kernel, parameters=posterior.prior.parameters._replace(specific_variance=0.1)
     )
     model = copy(related)
-    model.map_ = replace(related.map_, posterior=posterior._replace(prior=prior))
+    model.map_ = related.map_._replace(posterior=posterior._replace(prior=prior))
     page = visit(transfer.plot.explore(model))
     expected = model.predict(pd.DataFrame({"x": page.read("view.x"), "task": "t2"}), return_std=True)
     assert_allclose(curve(page.find("t2")), expected, atol=1e-6)

@@ -98,11 +98,12 @@ def test_a_row_that_is_drawn_in_the_wrong_cluster_is_shown_as_torn_and_crowded(v
 
 def test_a_drag_between_angles_either_side_of_zero_stays_near_zero(visit):
     angles, *others = np.random.default_rng(0).uniform(0, 2 * np.pi, (3, 80))
-    values = np.column_stack([3 * np.cos(angles), 3 * np.sin(angles), *np.divide(others, 3)])
+    values = np.column_stack([3 * np.cos(angles), 3 * np.sin(angles), *np.divide(others, 3)]).repeat(2, axis=1)
     options = {"kernel": ["periodic", "rbf", "rbf"], "n_starts": 1, "max_iter": 10, "random_state": 0}
     model = gplvm.GPLVM(3, **options).fit(values)
     page = visit(gplvm.explore(model))
     picture = gplvm.project(model)[POSITIONS].to_numpy()
+    assert page.read("map.plane.dims") == []
     is_near_zero = np.cos(model.embedding_[:, 0]) > 0.9
     place = picture[is_near_zero].mean(0).tolist()
     assert np.cos(page.read(f"map.plane.latentPoint({place})")[0]) > 0.8

@@ -138,7 +138,9 @@ def test_the_lasso_exports_the_rows_inside_it(page, linear, table):
     rows = page.exported()
     assert page.frame.inner_text("#selected") == f"{inside.sum()} rows selected"
     assert rows["sample"].tolist() == table.index[inside].tolist()
-    assert_allclose(rows.filter(regex="^h"), np.hstack([linear.embedding_, linear.embedding_std_])[inside], rtol=1e-6)
+    assert_allclose(
+        rows.filter(regex=r"^h\d"), np.hstack([linear.embedding_, linear.embedding_std_])[inside], rtol=1e-6
+    )
     page.frame.click("#clear")
     assert page.frame.locator("#selection").is_hidden()
 

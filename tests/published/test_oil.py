@@ -81,4 +81,6 @@ def test_the_page_gives_one_answer_to_how_many_dimensions_matter(model, readings
     def error(pair):
         return rmse(model.inverse_transform(model.embedding_ * np.isin(range(len(shares)), pair)), readings[0])
 
-    assert tuple(page.read("map.plane.dims")) == min(combinations(range(len(shares)), 2), key=error)
+    best_across, best_up = min(combinations(range(len(shares)), 2), key=error)
+    page.frame.select_option("#across", label=f"h{best_across + 1}")
+    assert page.read("map.plane.dims") == [best_across, best_up]
