@@ -68,6 +68,11 @@ class ConditionalMap(ProcessMap):
             notes=notes,
         )
 
+    def rescaled(self, scales: np.ndarray) -> Self:
+        latent = self.conditional.latent
+        f = latent.f._replace(lengthscales=latent.f.lengthscales * scales, centres=latent.f.centres * scales)
+        return replace(super().rescaled(scales), conditional=self.conditional._replace(latent=latent._replace(f=f)))
+
     # In the user's units
 
     def decode_at(self, points: np.ndarray, inputs: Any) -> Estimate:

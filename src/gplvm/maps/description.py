@@ -46,6 +46,7 @@ class Description(NamedTuple):
     class_inputs: Sequence[Any] = ()  # those of them that are classes
     grouped: bool = False  # the rows of a group share one latent point
     group_column: str | None = None  # the name of the groups' labels, if they had one
+    time_column: Any = None  # the name of the column of times, if that is among the columns of its table
     typed_columns: Sequence[TypedColumn] = ()  # the columns that it models, if they may be of any kind
     takes_limits: bool = False  # censored values, such as "<0.05"
 

@@ -84,6 +84,21 @@ class CellPredictions(NamedTuple):
         return cls(*(np.full(shape, np.nan) for _ in cls._fields))
 
 
+class Courses(NamedTuple):
+    """How S of the subjects in a table of N rows change over time, in the user's units."""
+
+    subject_of_row: np.ndarray  # (N,), numbered from zero
+    row_times: np.ndarray  # (N,), NaN where a row has none
+    time_name: str | None
+    dated: bool  # times are seconds since 1970
+    columns: np.ndarray  # (C,), the positions among `Description.typed_columns` of the quantities that change
+    subjects: np.ndarray  # (S,)
+    times: np.ndarray  # (S, T), running a little past the last visit. Without times it is one NaN for each subject.
+    low: np.ndarray  # (S, T, C), the 90% interval of a further visit at each time, given all the subject's rows
+    median: np.ndarray
+    high: np.ndarray
+
+
 def linear_posterior(loadings: np.ndarray, noise: float, prior_std: np.ndarray) -> Posterior:
     """Write the mapping (h / prior_std) @ loadings, with this noise variance, as a Gaussian process posterior.
 

@@ -51,6 +51,24 @@ class ProcessMap(NumericMap):
     def extent(self) -> Extent:
         return Extent(self.prior_mean, self.prior_var)
 
+    def rescaled(self, scales: np.ndarray) -> Self:
+        """Return the same map, with each latent coordinate multiplied by its scale."""
+        f = self.posterior.f
+        f = f._replace(lengthscales=f.lengthscales * scales, centres=f.centres * scales)
+        density = self.density._replace(
+            means=self.density.means * scales,
+            covariances=self.density.covariances * np.outer(scales, scales),
+            anchors=self.density.anchors * scales,
+        )
+        return replace(
+            self,
+            posterior=self.posterior._replace(f=f),
+            origin=self.origin * scales,
+            density=density,
+            prior_mean=self.prior_mean * scales,
+            prior_var=self.prior_var * scales**2,
+        )
+
     def place(self, rows: Batch) -> Placement:
         problems = self._with_priors(rows)
         placed = self._placer.place(problems)

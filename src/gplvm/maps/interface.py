@@ -21,7 +21,7 @@ from gplvm.data.source import Source
 from gplvm.data.units import PerRow
 from gplvm.maps import dimensions, skill
 from gplvm.maps.description import Description
-from gplvm.maps.display import CellPredictions, Decoder, MeasuredValues, Variation
+from gplvm.maps.display import CellPredictions, Courses, Decoder, MeasuredValues, Variation
 from gplvm.maps.frozen import Frozen
 from gplvm.maps.reference import Distances, Reference, RowScores
 
@@ -174,6 +174,10 @@ class FittedMap(Frozen, ABC):
 
         The page shows these in place of the decoded row, which has followed the cells and so hides their errors.
         """
+        return None
+
+    def courses(self, rows: Any, index: np.ndarray) -> Courses | None:  # noqa: ARG002
+        """Predict the course of each subject that has a row at this index, if the map follows subjects over time."""
         return None
 
     def _reconstruct(self, points: np.ndarray, dims: Sequence[int]) -> np.ndarray:

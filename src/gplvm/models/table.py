@@ -18,12 +18,16 @@ from gplvm.data import checks
 from gplvm.fitting.fit import Fit
 from gplvm.models.base import LatentModel, draw_seed, read_rows
 from gplvm.residuals.columns import frames
-from gplvm.residuals.columns.fields import read_cells, sentinels_in
-from gplvm.residuals.columns.identifiers import find_subjects, without_identifiers
-from gplvm.residuals.columns.kinds import infer_fields
+from gplvm.residuals.columns.roles import assign_roles
 from gplvm.residuals.fit import check_width, fit_table
+from gplvm.residuals.maps.subjects import SubjectMap
 from gplvm.residuals.maps.table import TableMap
-from gplvm.residuals.synthetic import generation
+from gplvm.residuals.subjects.embedding import SubjectRows
+from gplvm.residuals.subjects.fit import fit_subject_model
+from gplvm.residuals.subjects.table import SubjectTable
+from gplvm.residuals.subjects.visits import read_visits
+from gplvm.residuals.synthetic.given import check_given
+from gplvm.residuals.synthetic.schedules import Schedules
 
 
 class TableGPLVM(LatentModel):
@@ -41,6 +45,12 @@ class TableGPLVM(LatentModel):
     kinds : dict, optional
         For any column whose kind is guessed wrongly: "number", "count", "ordinal" or "class", or the list of an
         ordinal's levels in order.
+    group_column : optional
+        The name of the column that says whose each row is, such as a patient's id. The map is then one of subjects,
+        and samples are whole subjects. Without it, an id that repeats is still used to fill each subject's cells.
+    time_column : optional
+        The name of the column that says when each row was measured, in numbers, dates or durations. Cells are then
+        filled along each subject's own course. Without subjects, the rows are one series.
     random_state : int, RandomState or None
         The same integer gives the same fit.
     progress : bool
@@ -51,7 +61,7 @@ class TableGPLVM(LatentModel):
     kinds_ : dict
         The kind of each column that is modelled.
     set_aside_ : list
-        The other columns, which hold identifiers, dates or free text.
+        The other columns: the group, the time, and those that hold identifiers, dates or free text.
     rules_ : list of str
         The nested classes, sums, orderings and rounding that every training row obeys. Fills, completions and samples
         obey them too.
@@ -81,11 +91,15 @@ class TableGPLVM(LatentModel):
         n_components: int | None = None,
         *,
         kinds: Mapping[Any, str | Sequence[Any]] | None = None,
+        group_column: Any = None,
+        time_column: Any = None,
         random_state: Any = None,
         progress: bool = True,
     ) -> None:
         self.n_components = n_components
         self.kinds = kinds
+        self.group_column = group_column
+        self.time_column = time_column
         self.random_state = random_state
         self.progress = progress
 
@@ -97,24 +111,34 @@ class TableGPLVM(LatentModel):
         seed = draw_seed(self.random_state)
         check_width(frame.shape[1])
 
-        readable = infer_fields(frame, self.kinds)
-        fields = without_identifiers(readable, frame)
-        cells = read_cells(fields, frame)
-        sentinels = sentinels_in(fields, cells)
-        cells = cells.without(sentinels)
-        subjects = find_subjects(fields, frame, cells, [field.place for field in readable])
-        subject_numbers = subjects.numbers(frame) if subjects else None
-
-        table, fit, gross_errors = fit_table(
-            fields, cells, self.n_components, seed, progress=self.progress, subjects=subject_numbers
+        roles = assign_roles(frame, self.kinds, self.group_column, self.time_column)
+        visits = None
+        if roles.subjects is not None or roles.time is not None:
+            visits = read_visits(frame, roles.subjects, roles.time)
+        subject_numbers = roles.subjects.numbers(frame) if roles.subjects else None
+        table, fit, gross_errors, without_fold = fit_table(
+            roles.fields, roles.cells, self.n_components, seed, progress=self.progress, subjects=subject_numbers
         )
-        self.suspect_cells_ = frames.report_suspects(fields, frame, gross_errors | sentinels)
+        table = replace(table, subjects=roles.subjects)
+        self.suspect_cells_ = frames.report_suspects(roles.fields, frame, gross_errors | roles.sentinels)
         self.kinds_ = {field.name: field.kind for field in table.fields}
-        self.set_aside_ = frames.set_aside_names(fields, frame)
+        self.set_aside_ = frames.set_aside_names(roles.fields, frame)
+
+        rng = np.random.default_rng(seed)
+        subject_model = None if visits is None else fit_subject_model(table, without_fold, roles.cells, visits, rng)
+        schedules = None
+        if visits is not None and self.group_column is not None:
+            schedules = Schedules.of(frame[self.group_column], visits, rng)
+            subject_rows = SubjectRows.of(SubjectTable(table, subject_model, visits), roles.cells)
+            fit = subject_rows.fit_map(self.n_components, seed, progress=self.progress)
         self._keep_fit(fit)
-        self.map_ = TableMap(
+        kind = TableMap if schedules is None else SubjectMap
+        self.map_ = kind(
             coded_map=fit.map,
-            table=replace(table, subjects=subjects),
+            table=table,
+            time=roles.time,
+            subject_model=subject_model,
+            schedules=schedules,
             set_aside=tuple(self.set_aside_),
             from_array=not isinstance(X, pd.DataFrame),
         )
@@ -138,6 +162,9 @@ class TableGPLVM(LatentModel):
         guessed: that gets its expected score, which is more accurate. To have levels there too, name its kind in
         `kinds`.
 
+        A subject's cells are filled from its other rows in `X`, since the model remembers no subject. To forecast,
+        add rows that have only a subject and a time to that subject's known rows.
+
         Parameters
         ----------
         X : DataFrame or array-like
@@ -152,7 +179,7 @@ class TableGPLVM(LatentModel):
         return super().impute(X, return_std)
 
     def conditional(self, X: Any, column: Any, *, quantiles: Sequence[float] = (0.05, 0.5, 0.95)) -> pd.DataFrame:
-        """The distribution of one column in each row, given the row's other cells.
+        """The distribution of one column in each row, given the row's other cells, and its subject's other rows.
 
         Returns
         -------
@@ -174,16 +201,25 @@ class TableGPLVM(LatentModel):
         draws = self.map_.predictor(rows).completions(rows.cells, n, rng)
         return [self.map_.with_values(rows, values) for values in draws]
 
-    def sample(self, n: int = 1, random_state: Any = None) -> Any:
-        """Generate `n` new rows, in the types of the training table and without the columns that were set aside.
+    def sample(self, n: int = 1, random_state: Any = None, *, given: Mapping[Any, Any] | None = None) -> Any:
+        """Generate `n` new rows, or with a `group_column`, all the rows of `n` new subjects.
 
-        They keep `rules_`. They lie no nearer to the training rows than the rows of another subject do, and hold no
-        class that fewer than three subjects have.
+        They have the types of the training table, and keep `rules_`. They copy no training row or subject, and hold no
+        class that fewer than three subjects have. New subjects get new ids, and times of their own. Other columns that
+        were set aside are left out.
+
+        Parameters
+        ----------
+        n : int
+        random_state : int, RandomState or None
+        given : dict, optional
+            A value for some of the columns, which every row then has. The other cells are drawn given those. It
+            warns if they lie outside the training data. Given a time, each subject has one row.
         """
         check_is_fitted(self)
         checks.whole_number("n", n)
         rng = np.random.default_rng(draw_seed(random_state))
-        return self.map_.new_table(generation.generate_rows(self.map_.table, n, len(self.embedding_), rng))
+        return self.map_.sample(n, check_given(given), len(self.embedding_), rng)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """A score for each row, which is low if the row is unusual.

@@ -13,6 +13,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import logsumexp, softmax
 
 from gplvm.data.dependence import find_dependence
@@ -23,7 +24,6 @@ from gplvm.residuals.columns.coding import Coding, coded_width
 from gplvm.residuals.columns.fields import Field, TableCells, row_digests
 from gplvm.residuals.columns.kinds import guess_numeric_kind
 from gplvm.residuals.copula import TrainingSample, fit_copula
-from gplvm.residuals.diagnostics import HeldOutChecks
 from gplvm.residuals.distributions.censoring import encode_censored
 from gplvm.residuals.distributions.estimation import CodedRows, MemberFit, fit_factors, fit_scale
 from gplvm.residuals.distributions.factors import is_wide
@@ -34,6 +34,7 @@ from gplvm.residuals.knn_distance import KnnDistance
 from gplvm.residuals.rules.rulebook import Rules
 from gplvm.residuals.screening import OutlierScreen
 from gplvm.residuals.stacking import cross_validate_stackers
+from gplvm.residuals.subjects.fit import FoldTables
 from gplvm.runtime.threads import one_blas_thread
 
 MAX_CODED_COLUMNS = 10_000  # each takes some milliseconds to warp and to calibrate
@@ -56,6 +57,7 @@ class TableFit(NamedTuple):
     table: FittedTable
     fit: Fit  # of the GPLVM
     gross_errors: np.ndarray  # a mask of the cells that were left out
+    without_fold: FoldTables
 
 
 @one_blas_thread()
@@ -105,8 +107,18 @@ def fit_table(
         rules=Rules.find(fields, _distinct_rows(cells, seed), coding.decode(filled[sample.rows])),
         centre_subjects=None if subjects is None else subjects[centre_rows],
     )
-    checks = _cross_validate(table, member_fits, sample_cells, rows, digest)
-    return TableFit(replace(table, checks=checks), map_fit, gross_errors)
+    tables = _fold_tables(table, member_fits, rows)
+    folds = rows.plan if len(tables) > 1 else None
+    checks = cross_validation.held_out_checks(tables, folds, sample_cells, rows.left_out_of_fold, digest)
+
+    fold_of_row = np.zeros(len(cells.values), int)
+    left_out = np.full(len(cells.values), -1)
+    if folds is not None:
+        fold_of_row[sample.rows] = folds.of_row
+    if subjects is not None:  # a row outside the sample goes with the rest of its subject
+        fold_of_row = pd.Series(fold_of_row).groupby(subjects).transform("max").to_numpy()
+    left_out[sample.rows] = rows.left_out_of_fold
+    return TableFit(replace(table, checks=checks), map_fit, gross_errors, FoldTables(tables, fold_of_row, left_out))
 
 
 def check_width(n_coded: int) -> None:
@@ -225,16 +237,10 @@ def _distinct_rows(cells: TableCells, seed: int) -> TableCells:
     return cells.take(np.random.default_rng(seed).permutation(np.sort(firsts)))
 
 
-def _cross_validate(
-    table: FittedTable, member_fits: list[MemberFit], cells: TableCells, rows: CodedRows, digest: int
-) -> HeldOutChecks:
-    """Check each fold of the sample against the model whose members lack that fold."""
+def _fold_tables(table: FittedTable, member_fits: list[MemberFit], rows: CodedRows) -> list[FittedTable]:
+    """For each fold of the sample, the model whose members lack that fold."""
     if len(member_fits) == 1 and not rows.plan.are_grouped:  # factors leave out a training row's fold by themselves
-        tables = [table]
-        folds = None
-    else:
-        folds = rows.plan
-        tables = [
-            replace(table, members=tuple(fit.without_fold[fold] for fit in member_fits)) for fold in range(rows.n_folds)
-        ]
-    return cross_validation.held_out_checks(tables, folds, cells, rows.left_out_of_fold, digest)
+        return [table]
+    return [
+        replace(table, members=tuple(fit.without_fold[fold] for fit in member_fits)) for fold in range(rows.n_folds)
+    ]

@@ -23,7 +23,7 @@ from gplvm.residuals.diagnostics import HeldOutChecks, equivalent_distances
 from gplvm.residuals.distributions import sampling
 from gplvm.residuals.distributions.censoring import encode_censored
 from gplvm.residuals.distributions.factors import FactorModel
-from gplvm.residuals.distributions.members import Conditioner, Member, conditioner_of
+from gplvm.residuals.distributions.members import Conditioner, Member, conditioner_of, with_centre_groups
 from gplvm.residuals.distributions.mixture import MixtureConditioner, StudentTMixture
 from gplvm.residuals.knn_distance import KnnDistance
 from gplvm.residuals.predictions import PredictedBlock, ruled_conditional, ruled_fills
@@ -144,23 +144,42 @@ class FittedTable(Frozen):
         """Condition every member on the rows, a block at a time. `left_out` is as `centre_indices` gives it."""
         for rows in row_blocks(len(left_out), _BLOCK_COPIES * self.coding.width):
             coded = self.encode_screened(cells.take(rows))
-            predictions = BasePredictions.of(self._conditioners, coded, left_out[rows])
+            predictions = self.member_predictions(coded, left_out[rows])
             contexts = np.zeros((len(coded), len(self.fields)), int)
             yield PredictedBlock(np.arange(len(left_out))[rows], coded, predictions, (self.stackers,), contexts)
+
+    def member_predictions(
+        self, coded: np.ndarray, left_out: np.ndarray, *, by_subject: bool = False
+    ) -> BasePredictions:
+        """Condition every member on coded rows. `by_subject`, a centre is left out with its whole subject."""
+        members = self._conditioners
+        if by_subject and self.centre_subjects is not None:
+            members = [with_centre_groups(member, self.centre_subjects) for member in members]
+        return BasePredictions.of(members, coded, left_out)
 
     # Drawing
 
     def completions(
-        self, cells: TableCells, n: int, rng: np.random.Generator, left_out: np.ndarray | None = None
+        self,
+        cells: TableCells,
+        n: int,
+        rng: np.random.Generator,
+        left_out: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
     ) -> Iterator[np.ndarray]:
-        """Yield n complete tables. Each row draws a member by its posterior probability, a centre, and then values."""
+        """Yield n complete tables. Each row draws a member by its posterior probability, a centre, and then values.
+
+        By default `left_out` is as `centre_indices` gives it, and the members' prior `weights` are the density's.
+        """
         if left_out is None:
             left_out = self.centre_indices(cells)
         rule_inputs = self.rule_inputs(cells)
         screened = cells.without(self.gross_errors(cells))
         coded = self._encode(screened)
 
-        log_joint = np.log(self.mixing_weights)[:, None] + self._member_log_densities(coded, left_out)
+        with np.errstate(divide="ignore"):  # a member with no weight is never drawn
+            log_prior = np.log(self.mixing_weights if weights is None else weights)
+        log_joint = log_prior[:, None] + self._member_log_densities(coded, left_out)
         member_indices = (log_joint + rng.gumbel(size=(n, *log_joint.shape))).argmax(1)  # the Gumbel-max trick
         centres = np.tile(left_out, (len(self.members), n, 1))
         for number, member in enumerate(self._conditioners):
@@ -175,6 +194,10 @@ class FittedTable(Frozen):
                 values = constrain_draws(self.rules, self.coding, rule_inputs, values, class_shares, rng)
             yield values
 
+    def draw_censored(self, cells: TableCells, rng: np.random.Generator) -> np.ndarray:
+        """(N, F) values, which in each censored cell are a draw from beyond its limit."""
+        return self.coding.decode(np.nan_to_num(self._encode(cells, rng)))
+
     def unconditional_draws(self, member_indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Draw a whole coded row from each of these members."""
         n_rows = len(member_indices)
@@ -186,7 +209,7 @@ class FittedTable(Frozen):
 
     @cached_property
     def disclosure_filter(self) -> DisclosureFilter:
-        return DisclosureFilter(self.coding, self._neighbours, self.centre_subjects, self.rules)
+        return DisclosureFilter(self.coding, self.neighbours, self.centre_subjects, self.rules)
 
     # Scoring and describing
 
@@ -241,7 +264,7 @@ class FittedTable(Frozen):
         return self._conditioners[0]
 
     @cached_property
-    def _neighbours(self) -> KnnDistance:
+    def neighbours(self) -> KnnDistance:
         """The training rows, which the last member holds."""
         last = self.members[-1]
         rows = last.rows if isinstance(last, FactorModel) else last.centres / ROW_CENTRE_SHRINKAGE
@@ -261,7 +284,7 @@ class FittedTable(Frozen):
     def _remoteness_penalties(self, coded: np.ndarray, left_out: np.ndarray) -> np.ndarray:
         """A hinge in each row's remoteness from the training rows, scaled by the share of the row that is observed."""
         threshold, slope = self.remoteness_penalty
-        excess = (self._neighbours.remoteness(coded, left_out) - threshold).clip(0)
+        excess = (self.neighbours.remoteness(coded, left_out) - threshold).clip(0)
         observed_share = (~np.isnan(coded)).mean(1)
         return slope * excess * observed_share
 
@@ -284,7 +307,7 @@ class FittedTable(Frozen):
     def _censored_std(self, cells: TableCells) -> np.ndarray:
         """The standard deviation of each censored cell in the user's units, by Monte Carlo. Other cells get zero."""
         rng = np.random.default_rng(0)
-        draws = [self.coding.decode(np.nan_to_num(self._encode(cells, rng))) for _ in range(_CENSORED_DRAWS)]
+        draws = [self.draw_censored(cells, rng) for _ in range(_CENSORED_DRAWS)]
         return np.where(cells.censored, np.std(draws, 0), 0)
 
     @cached_property

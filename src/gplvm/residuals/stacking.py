@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize, nnls
-from scipy.special import log_softmax, ndtri, softmax
+from scipy.special import log_softmax, ndtr, ndtri, softmax
 
 from gplvm.residuals.columns.coding import ClassCoder, Coding, NumericCoder
 from gplvm.residuals.distributions.estimation import CodedRows, MemberFit
@@ -84,6 +84,10 @@ class NumericStacker(NamedTuple):
         lower = np.minimum(coder.valid(values, towards=1), median)
         upper = np.maximum(coder.valid(values, towards=-1), median)
         return np.select([levels < 0.5, levels > 0.5], [lower, upper], median)
+
+    def draws(self, coder: NumericCoder, predictions: BasePredictions, normals: np.ndarray) -> np.ndarray:
+        """(N, n): the values at the same quantiles as these standard normal draws, in the user's units."""
+        return self._values(coder, predictions, self._z_at(ndtr(normals)))
 
     def _z_at(self, levels: np.ndarray) -> np.ndarray:
         """Interpolated on the probit scale, where normal residuals lie on a straight line."""
@@ -165,9 +169,16 @@ def cross_validate_stackers(
 
 
 def fit_stackers(
-    coding: Coding, truth: np.ndarray, hidden: np.ndarray, predictions: BasePredictions
+    coding: Coding,
+    truth: np.ndarray,
+    hidden: np.ndarray,
+    predictions: BasePredictions,
+    weights: dict[int, np.ndarray] | None = None,
 ) -> tuple[Stacker, ...]:
-    """A stacker for each field, from held-out predictions of the (N, F) `hidden` cells of the coded rows `truth`."""
+    """A stacker for each field, from held-out predictions of the (N, F) `hidden` cells of the coded rows `truth`.
+
+    The `weights` of each quantity are chosen here, unless they are given.
+    """
     numeric_trials = {
         j: _NumericTrial(predictions.at(hidden[:, j], d), truth[hidden[:, j], d]) for j, d, _ in coding.quantities()
     }
@@ -180,7 +191,9 @@ def fit_stackers(
         for j, columns, classes in coding.classes()
     }
     n_members = len(predictions.means)
-    stackers = _fit_numeric_stackers(numeric_trials, n_members) | _fit_class_stackers(class_trials, n_members)
+    if weights is None:
+        weights = _shrunk_weights(numeric_trials, n_members)
+    stackers = _fit_numeric_stackers(numeric_trials, weights) | _fit_class_stackers(class_trials, n_members)
     return tuple(stackers[j] for j in range(len(coding.coders)))
 
 
@@ -219,21 +232,24 @@ class _NumericTrial(NamedTuple):
         return (self.truth - mean) / std
 
 
-def _fit_numeric_stackers(trials: dict[int, _NumericTrial], n_members: int) -> dict[int, Stacker]:
-    """Each quantity's weights and residual quantiles, both shrunk towards those of all the quantities together."""
+def _shrunk_weights(trials: dict[int, _NumericTrial], n_members: int) -> dict[int, np.ndarray]:
+    """Each quantity's weights, shrunk towards those of all the quantities together."""
     grams = {j: trial.error_gram() for j, trial in trials.items()}
     n_cells = sum(len(trial.truth) for trial in trials.values())
     # Two imaginary cells with independent errors keep this positive definite.
     pooled_gram = sum(grams.values(), start=2 * np.eye(n_members)) / (n_cells + 2)
-    weights = {j: _convex_weights(gram + _WEIGHT_PRIOR_CELLS * pooled_gram) for j, gram in grams.items()}
+    return {j: convex_weights(gram + _WEIGHT_PRIOR_CELLS * pooled_gram) for j, gram in grams.items()}
 
+
+def _fit_numeric_stackers(trials: dict[int, _NumericTrial], weights: dict[int, np.ndarray]) -> dict[int, Stacker]:
+    """Give each quantity its weights, and residual quantiles that are shrunk towards those of all the quantities."""
     residuals = {j: trial.standardised_residuals(weights[j]) for j, trial in trials.items()}
     all_residuals = np.concatenate([np.zeros(0), *residuals.values()])
     pooled_quantiles = _shrunk_quantiles(all_residuals, prior=ndtri(QUANTILE_LEVELS))
     return {j: NumericStacker(weights[j], _shrunk_quantiles(residuals[j], prior=pooled_quantiles)) for j in trials}
 
 
-def _convex_weights(gram: np.ndarray) -> np.ndarray:
+def convex_weights(gram: np.ndarray) -> np.ndarray:
     """The non-negative weights with a sum of one that minimise w' G w, by non-negative least squares."""
     root = np.linalg.cholesky(gram / gram.trace() + 1e-9 * np.eye(len(gram)))
     weights, _ = nnls(root.T, np.linalg.solve(root, np.ones(len(gram))))

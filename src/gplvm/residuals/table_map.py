@@ -4,7 +4,6 @@ The GPLVM sees complete rows, as the linear model imputes them. The variance of 
 each row's latent point afterwards.
 """
 
-from dataclasses import replace
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -25,6 +24,7 @@ _MAX_EVALUATIONS = 100
 _CLASS_STD = 0.7  # of a column of classes, where a quantity has 1. With more, the map would be nothing but clusters.
 _MIN_CLASS_VARIANCE = 0.1  # a column that is nearly all one class is scaled up no further than one with this
 _MAX_PPCA_RANK = 5  # of the model that compares two scalings of the columns
+_NOTHING_PER_ROW = PerRow()
 
 
 def choose_column_weights(coding: Coding, values: np.ndarray, filled: np.ndarray) -> np.ndarray:
@@ -53,9 +53,18 @@ def choose_column_weights(coding: Coding, values: np.ndarray, filled: np.ndarray
 
 
 def fit_table_map(
-    inputs: np.ndarray, input_var: np.ndarray, n_components: int | None, seed: int, *, progress: bool
+    inputs: np.ndarray,
+    input_var: np.ndarray,
+    n_components: int | None,
+    seed: int,
+    *,
+    progress: bool,
+    per_row: PerRow = _NOTHING_PER_ROW,
 ) -> Fit:
-    """Fit the GPLVM, and rescale its dimensions so that a unit step along each moves the data by about one."""
+    """Fit the GPLVM, and rescale its dimensions so that a unit step along each moves the data by about one.
+
+    `per_row` has the groups and the observed inputs of a map of subjects.
+    """
     settings = Settings(
         bayesian=True,
         methods=("auto", "subsample"),
@@ -73,16 +82,18 @@ def fit_table_map(
         encoder=False,
         brief=True,
     )
-    fit = fit_map(Source(BaseEstimator(), inputs, fitting=True), PerRow(), settings, Resumable(None, {}))
+    fit = fit_map(Source(BaseEstimator(), inputs, fitting=True), per_row, settings, Resumable(None, {}))
     scales = np.sqrt((_rms_slopes(fit.map) ** 2).sum(1)).clip(1e-6)
-    fitted = _rescale_dimensions(fit.map, scales)
+    fitted = fit.map.rescaled(scales)
     mean, var = _add_imputation_variance(fitted, fit.embedding * scales, fit.embedding_var * scales**2, input_var)
     return fit._replace(map=fitted, embedding=mean, embedding_var=var)
 
 
-def embed(fitted: ProcessMap, inputs: np.ndarray, input_var: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def embed(
+    fitted: ProcessMap, inputs: np.ndarray, input_var: np.ndarray, per_row: PerRow = _NOTHING_PER_ROW
+) -> tuple[np.ndarray, np.ndarray]:
     """The mean and variance of the latent point of each row, given as `FittedTable.map_inputs` returns it."""
-    mean, std = fitted.embed(NumericRows.of_array(inputs))
+    mean, std = fitted.embed(NumericRows.of_array(inputs)._replace(per_row=per_row))
     return _add_imputation_variance(fitted, mean, std**2, input_var)
 
 
@@ -134,7 +145,9 @@ def _rms_slopes(fitted: ProcessMap) -> np.ndarray:
     f = fitted.posterior.f
     points = fitted.density.anchors
     step_sizes = 1e-3 * f.lengthscales
-    mean_squares = np.array([np.mean((f.mean(points + step) - f.mean(points)) ** 2, 0) for step in np.diag(step_sizes)])
+    changes = np.array([fitted.features(points + step) - fitted.features(points) for step in np.diag(step_sizes)])
+    # A map with observed inputs has features for several of them, whose squares add up to the average over those.
+    mean_squares = (changes**2).mean(1).reshape(len(step_sizes), -1, f.weights.shape[1]).sum(1)
     return np.sqrt(mean_squares) / step_sizes[:, None] * fitted.units.columns.factor
 
 
@@ -150,22 +163,3 @@ def _ppca_log_likelihood(values: np.ndarray, scales: np.ndarray) -> float:
     noise = variances[rank:].sum() / n_discarded
     log_det = np.log(variances[:rank]).sum() + n_discarded * np.log(noise)
     return np.log(scales).sum() - log_det / 2
-
-
-def _rescale_dimensions(fitted: ProcessMap, scales: np.ndarray) -> ProcessMap:
-    """The same map, with each latent coordinate multiplied by its scale."""
-    f = fitted.posterior.f
-    f = f._replace(lengthscales=f.lengthscales * scales, centres=f.centres * scales)
-    density = fitted.density._replace(
-        means=fitted.density.means * scales,
-        covariances=fitted.density.covariances * np.outer(scales, scales),
-        anchors=fitted.density.anchors * scales,
-    )
-    return replace(
-        fitted,
-        posterior=fitted.posterior._replace(f=f),
-        origin=fitted.origin * scales,
-        density=density,
-        prior_mean=fitted.prior_mean * scales,
-        prior_var=fitted.prior_var * scales**2,
-    )

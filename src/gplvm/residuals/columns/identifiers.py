@@ -4,6 +4,7 @@ An identifier is recognised by its name and values (`data/columns/identifiers.py
 subjects do. One identifier that recurs is kept aside, to say which rows are of one subject.
 """
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,14 @@ class Subjects(NamedTuple):
     place: int  # its position among all the table's columns
     traits: np.ndarray  # the fields that never differ between the rows of a subject
 
+    @classmethod
+    def of(cls, frame: pd.DataFrame, place: int, cells: TableCells) -> "Subjects":
+        """The subjects that this column names, and their traits among the fields of the `cells`."""
+        subjects = cls(plain_value(frame.columns[place]), place, traits=np.zeros(0, int))
+        exact = cells.exact_values
+        traits = determined_by(subjects.numbers(frame).astype(float), exact, np.log(exact.shape[1]))
+        return subjects._replace(traits=np.array(traits, int))
+
     def numbers(self, frame: pd.DataFrame) -> np.ndarray:
         """The number of each row's subject. A row that names none is a subject by itself."""
         codes, _ = pd.factorize(frame.iloc[:, self.place])
@@ -56,28 +65,27 @@ def without_identifiers(fields: tuple[Field, ...], frame: pd.DataFrame) -> tuple
 
 
 def find_subjects(
-    fields: tuple[Field, ...], frame: pd.DataFrame, cells: TableCells, readable: list[int]
+    fields: tuple[Field, ...],
+    frame: pd.DataFrame,
+    cells: TableCells,
+    readable: list[int],
+    reserved: Collection[int] = (),
 ) -> Subjects | None:
     """Choose, among the columns that are set aside, the repeating id that names the subjects.
 
-    `readable` has the positions of the columns that would have been fields, were they not identifiers.
+    `readable` has the positions of the columns that would have been fields, were they not identifiers. Those
+    that are `reserved` have other roles.
     """
     modelled = {field.place for field in fields}
     keys = {}
     for place in range(frame.shape[1]):
         column = frame.iloc[:, place]
-        if place in modelled or not column.map(is_hashable).all():
+        if place in modelled or place in reserved or not column.map(is_hashable).all():
             continue
         if place in readable or identifies_people(column.name, column.dropna().unique()):
             keys[place] = column
-    exact = cells.exact_values
-    chosen = most_informative_id(keys, pd.DataFrame(exact))
-    if chosen is None:
-        return None
-
-    subjects = Subjects(plain_value(frame.columns[chosen]), chosen, traits=np.zeros(0, int))
-    traits = determined_by(subjects.numbers(frame).astype(float), exact, np.log(len(fields)))
-    return subjects._replace(traits=np.array(traits, int))
+    chosen = most_informative_id(keys, pd.DataFrame(cells.exact_values))
+    return None if chosen is None else Subjects.of(frame, chosen, cells)
 
 
 def _identifies(fields: tuple[Field, ...], values: np.ndarray, j: int) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -23,14 +23,19 @@ _DATE = re.compile(r"\s*(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})\b")
 _UNMODELLED_TYPES = "datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period", "bytes"
 
 
-def infer_fields(frame: pd.DataFrame, kinds: Any) -> tuple[Field, ...]:
-    """A field for each column that can be modelled, with a warning of any that cannot. `kinds` is the user's."""
+def infer_fields(frame: pd.DataFrame, kinds: Any, reserved: Collection[int] = ()) -> tuple[Field, ...]:
+    """A field for each column that can be modelled, with a warning of any that cannot. `kinds` is the user's.
+
+    The columns at the `reserved` positions have other roles.
+    """
     if kinds is None:
         kinds = {}
     _check_names(frame, kinds)
     fields = []
     set_aside = []
     for place, (name, column) in enumerate(frame.items()):
+        if place in reserved:
+            continue
         field = _infer_field(place, column, kinds.get(name))
         if field is None:
             set_aside.append(name)

@@ -14,6 +14,11 @@ def conditioner_of(member: Member) -> Conditioner:
     return MixtureConditioner(member) if isinstance(member, StudentTMixture) else member
 
 
+def with_centre_groups(member: Conditioner, groups: np.ndarray) -> Conditioner:
+    """The member, such that leaving out a centre leaves out its whole group. Factors have no centres."""
+    return member.with_groups(groups) if isinstance(member, MixtureConditioner) else member
+
+
 def residual_scales(member: Member) -> np.ndarray:
     """(D,): the diagonal of the scale matrix of what a member's centres, or its factors, leave unexplained."""
     return np.diag(member.scale) if isinstance(member, StudentTMixture) else member.noise

@@ -91,11 +91,19 @@ class MixtureConditioner:
         # A last row and column of zeros serve the padding of `ConditionedBlock.missing`.
         self._padded_precision = np.pad((precision + precision.T) / 2, (0, 1))
         self._set_centres(mixture.centres)
+        self._groups: np.ndarray | None = None
 
     def with_centres(self, centres: np.ndarray) -> "MixtureConditioner":
         """The same scale matrix around other centres."""
         other = copy(self)
         other._set_centres(centres)  # noqa: SLF001
+        return other
+
+    def with_groups(self, groups: np.ndarray) -> "MixtureConditioner":
+        """The same mixture, in which a centre that is left out takes with it all that have its group's number."""
+        other = copy(self)
+        if len(groups) == len(self.centres) and np.ptp(groups) > 0:
+            other._groups = groups  # noqa: SLF001
         return other
 
     def map_blocks(
@@ -202,6 +210,10 @@ class MixtureConditioner:
         has_centre = left_out >= 0
         log_weights[has_centre, left_out[has_centre]] = -np.inf
         n_centres = np.where(has_centre, len(self.centres) - 1, len(self.centres))
+        if self._groups is not None:
+            is_left_out = has_centre[:, None] & (self._groups[left_out, None] == self._groups)
+            log_weights[is_left_out] = -np.inf
+            n_centres = (~is_left_out).sum(1)
         largest = log_weights.max(1)
         weights = np.exp(log_weights - largest[:, None])
         total = weights.sum(1)

@@ -5,10 +5,13 @@ Student-t mixtures take up what that leaves unexplained, fills cells and scores 
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
 
-from gplvm.data.units import Batch
+from gplvm.data.units import Batch, PerRow
 from gplvm.maps.description import ELBO, Description
 from gplvm.maps.display import CellPredictions, Decoder, DecoderMapping, Variation
 from gplvm.maps.gaussian_process import ProcessMap
@@ -18,15 +21,21 @@ from gplvm.residuals import cross_validation, table_map
 from gplvm.residuals.cell_conditionals import cell_conditionals
 from gplvm.residuals.columns.coding import Coding
 from gplvm.residuals.columns.fields import Field, TableCells
+from gplvm.residuals.columns.times import TimeColumn
 from gplvm.residuals.diagnostics import HeldOutChecks
 from gplvm.residuals.distributions.members import residual_scales
 from gplvm.residuals.distributions.mixture import DEGREES_OF_FREEDOM
 from gplvm.residuals.fitted import FittedTable
 from gplvm.residuals.maps.mixed import MixedMap, MixedRows
 from gplvm.residuals.stacking import Fills
+from gplvm.residuals.subjects.fit import SubjectModel
 from gplvm.residuals.subjects.table import SubjectTable
+from gplvm.residuals.subjects.visits import read_visits
+from gplvm.residuals.synthetic.generation import generate_rows
+from gplvm.residuals.synthetic.given import read_given
+from gplvm.residuals.synthetic.schedules import Schedules
 
-_MOST_PLACED = 1000  # rows, on which the variation that the dimensions reproduce is measured
+MOST_PLACED = 1000  # rows, on which the variation that the dimensions reproduce is measured
 # Each field takes a pass over the rows. A table with more cannot be copied by its map, so its decoded rows will do.
 _MOST_CONDITIONED_FIELDS = 150
 
@@ -37,6 +46,9 @@ class TableMap(MixedMap):
 
     coded_map: ProcessMap  # of the coded columns, each times its weight
     table: FittedTable
+    time: TimeColumn | None = None
+    subject_model: SubjectModel | None = None
+    schedules: Schedules | None = None  # which only a `SubjectMap` has
 
     @property
     def fields(self) -> tuple[Field, ...]:
@@ -58,8 +70,13 @@ class TableMap(MixedMap):
             takes_limits=True,
             rules=self.table.describe_rules(),
             colour_by=next(class_columns, None),
+            time_column=None if self.time is None else self.time.name,
             withheld=self.set_aside,  # it models every column of classes, so these hold something else
         )
+
+    @property
+    def optional_columns(self) -> list[list]:
+        return [[name] for name in self.set_aside if self.time is None or name != self.time.name]
 
     @property
     def reference(self) -> Reference:
@@ -67,6 +84,11 @@ class TableMap(MixedMap):
         return self._checks.reference
 
     # Using it
+
+    def read(self, estimator: BaseEstimator, table: Any, per_row: PerRow) -> MixedRows:
+        if self.time is not None and isinstance(table, pd.DataFrame) and self.time.name not in table:
+            raise ValueError(f"The table lacks the model's time column, {self.time.name!r}. Give each row its time.")
+        return super().read(estimator, table, per_row)
 
     def embed(self, rows: MixedRows) -> Estimate:
         return self._embed_cells(rows.cells)
@@ -80,10 +102,14 @@ class TableMap(MixedMap):
         return self.table.scores(rows.cells)
 
     def predictor(self, rows: MixedRows) -> FittedTable | SubjectTable:
-        """Return what fills and draws the cells of these rows: by subject, if a column names them."""
-        if self.table.subjects is None:
+        """Return what fills and draws the cells of these rows: by subject, if a column has their subjects or times."""
+        if self.table.subjects is None and self.time is None:
             return self.table
-        return SubjectTable(self.table, self.table.subjects.numbers(rows.frame))
+        return SubjectTable(self.table, self.subject_model, read_visits(rows.frame, self.table.subjects, self.time))
+
+    def sample(self, n: int, given: dict[Any, Any], n_training_rows: int, rng: np.random.Generator) -> Any:
+        """Return a table of n new rows that agree with the `given` cells."""
+        return self.new_table(generate_rows(self.table, n, read_given(self.table, given), n_training_rows, rng))
 
     # Assessing it
 
@@ -98,12 +124,12 @@ class TableMap(MixedMap):
         n_rows = len(cells.values)
         has_training_digest = cross_validation.table_digest(cells) == self.reference.digest
         if has_training_digest and n_rows == len(training.value):
-            explained = self._explained(cells, training.value)
+            explained = self._explained(rows, training.value)
             return CrossValidation(explained, self._checks.columns.copy(), self._score_training_rows(cells))
 
         screened = cells.without(self.table.gross_errors(cells))
         columns = cross_validation.skill_and_coverage([self.table], None, screened, self.table.centre_indices(cells))
-        return CrossValidation(self._explained(cells, embedding), columns, self.score_rows(rows))
+        return CrossValidation(self._explained(rows, embedding), columns, self.score_rows(rows))
 
     def expected_explained(self, embedding: np.ndarray) -> np.ndarray:
         return self.coded_map.expected_explained(embedding)
@@ -180,13 +206,13 @@ class TableMap(MixedMap):
             )
         return reference.score_rows(distances, self._n_coded)
 
-    def _explained(self, cells: TableCells, embedding: np.ndarray | None) -> np.ndarray:
+    def _explained(self, rows: MixedRows, embedding: np.ndarray | None) -> np.ndarray:
         """Return the share of a sample's variation that the first 1, 2, ... dimensions reproduce, in coded columns.
 
         The sample is embedded here, unless the `embedding` of all the rows is given.
         """
-        index = np.random.default_rng(0).permutation(len(cells.values))[:_MOST_PLACED]
-        sample = cells.take(index)
+        index = np.random.default_rng(0).permutation(len(rows.frame))[:MOST_PLACED]
+        sample = rows.cells.take(index)
         points = self._embed_cells(sample).value if embedding is None else embedding[index]
         weighted = self.table.encode_screened(sample) * self.table.column_weights
         return self.coded_map.explained(points, Batch.plain(self.coded_map.units.columns.to_engine(weighted)))

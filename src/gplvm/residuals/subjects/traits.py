@@ -19,8 +19,8 @@ class Traits(NamedTuple):
     @property
     def mask(self) -> np.ndarray:
         """(F,): which fields are traits."""
-        assert self.table.subjects is not None
-        return np.isin(np.arange(len(self.table.fields)), self.table.subjects.traits)
+        subjects = self.table.subjects
+        return np.isin(np.arange(len(self.table.fields)), [] if subjects is None else subjects.traits)
 
     def share(self, cells: TableCells) -> TableCells:
         """Fill each missing trait that another row of the subject gives, or determines through the rules."""

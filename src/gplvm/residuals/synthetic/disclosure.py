@@ -18,9 +18,9 @@ from gplvm.residuals.synthetic.subject_groups import group_rows
 _LEVELS = np.array([0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8])
 _SAFETY_FACTOR = 1.05  # times those quantiles, which are themselves estimates
 _FEW_TIES = 4  # rows whose isolation is equal anyway: two that are each other's nearest, and their copies
-_NEAR_COPY = 0.5  # of a row's isolation, within which no draw may lie
+NEAR_COPY = 0.5  # of a row's isolation, within which no draw may lie
 _LONE_SHARE = 0.05  # of the rows: around these, the most isolated, no draw may lie within the whole isolation
-_MIN_SUBJECTS = 3  # that a class needs to be shown, so that it identifies nobody
+MIN_SUBJECTS = 3  # that a class needs to be shown, so that it identifies nobody
 _DECIMALS = 4  # to which distances are rounded, so that equal ones tie
 
 
@@ -39,7 +39,7 @@ class DisclosureFilter:
         isolation = np.nan_to_num(distances.min(1), posinf=0)
         self._band_edges = _band_edges(isolation)
         is_lone = isolation > np.quantile(isolation, 1 - _LONE_SHARE)
-        self._exclusion_radii = np.where(is_lone, isolation, _NEAR_COPY * isolation)
+        self._exclusion_radii = np.where(is_lone, isolation, NEAR_COPY * isolation)
 
     def safe_shares(self, columns: slice, classes: ClassCoder, n_training_rows: int) -> np.ndarray:
         """The shares of a column's classes, with zero for those of very few subjects, unless all are such."""
@@ -49,7 +49,7 @@ class DisclosureFilter:
             groups = self._groups[slot_of_row == slot]
             subjects_per_row[slot] = len(np.unique(groups)) / len(groups)
         n_subjects = classes.counts(n_training_rows) * subjects_per_row[classes.slots]
-        is_safe = n_subjects.round() >= _MIN_SUBJECTS
+        is_safe = n_subjects.round() >= MIN_SUBJECTS
         return np.where(is_safe, classes.shares, 0) if is_safe.any() else classes.shares
 
     def closest_distances(self, values: np.ndarray) -> np.ndarray:

@@ -4,6 +4,8 @@ Rows are drawn from the ensemble in batches, given the training marginals by ran
 thinned by the `DisclosureFilter`.
 """
 
+import math
+
 import numpy as np
 
 from gplvm.residuals.columns.coding import Coding
@@ -19,8 +21,16 @@ _POOR_YIELD = 0.2  # the share of draws kept, below which the map is taken to ha
 _MIN_YIELD = 0.02  # this share of the draws, the farthest, is kept in any case, so that sampling always ends
 
 
-def generate_rows(table: FittedTable, n: int, n_training_rows: int, rng: np.random.Generator) -> np.ndarray:
-    """Draw batches until n rows have passed the disclosure filter, and return their (n, F) values."""
+def generate_rows(
+    table: FittedTable, n: int, given: TableCells, n_training_rows: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Draw batches until n rows have passed the disclosure filter, and return their (n, F) values.
+
+    They agree with the one row of `given` cells. That may leave them no room to be as far from the training rows as
+    others are. Then only near copies are rejected, since thinning would keep nothing but the distribution's tails.
+    """
+    shares = safe_class_shares(table, given, n_training_rows)
+    is_conditional = not np.isnan(given.values).all()
     weights = table.mixing_weights.copy()
     if len(weights) > 1:
         weights[-1] = 0  # the mixture around the training rows is never drawn from
@@ -29,44 +39,68 @@ def generate_rows(table: FittedTable, n: int, n_training_rows: int, rng: np.rand
     n_wanted = n
     while n_wanted > 0:
         size = int(min(max(_OVERSAMPLING * n_wanted, _RANKED_DRAWS), max_batch))
-        member_indices = rng.choice(len(weights), size, p=weights / weights.sum())
-        values = _draw_batch(table, member_indices, n_training_rows, rng)
+        values = _draw_batch(table, given.take(np.zeros(size, int)), weights, shares, rng)
         distances = table.disclosure_filter.closest_distances(values)
         kept = table.disclosure_filter.thin(distances)
-        if kept.mean() < _POOR_YIELD and weights[1:].any():
+        if kept.mean() < _POOR_YIELD and is_conditional:
+            kept = distances >= 0
+        elif kept.mean() < _POOR_YIELD and weights[1:].any():
             weights[1:] = 0  # fall back on the linear model alone
             continue
         if kept.mean() < _MIN_YIELD:
-            farthest = np.argsort(-distances)[: int(_MIN_YIELD * size)]
+            farthest = np.argsort(-distances)[: math.ceil(_MIN_YIELD * size)]
             kept[farthest] = True
         batches.append(rng.permutation(values[kept]))
         n_wanted -= int(kept.sum())
     return np.vstack(batches)[:n]
 
 
-def _draw_batch(
-    table: FittedTable, member_indices: np.ndarray, n_training_rows: int, rng: np.random.Generator
-) -> np.ndarray:
-    """A row from each of these members, except where the rules would force a class that is too rare to be shown."""
-    coding = table.coding
-    coded = table.unconditional_draws(member_indices, rng)
-    values = _match_marginals(coding, coded, decode_draws(coding, coded, rng))
-    safe_shares = {
+def safe_class_shares(table: FittedTable, given: TableCells, n_training_rows: int) -> dict[int, np.ndarray]:
+    """The shares of the classes that may be shown, for each field of classes that is not given."""
+    return {
         j: table.disclosure_filter.safe_shares(columns, classes, n_training_rows)
-        for j, columns, classes in coding.classes()
+        for j, columns, classes in table.coding.classes()
+        if np.isnan(given.values[0, j])
     }
-    for j, shares in safe_shares.items():
-        is_rare = shares[values[:, j].astype(int)] == 0
-        values[is_rare, j] = rng.choice(len(shares), is_rare.sum(), p=shares / shares.sum())
-    if not table.rules:
-        return values
 
-    nothing_given = TableCells(np.full(values.shape, np.nan), np.zeros(values.shape, np.int8))
-    values = constrain_draws(table.rules, coding, nothing_given, values, safe_shares, rng)
-    # A rule can force a rare class back in, as a region does whose towns are all rare.
+
+def replace_rare_classes(values: np.ndarray, shares: dict[int, np.ndarray], rng: np.random.Generator) -> np.ndarray:
+    """A copy of the rows, in which each class that may not be shown is drawn again by the safe `shares`."""
+    values = values.copy()
+    for j, safe in shares.items():
+        is_rare = safe[values[:, j].astype(int)] == 0
+        values[is_rare, j] = rng.choice(len(safe), is_rare.sum(), p=safe / safe.sum())
+    return values
+
+
+def constrain_safely(
+    table: FittedTable, given: TableCells, values: np.ndarray, shares: dict[int, np.ndarray], rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows after the rules are applied, and a mask of those that still have only safe classes.
+
+    A rule can force a rare class back in, as a region does whose towns are all rare.
+    """
+    if table.rules:
+        values = constrain_draws(table.rules, table.coding, given, values, shares, rng)
     is_safe = np.ones(len(values), bool)
-    for j, shares in safe_shares.items():
-        is_safe &= shares[values[:, j].astype(int)] > 0
+    for j, safe in shares.items():
+        is_safe &= safe[values[:, j].astype(int)] > 0
+    return np.where(given.unknown, values, given.values), is_safe
+
+
+def _draw_batch(
+    table: FittedTable, given: TableCells, weights: np.ndarray, shares: dict[int, np.ndarray], rng: np.random.Generator
+) -> np.ndarray:
+    """Complete the `given` rows from members with these prior weights. Those forced into a rare class are dropped."""
+    coding = table.coding
+    if np.isnan(given.values).all():
+        member_indices = rng.choice(len(weights), len(given.values), p=weights / weights.sum())
+        coded = table.unconditional_draws(member_indices, rng)
+        values = _match_marginals(coding, coded, decode_draws(coding, coded, rng))
+    else:
+        no_centres = np.full(len(given.values), -1)
+        values = next(table.completions(given, 1, rng, no_centres, weights))
+    values, is_safe = constrain_safely(table, given, replace_rare_classes(values, shares, rng), shares, rng)
     return values[is_safe] if is_safe.any() else values
 
 

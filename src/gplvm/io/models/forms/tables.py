@@ -6,9 +6,8 @@ quantile levels.
 
 import pandas as pd
 
-from gplvm.io.models.forms import maps
+from gplvm.io.models.forms import maps, subjects
 from gplvm.io.models.schema import Entries, Entry, Record, SavedForm
-from gplvm.maps.gaussian_process import ProcessMap
 from gplvm.maps.reference import Reference
 from gplvm.models.table import TableGPLVM
 from gplvm.residuals.columns.coding import ClassCoder, Coding, NumericCoder
@@ -21,13 +20,16 @@ from gplvm.residuals.distributions.kernel_ridge import KernelRidgeCorrection
 from gplvm.residuals.distributions.members import width_of
 from gplvm.residuals.distributions.mixture import StudentTMixture
 from gplvm.residuals.fitted import FittedTable
+from gplvm.residuals.maps.subjects import SubjectMap
 from gplvm.residuals.maps.table import TableMap
 from gplvm.residuals.rules.nesting import NestingRule
 from gplvm.residuals.rules.orderings import OrderingRule
 from gplvm.residuals.rules.rulebook import Rules
 from gplvm.residuals.rules.sums import SumRule
 from gplvm.residuals.screening import OutlierScreen
-from gplvm.residuals.stacking import ClassStacker, NumericStacker
+from gplvm.residuals.stacking import ClassStacker, NumericStacker, Stacker
+from gplvm.residuals.subjects.fit import SubjectModel
+from gplvm.residuals.subjects.members import N_MEMBERS, Context
 
 # Columns, and how they are coded as numbers
 
@@ -132,7 +134,7 @@ BLEND = Record(
     "Blend",
     NumericStacker,
     [
-        Entry("weights", "W"),
+        Entry("weights", "w"),
         Entry("misses", "L", attribute="residual_quantiles"),
     ],
 )
@@ -259,6 +261,9 @@ _ENTRIES = [
     Entry("_table"),
     Entry("_suspects"),
     Entry("_from_array"),
+    Entry("_time", optional=True),
+    Entry("_subject_model", optional=True),
+    Entry("_schedules", optional=True),  # of a model with a group column
 ]
 
 
@@ -268,13 +273,20 @@ def _to_entries(model: TableGPLVM) -> Entries:
         "_table": model.map_.table,
         "_suspects": suspects,
         "_from_array": model.map_.from_array,
+        "_time": model.map_.time,
+        "_subject_model": model.map_.subject_model,
+        "_schedules": model.map_.schedules,
     }
 
 
 def _from_entries(model: TableGPLVM, entries: Entries) -> None:
-    _check_sizes(entries["_table"])
-    model.map_ = TableMap(
-        coded_map=ProcessMap(**maps.gaussian_process_fields(entries, model.method_), bayesian=True, exact=False),
+    _check_sizes(entries["_table"], entries["_subject_model"])
+    kind = TableMap if entries["_schedules"] is None else SubjectMap
+    model.map_ = kind(
+        coded_map=maps.bayesian_map(entries, model.method_),
+        time=entries["_time"],
+        subject_model=entries["_subject_model"],
+        schedules=entries["_schedules"],
         table=entries["_table"],
         set_aside=tuple(model.set_aside_),
         from_array=entries["_from_array"],
@@ -282,15 +294,28 @@ def _from_entries(model: TableGPLVM, entries: Entries) -> None:
     model.suspect_cells_ = pd.DataFrame(entries["_suspects"], columns=["row", "column", "value"])
 
 
-def _check_sizes(table: FittedTable) -> None:
+def _check_sizes(table: FittedTable, subject_model: SubjectModel | None) -> None:
     """Check the sizes that shapes cannot relate: those of tuples, and of arrays in different records."""
     if not len(table.fields) == len(table.coding.coders) == len(table.stackers):
         raise ValueError("its parts disagree on the number of columns")
     coded_widths = {len(table.coding.field_of_column), len(table.column_weights), *map(width_of, table.members)}
     if len(coded_widths) > 1:
         raise ValueError("its parts disagree on the number of coded columns")
-    for stacker in table.stackers:
-        if isinstance(stacker, ClassStacker) and len(stacker.weights) != 2 * len(table.members):
+    _check_stackers(table.stackers, len(table.members))
+    if subject_model is None:
+        return
+    if len(subject_model.process.floors) != table.coding.width:
+        raise ValueError("its parts disagree on the number of coded columns")
+    if [len(stackers) for stackers in subject_model.stackers] != [len(table.fields)] * len(Context):
+        raise ValueError("its parts disagree on the number of columns")
+    for stackers in subject_model.stackers:
+        _check_stackers(stackers, N_MEMBERS)
+
+
+def _check_stackers(stackers: tuple[Stacker, ...], n_members: int) -> None:
+    for stacker in stackers:
+        weights_per_member = 2 if isinstance(stacker, ClassStacker) else 1
+        if len(stacker.weights) != weights_per_member * n_members:
             raise ValueError("its parts disagree on the number of distributions")
 
 
@@ -302,6 +327,7 @@ FORM = SavedForm(
         *COLUMN_RECORDS,
         *_DISTRIBUTION_RECORDS,
         *_RULE_RECORDS,
+        *subjects.RECORDS,
         SUBJECTS,
         SCREEN,
         REFERENCE,
