@@ -13,6 +13,7 @@ import pandas as pd
 import typer
 
 from gplvm.cli import typed
+from gplvm.cli.subjects import SubjectColumns
 from gplvm.data.scaling import dominant_columns
 from gplvm.io import tables
 from gplvm.models import registry
@@ -23,6 +24,10 @@ _DEFAULT_FOR_NUMBERS = "bayesian"
 _DEFAULT_FOR_MIXED_COLUMNS = "table"
 _DEFAULT_FOR_VIEWS = "views"
 
+# Unless --group is given
+_LEAST_SUBJECTS = 10  # fewer are batches or sites, whose rows the user would want to see
+_MOST_COLUMNS_BY_SUBJECT = 500  # a wider table is mapped far sooner as plain numbers
+
 
 class ModelChoice(NamedTuple):
     """A model, and the table to fit it to."""
@@ -31,6 +36,8 @@ class ModelChoice(NamedTuple):
     rows: pd.DataFrame
     carried: pd.DataFrame  # ids and labels as text, to stand beside the map
     arguments: dict[str, Any]  # of the model's constructor, that come from the columns
+    inputs: Sequence[str] = ()  # the columns that a model of numbers takes beside its rows
+    group: str | None = None
 
 
 class ModelOptions(NamedTuple):
@@ -131,7 +138,7 @@ class ModelOptions(NamedTuple):
 
 
 class ColumnOptions(NamedTuple):
-    """--label, --drop, --kind, --id, --size-factors and --input."""
+    """--label, --drop, --kind, --id, --size-factors, --input, --group and --time."""
 
     label: str | None
     dropped: list[str]
@@ -139,6 +146,7 @@ class ColumnOptions(NamedTuple):
     ids: Sequence[str]
     sizes: str | None
     inputs: Sequence[str] = ()
+    subjects: SubjectColumns = SubjectColumns()
 
     @property
     def labels(self) -> list[str]:
@@ -147,7 +155,7 @@ class ColumnOptions(NamedTuple):
     @property
     def excluded(self) -> set[str]:
         """The columns that are left out of the fit."""
-        return {*self.dropped, *self.labels, *self.ids}
+        return {*self.dropped, *self.labels, *self.ids, *self.subjects.names}
 
     def check_inputs(self, cells: tables.Table) -> None:
         """Raise an error if an input is no column, or has another role. It may also be the label."""
@@ -156,6 +164,21 @@ class ColumnOptions(NamedTuple):
             for flag, others in {"--drop": self.dropped, "--id": self.ids, "--input": self.inputs[:position]}.items():
                 if name in others:
                     raise ValueError(f"--input names {name!r}, and so does {flag}. Give the column only one role.")
+
+    def check_subjects(self, cells: tables.Table) -> None:
+        """Raise an error if the group or the time is no column, or has another role. It may be a label or an id."""
+        self.subjects.check(cells, {"--drop": self.dropped, "--kind": self._named_by_kinds, "--input": self.inputs})
+
+    def with_repeating_id(self, cells: tables.Table) -> "ColumnOptions":
+        """Take an id that repeats as the group, unless that would leave only a few points on the map."""
+        if len(cells.columns) > _MOST_COLUMNS_BY_SUBJECT:
+            return self
+        excluded = {*self.dropped, *self.labels, *self._named_by_kinds}
+        return self._replace(subjects=self.subjects.with_repeating_id(cells, excluded, self.ids, _LEAST_SUBJECTS))
+
+    @property
+    def _named_by_kinds(self) -> list[str]:
+        return [text.rpartition("=")[0].strip() for text in self.kinds or []]
 
     def checked_kinds(self, cells: tables.Table) -> dict[str, Any]:
         """Check that the options name columns of the table, and return the kinds that --kind gives."""
@@ -170,27 +193,37 @@ def choose(
     """Decide on the model, if the user has not, and read the columns as that model takes them."""
     tables.require_columns([name for name in cells if name not in columns.dropped], columns.ids, "--id")
     columns.check_inputs(cells)
+    columns.check_subjects(cells)
     name = options.name
-    if options.has_views:
-        if name is None or "views" not in _arguments_of(name):
-            name = _DEFAULT_FOR_VIEWS
+    if options.has_views and (name is None or "views" not in _arguments_of(name)):
+        name = _DEFAULT_FOR_VIEWS
+    if columns.subjects.names and name is not None and not {"groups", "group_column"} & _arguments_of(name):
+        raise ValueError(
+            f"--model {name} takes no --group or --time. Use --model {_DEFAULT_FOR_MIXED_COLUMNS}, or leave them out."
+        )
+    if name is not None and options.has_views:
         return _in_views(name, cells, columns, columns_by_view)
     if name is not None and "kinds" in _arguments_of(name):
-        return _every_column(name, cells, columns)
+        follows_subjects = "group_column" in _arguments_of(name)
+        return _every_column(name, cells, columns.with_repeating_id(cells) if follows_subjects else columns)
     if name is None and not options.numeric_flags:
-        choice = _mixed_if_needed(cells, columns)
+        choice = _mixed_if_needed(cells, columns.with_repeating_id(cells))
         if choice is not None:
             return choice
 
     unfitted = columns.ids if columns.sizes is None else [columns.sizes, *columns.ids]
-    numbers, carried = tables.measurements(cells, columns.label, columns.dropped, [*unfitted, *columns.inputs])
+    numbers, carried = tables.measurements(
+        cells, columns.label, columns.dropped, [*unfitted, *columns.inputs, *columns.subjects.names]
+    )
     arguments = {}
     if name is None and options.numeric_flags == ["--input"]:  # which keeps the model of mixed columns from taking over
         reason = _why_not_plain_numbers(cells, list(numbers))
         if reason is not None:
             typer.echo(f"Using --standardize, since {reason}. Give --model bayesian for the numbers as they are.")
             arguments["standardize"] = True
-    return ModelChoice(name or _DEFAULT_FOR_NUMBERS, numbers, carried, arguments)
+    group, time = columns.subjects
+    inputs = [*columns.inputs, time] if time else columns.inputs
+    return ModelChoice(name or _DEFAULT_FOR_NUMBERS, numbers, carried, arguments, inputs, group or None)
 
 
 def _arguments_of(name: str) -> set[str]:
@@ -203,7 +236,7 @@ def _every_column(name: str, cells: tables.Table, columns: ColumnOptions) -> Mod
     """Choose every column but ids, dates and free text, for a model that takes columns of any kind."""
     kinds = columns.checked_kinds(cells)
     rows = typed.columns_to_fit(cells, tables.candidate_columns(cells, columns.excluded), kinds)
-    return ModelChoice(name, rows, _carried(cells, rows, columns), {"kinds": kinds})
+    return _mixed_choice(name, cells, rows, columns, kinds)
 
 
 def _mixed_if_needed(cells: tables.Table, columns: ColumnOptions) -> ModelChoice | None:
@@ -221,6 +254,8 @@ def _mixed_if_needed(cells: tables.Table, columns: ColumnOptions) -> ModelChoice
     reason = None
     if kinds:
         reason = "--kind is given"
+    elif columns.subjects.names:
+        reason = "the rows are repeated measures"
     elif names:
         reason = _why_not_plain_numbers(cells, numeric)
     if reason is None:
@@ -231,7 +266,15 @@ def _mixed_if_needed(cells: tables.Table, columns: ColumnOptions) -> ModelChoice
         notice += " Give --model table to fit the text columns too, or --model bayesian for plain numbers as they are."
     typer.echo(notice)
     rows = typed.columns_to_fit(cells, names, kinds, numeric)
-    return ModelChoice(_DEFAULT_FOR_MIXED_COLUMNS, rows, _carried(cells, rows, columns), {"kinds": kinds})
+    return _mixed_choice(_DEFAULT_FOR_MIXED_COLUMNS, cells, rows, columns, kinds)
+
+
+def _mixed_choice(
+    name: str, cells: tables.Table, rows: pd.DataFrame, columns: ColumnOptions, kinds: dict[str, Any]
+) -> ModelChoice:
+    """Add the group and the time to the columns that are fitted."""
+    arguments = {"kinds": kinds} | columns.subjects.arguments
+    return ModelChoice(name, columns.subjects.joined_to(rows, cells), _carried(cells, rows, columns), arguments)
 
 
 def _in_views(name: str, cells: tables.Table, columns: ColumnOptions, views: dict[str, list[str]]) -> ModelChoice:

@@ -5,7 +5,18 @@ from typing import Annotated, Any
 import typer
 
 import gplvm
-from gplvm.cli.options import Data, Drop, FilledFile, Kinds, Seed, column_names, protect_inputs, report_columns
+from gplvm.cli.options import (
+    Data,
+    Drop,
+    FilledFile,
+    Group,
+    Kinds,
+    Seed,
+    Time,
+    column_names,
+    protect_inputs,
+    report_columns,
+)
 from gplvm.cli.privacy import report_rows_held
 from gplvm.cli.reading import Reading, with_reading_options
 from gplvm.runtime.atomic import replacing
@@ -29,12 +40,15 @@ def fill(
     seed: Seed = 0,
     *,
     reading: Reading,
+    group: Group = None,
+    time: Time = None,
 ) -> None:
     """Fill the gaps in any table, from what its other cells say. Every other cell is copied."""
     import pandas as pd
 
     from gplvm.cli import typed
     from gplvm.cli.filling import FillPlan
+    from gplvm.cli.subjects import SubjectColumns
     from gplvm.io import tables
     from gplvm.io.tables.filled import require_copyable
 
@@ -46,13 +60,17 @@ def fill(
     dropped = column_names(drop, cells)
     tables.require_columns(cells, dropped, "--drop")
     kinds = typed.parse_kinds(kind, cells, dropped)
-    rows = _rows_to_fit(cells, dropped, kinds)
+    subjects = SubjectColumns(group, time)
+    subjects.check(cells, {"--drop": dropped, "--kind": kinds})
+    subjects = subjects.with_repeating_id(cells, excluded=[*dropped, *kinds])
+    rows = _rows_to_fit(cells, [*dropped, *subjects.names], kinds)
     FillPlan.of(cells, rows, typed.text_columns(rows), fills_limits=True).require_something_to_fill()
+    rows = subjects.joined_to(rows, cells)
 
     with replacing(output) as (draft,):
-        model = gplvm.TableGPLVM(kinds=kinds, random_state=seed).fit(rows)
+        model = gplvm.TableGPLVM(kinds=kinds, **subjects.arguments, random_state=seed).fit(rows)
         description = model.map_.description
-        report_columns(cells, model.kinds_, dropped)
+        report_columns(cells, [*subjects.names, *model.kinds_], dropped)
         typed.report_kinds(description)
         for row, name, value in model.suspect_cells_.itertuples(index=False):
             observation = cells.describe_observation(cells.index.get_loc(row))
@@ -76,14 +94,12 @@ def fill(
     report_rows_held([output])
 
 
-def _rows_to_fit(cells: Any, dropped: list[str], kinds: dict[str, Any]) -> Any:
-    """Read every column that can be learnt from, and any ids that say which rows are of one subject."""
+def _rows_to_fit(cells: Any, excluded: list[str], kinds: dict[str, Any]) -> Any:
+    """Read every column that can be learnt from."""
     from gplvm.cli import typed
     from gplvm.io import tables
 
-    rows = typed.columns_to_fit(cells, tables.candidate_columns(cells, dropped), kinds)
-    unused = [name for name in cells if name not in rows and name not in dropped]
-    rows = rows.join(typed.recurring_ids(cells, unused))
+    rows = typed.columns_to_fit(cells, tables.candidate_columns(cells, excluded), kinds)
     empty = [name for name in rows if rows[name].isna().all() and name not in kinds]
     if empty:
         typer.echo(f"These columns have no values to learn from, and stay empty: {tables.listed(empty)}", err=True)

@@ -10,12 +10,14 @@ from gplvm.cli.options import (
     CheckpointFile,
     Data,
     Drop,
+    Group,
     Kinds,
     LikelihoodChoice,
     LikelihoodName,
     OutputFolder,
     Seed,
     SizeFactors,
+    Time,
     column_names,
     protect_inputs,
     recorded_warnings,
@@ -86,10 +88,13 @@ def fit(
             help="Known numbers or classes, such as a dose, that act on the columns. The map shows what they leave.",
         ),
     ] = None,
+    group: Group = None,
+    time: Time = None,
 ) -> None:
     """Map a table, and write report.html, embedding.csv, columns.csv, model.gplvm, summary.json and latent.png."""
     from gplvm.cli import choosing, reporting, views
     from gplvm.cli.conditions import read_conditions
+    from gplvm.cli.subjects import SubjectColumns
     from gplvm.io import tables
 
     view_options = views.parse_views(view)
@@ -125,12 +130,18 @@ def fit(
         joined = cells.text(cells) if view_files else None
 
         columns = choosing.ColumnOptions(
-            label, column_names(drop, cells), kind, column_names(ids, cells), sizes, column_names(inputs, cells)
+            label,
+            column_names(drop, cells),
+            kind,
+            column_names(ids, cells),
+            sizes,
+            column_names(inputs, cells),
+            SubjectColumns(group, time),
         )
         choice = choosing.choose(cells, options, columns, columns_by_view)
         factors = size_factors(cells, sizes)
-        conditions = read_conditions(cells, columns.inputs, None)
-        report_columns(cells, choice.rows, columns.dropped, by_role=True, inputs=columns.inputs)
+        conditions = read_conditions(cells, choice.inputs, choice.group)
+        report_columns(cells, choice.rows, columns.dropped, by_role=True, inputs=choice.inputs)
         del cells  # its text is larger than the numbers
 
         image_shape = _image_shape(image, choice.rows.shape[1])

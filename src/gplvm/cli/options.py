@@ -58,6 +58,13 @@ OutputFolder = Annotated[
     Path, typer.Option("--output", "-o", metavar="DIR", callback=_folder, help="The folder to write into.")
 ]
 Drop = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Columns to leave out.")]
+Group = Annotated[
+    str | None,
+    typer.Option(metavar="COL", help="The column that says whose each row is. By default, an id that repeats."),
+]
+Time = Annotated[
+    str | None, typer.Option(metavar="COL", help="The column that says when each row was measured: numbers or dates.")
+]
 Kinds = Annotated[
     list[str] | None,
     typer.Option(

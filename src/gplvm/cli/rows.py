@@ -36,6 +36,9 @@ def read_model_columns(model: LatentModel, cells: tables.Table, sizes: str | Non
     if feature_names(model) is None:
         _name_columns_by_position(model, cells, sizes)
     names = list(model.feature_names_in_)
+    time_column = model.map_.description.time_column
+    if time_column is not None:
+        tables.require_columns(cells, [time_column], "The model's time")
     absent = [name for name in names if name not in cells]
     if absent == names:
         raise ValueError(

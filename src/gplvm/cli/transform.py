@@ -27,6 +27,7 @@ def transform(
         read_model_columns,
     )
     from gplvm.io import tables
+    from gplvm.models.base import modelled_columns
 
     protect_inputs([output], model, data)
     fitted = load_latent_model(model).set_output(transform="default")
@@ -35,7 +36,7 @@ def transform(
     with replacing(output) as (draft,):
         arguments = per_row_arguments(fitted, cells, sizes)
         mean, std = fitted.transform(rows, return_std=True, **arguments)
-        measured = rows.select_dtypes(float)
+        measured = rows.select_dtypes(float).columns.intersection(modelled_columns(fitted))
         carried = cells.text(name for name in cells if name not in measured)
         scores = flag_foreign_rows(fitted, cells, rows, arguments, mean)
         tables.write_table(beside(embedding_table(mean, std, carried), scores), draft, like=output)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import typer
 
-from gplvm.data.columns.identifiers import identifies_people
+from gplvm.cli.subjects import read_times
 from gplvm.io import tables
 from gplvm.maps.description import Description, TypedColumn
 from gplvm.models.base import LatentModel, read_rows
@@ -58,23 +58,14 @@ def columns_for_model(description: Description, cells: tables.Table, names: list
     cells.known_classes = {name: [str(label) for label in column.labels] for name, column in columns.items()}
     numeric = [name for name, column in columns.items() if not column.labels]
     others = [name for name in names if name not in columns or columns[name].labels]
-    rows = tables.typed_columns(cells, [name for name in names if name in cells], classes=others, numeric=numeric)
+    present = [name for name in names if name in cells and name != description.time_column]
+    rows = tables.typed_columns(cells, present, classes=others, numeric=numeric)
+    if description.time_column is not None:
+        rows[description.time_column] = read_times(cells, description.time_column)
     if not description.takes_limits:  # it places a row with a cell such as <0.05 by the rest of its cells
         for name in rows.columns.intersection(numeric):
             rows[name] = pd.to_numeric(rows[name], errors="coerce")
     return rows
-
-
-def recurring_ids(cells: tables.Table, names: list[str]) -> pd.DataFrame:
-    """Return the columns among these that say which rows are of one subject. A model uses them only for that."""
-    text = cells.text(names)
-    text = text.mask(text == "")
-    recurring = []
-    for name in names:
-        ids = text[name].dropna()
-        if not ids.is_unique and identifies_people(name, ids.unique()):
-            recurring.append(name)
-    return text[recurring]
 
 
 def text_columns(rows: pd.DataFrame) -> list[str]:

@@ -4,7 +4,6 @@ The GPLVM sees complete rows, as the linear model imputes them. The variance of 
 each row's latent point afterwards.
 """
 
-
 import numpy as np
 from sklearn.base import BaseEstimator
 

@@ -71,12 +71,12 @@ class TableMap(MixedMap):
             rules=self.table.describe_rules(),
             colour_by=next(class_columns, None),
             time_column=None if self.time is None else self.time.name,
-            withheld=self.set_aside,  # it models every column of classes, so these hold something else
+            withheld=self._set_aside_but_time,  # it models every column of classes, so these hold something else
         )
 
     @property
     def optional_columns(self) -> list[list]:
-        return [[name] for name in self.set_aside if self.time is None or name != self.time.name]
+        return [[name] for name in self._set_aside_but_time]
 
     @property
     def reference(self) -> Reference:
@@ -168,6 +168,10 @@ class TableMap(MixedMap):
     def _checks(self) -> HeldOutChecks:
         assert self.table.checks is not None
         return self.table.checks
+
+    @property
+    def _set_aside_but_time(self) -> tuple[Any, ...]:
+        return tuple(name for name in self.set_aside if self.time is None or name != self.time.name)
 
     @property
     def _n_coded(self) -> int:
