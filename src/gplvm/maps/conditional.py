@@ -14,6 +14,7 @@ import numpy as np
 
 from gplvm.core.conditional import ConditionalPosterior
 from gplvm.core.posterior import Predictor
+from gplvm.data.checks import warn
 from gplvm.data.groups import group_sums, number_groups
 from gplvm.data.input_space import InputSpace
 from gplvm.data.units import Batch
@@ -145,8 +146,7 @@ class ConditionalMap(ProcessMap):
         """
         placed = self.place(rows)
         mean, var = self._group_placer.normals(_grouped(rows), placed.latent)
-        is_empty = _group_means(~np.isnan(rows.values), rows).max(1, keepdims=True) == 0
-        return mean, np.where(is_empty, var, np.maximum(var, placed.latent_var))
+        return mean, np.where(_is_in_empty_group(rows)[:, None], var, np.maximum(var, placed.latent_var))
 
     def embed_roughly(self, rows: Batch) -> tuple[np.ndarray, np.ndarray]:
         return self._group_placer.normals_from_nearest(_grouped(rows), self.density.anchors)
@@ -173,6 +173,11 @@ class ConditionalMap(ProcessMap):
     def _filled_batches(self, rows: NumericRows) -> Iterator[tuple[Batch, np.ndarray, np.ndarray]]:
         """A complete row is placed too, if another in its group has a missing value."""
         (batch,) = self.placing_batches(rows)
+        if self.grouped and rows.per_row.groups is not None and _is_in_empty_group(batch).any():
+            warn(
+                "Some groups have no values at all, and get those of an average group. Every group counts as new, so "
+                "to predict one from the fit, give its measured rows in the same call."
+            )
         needed = batch.take(_group_means(np.isnan(batch.given), batch).any(1))
         if len(needed.given):
             yield needed, *self._filled(needed)
@@ -209,6 +214,10 @@ class ConditionalMap(ProcessMap):
 def _grouped(rows: Batch) -> GroupedRows:
     assert rows.inputs is not None and rows.groups is not None
     return GroupedRows(rows.values, rows.inputs, rows.groups)
+
+
+def _is_in_empty_group(rows: Batch) -> np.ndarray:
+    return _group_means(np.isnan(rows.values), rows).min(1) == 1
 
 
 def _group_means(values: np.ndarray, rows: Batch) -> np.ndarray:
