@@ -5,6 +5,8 @@ summarised by the curve that its own residuals follow over the inputs, as in fun
 average and respond differently are thus apart. The usual recipes lay out these summaries.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +20,7 @@ from gplvm.data.groups import group_sums
 from gplvm.data.imputation import knn_impute
 from gplvm.data.landmarks import landmarks
 from gplvm.fitting.initialise import classical
+from gplvm.fitting.initialise.continuation import continued_factors
 from gplvm.fitting.initialise.inducing import covering_lengthscales
 from gplvm.fitting.initialise.starts import DENOISED_COLUMNS, Recipe, Starts, means_and_lengthscales
 from gplvm.fitting.problem import Problem
@@ -29,6 +32,7 @@ _POPULATION_PENALTY = 0.1  # the noise over the signal, roughly, for the curve o
 _GROUP_PENALTY = 0.3  # likewise for one group's curve, which has few rows
 _LEAST_SHARE = 1e-3  # of the variance, that the latent points and the noise start with
 _LINEAR_STRETCH = 3  # of the latent lengthscales in the nearly linear start, whose signal grows to keep its slopes
+_CONTINUED = Recipe("pca", n_leading=3, snr=30, ard_power=1)
 
 
 class InputRegression(NamedTuple):
@@ -44,7 +48,7 @@ class InputRegression(NamedTuple):
     def of(cls, problem: Problem) -> "InputRegression":
         inputs = np.asarray(problem.prior.mean[:, problem.prior.observed])
         groups = np.asarray(problem.prior.groups)
-        spread = float(np.sqrt(inputs.var(0).sum())) or 1.0
+        spread = _spread(inputs)
         candidates = spread * np.array(_LENGTHSCALES)
         lengthscale = min(candidates, key=lambda scale: _held_out_error(_features(inputs, scale), problem))
 
@@ -77,16 +81,39 @@ class ConditionalStarts(Starts):
         self._scores = classical.pca(summaries, max(DENOISED_COLUMNS, len(kernel.families)))
         self._total_variance = summaries.var(0).sum()
 
+    def varied(self, n_starts: int, rng: np.random.Generator) -> list[Callable[[], Parameters]]:
+        """With inputs, the second start and every fourth after it are by continuation, each from another row."""
+        starts = super().varied(n_starts, rng)
+        if self._problem.prior.observed.any():
+            for position in range(1, n_starts, 4):
+                starts.insert(position, partial(self._by_continuation, int(rng.integers(2**31))))
+        return starts[:n_starts]
+
     def at(self, coordinates: np.ndarray, seed: int) -> Parameters:
         start = super().at(coordinates, seed)
         lengthscales = np.where(self._problem.prior.observed, self._regression.lengthscale, start.mapping.lengthscales)
         return start._replace(mapping=start.mapping._replace(lengthscales=lengthscales))
 
+    def _by_continuation(self, seed: int) -> Parameters:
+        """The leading dimensions are the factors of `continuation.py`, and the others come from what those leave."""
+        problem = self._problem
+        inputs = np.asarray(problem.prior.mean[:, problem.prior.observed])
+        groups = np.asarray(problem.prior.groups)
+        features = _features(inputs, _spread(inputs))
+        residuals = classical.pca(np.nan_to_num(problem.values - self._regression.fitted), DENOISED_COLUMNS)
+        distances = np.linalg.norm(inputs - np.random.default_rng(seed).choice(inputs), axis=1)
+        factors, left_over = continued_factors(features, residuals, groups, distances)
+        curves, _ = _group_curves(features, left_over, groups)
+        return self._start_from(np.hstack([factors, classical.pca(curves, DENOISED_COLUMNS)]), _CONTINUED, seed)
+
     def _start(self, recipe: Recipe, seed: int) -> Parameters:
+        return self._start_from(self._scores, recipe, seed)
+
+    def _start_from(self, scores: np.ndarray, recipe: Recipe, seed: int) -> Parameters:
         """A mapping of variance s varies by about s / l^2 over the latent points. That is set to what inputs leave."""
         problem = self._problem
         regression = self._regression
-        latent_mean, latent_lengthscales = means_and_lengthscales(self._laid_out, self._scores, recipe, seed)
+        latent_mean, latent_lengthscales = means_and_lengthscales(self._laid_out, scores, recipe, seed)
         inputs = problem.prior.mean[:, problem.prior.observed]
         mean = np.hstack([inputs, latent_mean[problem.prior.groups]])
 
@@ -111,6 +138,11 @@ class ConditionalStarts(Starts):
 def starts_for(problem: Problem) -> Starts:
     """The ways to start this problem."""
     return ConditionalStarts(problem) if problem.conditional else Starts(problem)
+
+
+def _spread(inputs: np.ndarray) -> float:
+    """The root of the inputs' total variance, or one if they have none."""
+    return float(np.sqrt(inputs.var(0).sum())) or 1.0
 
 
 def _features(inputs: np.ndarray, lengthscale: float) -> np.ndarray:
