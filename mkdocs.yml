@@ -37,6 +37,7 @@ nav:
       - Several views of the same rows: views.md
       - From PCA to the Bayesian GPLVM: tutorial.md
       - Choosing and using a model: guide.md
+      - Known inputs and groups of rows: inputs.md
       - Images and spectra: images-and-spectra.md
       - Trusting a map: trust.md
       - Exploring and sharing a map: explorer.md
@@ -54,6 +55,7 @@ nav:
       - Choosing a size: methods/model-size.md
       - Placing a new row: methods/placing.md
       - Large tables, counts and encoders: methods/large-tables.md
+      - Inputs and groups: methods/inputs.md
       - Dynamics: methods/dynamics.md
       - Several views: methods/views.md
       - Assessing a map: methods/assessment.md

@@ -60,6 +60,11 @@ def test_the_page_on_trust_runs():
     assert run_page("docs/trust.md")["rows"].p_value[1] < 0.001
 
 
+@pytest.mark.slow
+def test_the_page_on_inputs_and_groups_runs():
+    assert run_page("docs/inputs.md")["curve"].shape == (50, 2)
+
+
 def test_the_page_on_tables_runs():
     np.testing.assert_array_equal(run_page("docs/tables.md")["plants"], [[2.5, 0.8], [3.1, np.nan]])
 

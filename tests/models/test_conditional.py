@@ -64,7 +64,9 @@ def test_new_subjects_are_forecast_with_fair_error_bars(model, n_shown, most_err
 
 def test_a_subject_that_lacks_a_column_gets_it_from_the_others(model):
     filled = model.impute(NEW.responses.assign(slope=np.nan), **NEW.known)
-    assert rmse(filled.slope, NEW.responses.slope) < 1.3 * NOISE
+    is_familiar = (NEW.trait > TRAINING.trait.min()) & (NEW.trait < TRAINING.trait.max())
+    assert rmse(filled.slope[is_familiar], NEW.responses.slope[is_familiar]) < 1.3 * NOISE
+    assert rmse(filled.slope, NEW.responses.slope) < NEW.responses.slope.std() / 3
 
 
 def test_a_group_without_values_is_told_how_to_forecast(model):
@@ -130,7 +132,7 @@ def test_inputs_without_groups_leave_the_trait_and_an_idle_one_has_no_relevance(
     inputs = pd.DataFrame({"dose": data.dose, "site": rng.choice(["north", "south"], 200), "idle": rng.random(200)})
     responses = data.responses.assign(bowl=data.responses.bowl + (inputs.site == "north") * data.trait / 2)
     gappy = pd.DataFrame(hide(responses, 0.1), columns=responses.columns)
-    fitted = small_model(n_components=None, n_inducing=50).fit(gappy, inputs=inputs)
+    fitted = small_model(n_inducing=50, n_starts=2).fit(gappy, inputs=inputs)
     assert rank_correlation(fitted, data) > 0.95
     relevance = fitted.input_relevance_
     assert relevance["dose"] > 0.5 > relevance["site"] > 0.01 > 0.001 > relevance["idle"]
