@@ -222,7 +222,7 @@ def choose(
             typer.echo(f"Using --standardize, since {reason}. Give --model bayesian for the numbers as they are.")
             arguments["standardize"] = True
     group, time = columns.subjects
-    inputs = [*columns.inputs, time] if time else columns.inputs
+    inputs = [time, *columns.inputs] if time else columns.inputs
     return ModelChoice(name or _DEFAULT_FOR_NUMBERS, numbers, carried, arguments, inputs, group or None)
 
 

@@ -4,13 +4,13 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
-from gplvm.data.columns.missing import UNKNOWN
+from gplvm.cli.subjects import read_labels
+from gplvm.data.columns.dates import is_date_column
 from gplvm.data.inputs import has_text_names
 from gplvm.io import tables
 from gplvm.maps.description import Description
-
-_ISO_DATE = r"\d{4}-\d\d-\d\d([ T].*)?"
 
 
 def read_conditions(
@@ -22,8 +22,7 @@ def read_conditions(
         columns = {name: _read_input(cells, name, is_class=name in classes) for name in inputs}
         arguments["inputs"] = pd.DataFrame(columns)
     if group is not None:
-        labels = cells.classes([group])[group]
-        arguments["groups"] = _complete(cells, labels.mask(labels == ""), "group")
+        arguments["groups"] = _complete(cells, read_labels(cells, group), "group")
     return arguments
 
 
@@ -42,14 +41,20 @@ def read_model_conditions(cells: tables.Table, description: Description) -> dict
 
 
 def _read_input(cells: tables.Table, name: str, *, is_class: bool) -> pd.Series:
-    """A column as numbers, dates or classes, whichever it holds."""
-    text = cells.classes([name])[name]
-    if not is_class and cells.is_numeric(name):
-        return _complete(cells, cells.numbers([name])[name], "input")
-    column = text.mask(text.str.lower().isin({"", *UNKNOWN}))
-    if not is_class and column.dropna().str.fullmatch(_ISO_DATE).all():
-        column = pd.to_datetime(column, format="ISO8601", utc=True, errors="coerce")
-    return _complete(cells, column, "input")
+    """A column as dates, numbers or classes, whichever it holds."""
+    labels = read_labels(cells, name)
+    if is_class:
+        return _complete(cells, labels, "input")
+    is_dated = is_date_column(name, pa.chunked_array([labels.dropna().tolist()], pa.string()))
+    if is_dated:
+        dates = pd.to_datetime(labels, format="ISO8601", utc=True, errors="coerce")
+        is_unread = (dates.isna() & labels.notna()).to_numpy()
+        if not is_unread.any():
+            return _complete(cells, dates, "input")
+        if not cells.is_numeric(name):  # a guess at its format might differ between the fit and a later file
+            cell = cells.describe_cell(name, int(is_unread.argmax()))
+            raise ValueError(f"{cell}. Write an input's dates as in 2024-01-15, or give it as a number of days.")
+    return _complete(cells, cells.numbers([name])[name] if cells.is_numeric(name) else labels, "input")
 
 
 def _complete(cells: tables.Table, column: pd.Series, role: str) -> pd.Series:

@@ -51,7 +51,9 @@ def write_results(
     further_columns = choice.carried.drop(columns=choice.rows.columns, errors="ignore")
     whole_table = choice.rows.join(further_columns).reset_index(drop=True)
     unfitted = whole_table.drop(columns=used)
-    is_in_page = is_shown(unfitted, [page.label, *page.ids, *description.inputs], description.withheld)
+    is_in_page = is_shown(
+        unfitted, [page.label, *page.ids, *description.inputs, description.time_column], description.withheld
+    )
     withheld = unfitted.loc[:, np.logical_not(is_in_page)]
 
     summary = {"model": choice.name} | settings | _fit_figures(model) | main_figures(assessment)

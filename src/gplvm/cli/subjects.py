@@ -65,7 +65,7 @@ class SubjectColumns(NamedTuple):
         """Add the two columns to the `rows`, where the file has them."""
         rows = rows.copy()
         if self.group:
-            rows[self.group] = _text(cells, self.group)
+            rows[self.group] = read_labels(cells, self.group)
         if self.time:
             rows[self.time] = read_times(cells, self.time)
         return rows[[name for name in cells if name in rows]]
@@ -75,16 +75,16 @@ def read_times(cells: tables.Table, name: str) -> pd.Series:
     """Return a column of times as numbers, or else as the text of its dates."""
     if cells.is_numeric(name):
         return pd.Series(cells.require_numbers(name).values, cells.index)
-    return _text(cells, name)
+    return read_labels(cells, name)
 
 
 def _numbers_or_text(cells: tables.Table, name: str) -> pd.Series:
     if cells.is_numeric(name):
         return pd.Series(cells.parse_numbers(name).values, cells.index)
-    return _text(cells, name)
+    return read_labels(cells, name)
 
 
-def _text(cells: tables.Table, name: str) -> pd.Series:
+def read_labels(cells: tables.Table, name: str) -> pd.Series:
     """A column's trimmed text. A mark such as NA counts as missing, so that it joins no rows into one subject."""
     text = cells.classes([name])[name]
     return text.mask(text.str.lower().isin({"", *UNKNOWN}))

@@ -14,9 +14,11 @@ from gplvm.data.classes import classes_in
 from gplvm.data.inputs import InputCoding, has_text_names
 from gplvm.data.measurements import as_names, frame_of
 
+SECONDS_PER_DAY = 86_400
 _MOST_COORDINATES = 100  # beyond which the inducing points could not cover them
 _SKEWED = 1.0  # the usual limit of moderate skewness
 _LOG_SCALES = 20  # that are tried, between an input's least and greatest positive values
+_LOG_AXIS = 50  # an input's greatest value over its log scale, beyond which it is drawn on that scale too
 _EXAMPLES = 8  # rows of inputs that stand for all, where something is averaged over them
 
 
@@ -58,6 +60,16 @@ class InputSpace(NamedTuple):
         return list(self.coding.names)
 
     @property
+    def labels(self) -> list[str]:
+        """What to call each input for a reader."""
+        return [name if isinstance(name, str) else f"input {number}" for number, name in enumerate(self.names, 1)]
+
+    @property
+    def has_log_axis(self) -> np.ndarray:
+        """(K,): whether the input spans orders of magnitude."""
+        return (self.log_scales > 0) & (self.high > _LOG_AXIS * self.log_scales)
+
+    @property
     def input_of_coordinate(self) -> np.ndarray:
         """(P,): the position of the input from which each coordinate comes."""
         widths = np.maximum(np.array(self.coding.class_counts, int), 1)
@@ -80,6 +92,14 @@ class InputSpace(NamedTuple):
         for column, n_classes in zip(standardised.T, self.coding.class_counts, strict=True):
             parts.append(column[:, None] == np.arange(n_classes) if n_classes else column[:, None])
         return np.hstack(parts)
+
+    def grid(self, position: int, n_points: int) -> np.ndarray:
+        """Values over one numeric input's range, which are evenly spaced on its axis."""
+        ends = np.array([self.low[position], self.high[position]])
+        if not self.has_log_axis[position]:
+            return np.linspace(*ends, n_points)
+        scale = self.log_scales[position]
+        return scale * np.sinh(np.linspace(*np.arcsinh(ends / scale), n_points))
 
     def _require_few_coordinates(self, n_rows: int) -> None:
         counts = np.array(self.coding.class_counts, int)

@@ -48,6 +48,11 @@ class Batch(NamedTuple):
         no_prior = np.zeros((len(values), 0))
         return cls(values, np.zeros_like(values), values, None, no_prior, no_prior)
 
+    @classmethod
+    def join(cls, batches: Iterable["Batch"]) -> "Batch":
+        """The rows of all these batches, in order."""
+        return jax.tree.map(lambda *parts: np.concatenate(parts), *batches)
+
     @property
     def is_incomplete(self) -> np.ndarray:
         """Whether each row has a missing value."""

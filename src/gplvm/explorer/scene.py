@@ -13,6 +13,7 @@ from gplvm.explorer.columns import coded_columns, numeric_columns
 from gplvm.explorer.picture import picture_scene
 from gplvm.explorer.points import points_scene, random_rows
 from gplvm.explorer.predictions import predictions_scene, rows_to_predict
+from gplvm.explorer.subjects import courses_scene, inputs_scene, rows_for_courses
 from gplvm.explorer.training_rows import TrainingRows
 from gplvm.models.base import LatentModel, feature_names
 
@@ -99,6 +100,12 @@ def model_scene(
         predictions = training_rows.predict_cells(model, scene["rows"][rows]) if len(rows) else None
         if predictions is not None:
             scene["predicted"] = predictions_scene(predictions, rows, decoder, measured)
+        chosen = rows_for_courses(embedding[scene["rows"]], scene["judged"]["score"], len(names))
+        courses = training_rows.courses(model, scene["rows"][chosen])
+        if courses is not None:
+            scene["courses"] = courses_scene(courses, scene["rows"], description.group_column, decoder, measured)
+    if decoder.inputs is not None:
+        scene["inputs"] = inputs_scene(decoder.inputs, measured)
     return scene
 
 

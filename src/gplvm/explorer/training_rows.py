@@ -8,7 +8,7 @@ from gplvm.assessment import Assessment
 from gplvm.assessment.tables import assess_table
 from gplvm.data.units import PerRow
 from gplvm.explorer.columns import MOST_MEASUREMENTS
-from gplvm.maps.display import CellPredictions, MeasuredValues
+from gplvm.maps.display import CellPredictions, Courses, MeasuredValues
 from gplvm.models.base import LatentModel, modelled_columns, read_rows
 
 
@@ -38,3 +38,7 @@ class TrainingRows(NamedTuple):
     def predict_cells(self, model: LatentModel, index: np.ndarray) -> CellPredictions | None:
         """Predict each cell of the rows at this index from the rest of its row, if the model can."""
         return model.map_.predict_cells(read_rows(model, self.data, self.per_row), index)
+
+    def courses(self, model: LatentModel, index: np.ndarray) -> Courses | None:
+        """Predict the course of each subject that has a row at this index, if the model has subjects."""
+        return model.map_.courses(read_rows(model, self.data, self.per_row), index)

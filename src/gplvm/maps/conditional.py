@@ -9,18 +9,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-import jax
 import numpy as np
 
 from gplvm.core.conditional import ConditionalPosterior
 from gplvm.core.posterior import Predictor
 from gplvm.data.checks import warn
 from gplvm.data.groups import group_sums, number_groups
-from gplvm.data.input_space import InputSpace
+from gplvm.data.input_space import SECONDS_PER_DAY, InputSpace
 from gplvm.data.units import Batch
 from gplvm.maps import dimensions
+from gplvm.maps.courses import group_courses
 from gplvm.maps.description import Description
-from gplvm.maps.display import Variation
+from gplvm.maps.display import Courses, Decoder, DecoderInputs, DecoderMapping, InputControl, MeasuredValues, Variation
 from gplvm.maps.gaussian_process import ProcessMap
 from gplvm.maps.interface import Estimate, NumericRows
 from gplvm.maps.mahalanobis import Extent
@@ -56,7 +56,7 @@ class ConditionalMap(ProcessMap):
         if self.grouped:
             notes.append(f"The rows of each {self.group_column or 'group'} share one point.")
         if self.space.names:
-            names = ", ".join(map(str, self.space.names))
+            names = ", ".join(self.space.labels)
             notes.append(
                 f"The map, and each share of the variation, is of what the inputs ({names}) leave unexplained."
             )
@@ -80,16 +80,50 @@ class ConditionalMap(ProcessMap):
         mean, var = self._predict_at(points, self.space.coordinates(self.space.read(inputs, len(points))))
         return Estimate(self.units.columns.mean_to_user(mean), self.units.columns.std_to_user(var))
 
-    def predict_rows(self, rows: NumericRows) -> Estimate:
+    def predict_batch(self, rows: Batch) -> Estimate:
         """Return what is expected in every cell, measured or not, given all that is measured in the row's group."""
-        (batch,) = self.placing_batches(rows)
-        mean, var = self._filled(batch)
-        return Estimate(self.units.columns.mean_to_user(mean) + batch.shift, self.units.columns.std_to_user(var))
+        mean, var = self._filled(rows)
+        return Estimate(self.units.columns.mean_to_user(mean) + rows.shift, self.units.columns.std_to_user(var))
 
     def sample_at(self, n: int, rng: np.random.RandomState, inputs: Any, groups: Any) -> np.ndarray:
         numbers = number_groups(groups, n)
         mean, std = self.decode_at(self.draw(numbers.max() + 1, rng)[numbers], inputs)
         return mean + std * rng.standard_normal(mean.shape)
+
+    def decoder(self) -> Decoder:
+        space = self.space
+        controls = [
+            InputControl(
+                name=label,
+                classes=[str(name) for name in space.coding.classes[k]],
+                low=space.low[k],
+                high=space.high[k],
+                typical=space.typical[k],
+                log_scale=space.log_scales[k],
+                is_log_axis=bool(space.has_log_axis[k]),
+                mean=space.coding.mean[k],
+                std=space.coding.std[k],
+                relevance=self.input_relevance[k],
+                dated=bool(space.dated[k]),
+                unit=SECONDS_PER_DAY if space.dated[k] else 1,
+            )
+            for k, label in enumerate(space.labels)
+        ]
+        inputs = DecoderInputs(controls, self.conditional.input_lengthscales, self.conditional.input_centres)
+        mapping = DecoderMapping(self.conditional.latent, self.units.columns, self.origin)
+        return Decoder([mapping], inputs=inputs if controls else None)
+
+    def measured_values(self, rows: NumericRows, index: np.ndarray) -> MeasuredValues:
+        measured = super().measured_values(rows, index)
+        if rows.per_row.inputs is None:
+            return measured
+        return measured._replace(inputs=self.space.read(rows.per_row.inputs, len(rows.source))[index])
+
+    def courses(self, rows: NumericRows, index: np.ndarray) -> Courses | None:
+        if not self.grouped:
+            return None
+        (batch,) = self.placing_batches(rows)
+        return group_courses(self, batch, self.space.read(rows.per_row.inputs, len(rows.source)), index)
 
     def variation(self, points: np.ndarray) -> Variation:
         """The range of each column covers the whole range of the inputs."""
@@ -134,7 +168,7 @@ class ConditionalMap(ProcessMap):
     def placing_batches(self, rows: NumericRows) -> Iterator[Batch]:
         """The whole table is one batch, since a group's rows may lie anywhere in it."""
         rows.source.require_room()
-        yield jax.tree.map(lambda *parts: np.concatenate(parts), *self.batches(rows))
+        yield Batch.join(self.batches(rows))
 
     def place(self, rows: Batch) -> Placement:
         return self._group_placer.place(_grouped(rows))

@@ -11,6 +11,32 @@ from gplvm.core.posterior import Posterior, Predictor
 from gplvm.data.scaling import Columns
 
 
+class InputControl(NamedTuple):
+    """One observed input, whose values a reader may set. Its coding is that of `data/input_space.py`."""
+
+    name: str
+    classes: Sequence[str]  # if it has any, its value is the number of one
+    low: float
+    high: float
+    typical: float
+    log_scale: float
+    is_log_axis: bool
+    mean: float
+    std: float
+    relevance: float
+    dated: bool  # it is shown as the date at so many seconds since 1970
+    origin: float = 0.0  # a value is shown as origin + unit * value
+    unit: float = 1.0
+
+
+class DecoderInputs(NamedTuple):
+    """The observed inputs of a mapping, and their RBF kernel, which multiplies that of the latent points."""
+
+    controls: Sequence[InputControl]
+    lengthscales: np.ndarray  # (P,)
+    centres: np.ndarray  # (M, P)
+
+
 class DecoderMapping(NamedTuple):
     """One Gaussian process, from latent points to some outputs."""
 
@@ -46,6 +72,7 @@ class Decoder(NamedTuple):
 
     mappings: Sequence[DecoderMapping]  # several only with `codes`
     codes: Sequence[ClassCode | QuantityCode] = ()  # one for each of `Description.typed_columns`
+    inputs: DecoderInputs | None = None  # only with a single mapping
 
 
 class Variation(NamedTuple):
@@ -66,6 +93,7 @@ class MeasuredValues(NamedTuple):
     sizes: np.ndarray | None = None  # (N,), for counts
     design: np.ndarray | None = None  # (N, R), the rows' covariates
     effects: np.ndarray | None = None  # (R, C), what each covariate adds to each column
+    inputs: np.ndarray | None = None  # (N, K), the rows' values of `Decoder.inputs`
 
 
 class CellPredictions(NamedTuple):
@@ -91,9 +119,9 @@ class Courses(NamedTuple):
     row_times: np.ndarray  # (N,), NaN where a row has none
     time_name: str | None
     dated: bool  # times are seconds since 1970
-    columns: np.ndarray  # (C,), the positions among `Description.typed_columns` of the quantities that change
+    columns: np.ndarray  # (C,), the positions among the modelled columns of the quantities that change
     subjects: np.ndarray  # (S,)
-    times: np.ndarray  # (S, T), running a little past the last visit. Without times it is one NaN for each subject.
+    times: np.ndarray  # (S, T), which may run past the last visit. Without times it is one NaN for each subject.
     low: np.ndarray  # (S, T, C), the 90% interval of a further visit at each time, given all the subject's rows
     median: np.ndarray
     high: np.ndarray

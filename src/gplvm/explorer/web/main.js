@@ -9,11 +9,13 @@
 
 import { byId, reveal } from "./base/dom.js";
 import { showContrast } from "./cards/contrast.js";
+import { CourseCard } from "./cards/course.js";
 import { showDimensions } from "./cards/dimensions.js";
 import { showFit } from "./cards/fit.js";
 import { showUnusual } from "./cards/unusual.js";
 import { colourBy, showKey } from "./map/colours.js";
 import { Gestures } from "./map/gestures.js";
+import { showInputControls } from "./map/input-controls.js";
 import { LatentMap } from "./map/map.js";
 import { Menus } from "./map/menus.js";
 import { Probe, ZOOM } from "./map/probe.js";
@@ -104,6 +106,11 @@ byId("zoom-reset").onclick = () => map.show(map.fullRanges);
 
 probe.view = view;
 byId("view-title").append(view.title);
+showInputControls(probe, () => {
+  if (menus.colour.chosen.isFitted) recolour();
+});
+const course = scene.courses && new CourseCard(scene.courses, (row) => probe.visit(row));
+probe.onvisit = (row) => course?.show(row);
 showDimensions(view);
 showUnusual(visit, selectAndReveal);
 recolour();
@@ -114,4 +121,4 @@ const firstRow = map.nearest(map.frame.toPixels(map.centre), Infinity, isAtypica
 probe.visit(firstRow ?? 0);
 
 // Tests and benchmarks drive the page through this.
-Object.assign(window, { explorer: { map, probe, view } });
+Object.assign(window, { explorer: { map, probe, view, course } });

@@ -42,6 +42,9 @@ interface Scene {
   /** Only if the fit was assessed against data. */
   judged?: RowDiagnostics;
   predicted?: CellPredictions;
+  inputs?: Inputs;
+  /** Only if rows belong to subjects, and the page has their measurements. */
+  courses?: Courses;
   /** The unusual rows, if something other than the assessment has flagged them, and what they are. */
   flags?: { mask: Uint8Array; reason: string };
   /** Consecutive frames of motion, with the seconds for each. */
@@ -57,6 +60,50 @@ interface Scene {
   notes: string[];
   /** The best objective so far, against time. */
   history: { seconds: Float64Array; best: Float64Array; caption: string };
+}
+
+/** The observed inputs of a mapping. */
+interface Inputs {
+  controls: InputControl[];
+  /** Of their RBF kernel, by coordinate. */
+  lengthscales: Float64Array;
+  /** By inducing point and then by coordinate. */
+  centres: Float64Array;
+  /** By row and then by input. */
+  rows: Float64Array | null;
+}
+
+/** As `InputControl` in gplvm.maps.display. */
+interface InputControl {
+  name: string;
+  classes: string[] | null;
+  range: number[];
+  typical: number;
+  logScale: number;
+  isLogAxis: boolean;
+  mean: number;
+  std: number;
+  relevance: number;
+  dated: boolean;
+  origin: number;
+  unit: number;
+}
+
+/** As `Courses` in gplvm.maps.display, for the page's rows. */
+interface Courses {
+  /** The name of the subjects' column. */
+  group: string | null;
+  subjectOfRow: Int32Array;
+  rowTimes: Float64Array;
+  timeName: string | null;
+  dated: boolean;
+  columns: Int32Array;
+  /** Those that have a band. The arrays below are by subject, then by time, and then by column. */
+  subjects: Int32Array;
+  times: Float64Array;
+  low: Float32Array;
+  median: Float32Array;
+  high: Float32Array;
 }
 
 interface Picture {
@@ -426,6 +473,8 @@ interface Variable {
   name: string;
   /** Its position in the data, if it is one of the model's columns. */
   column?: number;
+  /** Whether it is decoded, and so changes with the inputs. */
+  isFitted?: boolean;
   values?: () => Numbers;
   classes?: () => Classes;
 }

@@ -9,9 +9,10 @@ from sklearn.base import BaseEstimator
 
 from gplvm.data.checks import warn
 from gplvm.data.groups import sample_groups
+from gplvm.data.input_space import SECONDS_PER_DAY
 from gplvm.data.units import PerRow
 from gplvm.maps.description import Description
-from gplvm.maps.display import Courses
+from gplvm.maps.display import Courses, Decoder, MeasuredValues
 from gplvm.maps.interface import Estimate, NumericRows
 from gplvm.residuals.columns.identifiers import Subjects
 from gplvm.residuals.columns.times import DATES
@@ -19,7 +20,7 @@ from gplvm.residuals.maps.mixed import MixedRows
 from gplvm.residuals.maps.table import MOST_PLACED, TableMap
 from gplvm.residuals.stacking import Fills
 from gplvm.residuals.subjects.courses import predict_courses
-from gplvm.residuals.subjects.embedding import SubjectRows
+from gplvm.residuals.subjects.embedding import SubjectRows, elapsed_shares
 from gplvm.residuals.subjects.fit import SubjectModel
 from gplvm.residuals.subjects.table import SubjectTable
 from gplvm.residuals.subjects.visits import read_visits
@@ -44,8 +45,8 @@ class SubjectMap(TableMap):
     def description(self) -> Description:
         note = f"The rows of each {self.subjects.name} share one point."
         if self.time is not None:
-            note += f" The map is of whole courses, and a point's values are those at a typical {self.time.name}."
-        return super().description._replace(title="GPLVM of subjects", notes=[note])
+            note += " The map is of whole courses."
+        return super().description._replace(title="GPLVM of subjects", notes=[note], group_column=self.subjects.name)
 
     def read(self, estimator: BaseEstimator, table: Any, per_row: PerRow) -> MixedRows:
         rows = super().read(estimator, table, per_row)
@@ -60,6 +61,30 @@ class SubjectMap(TableMap):
         """Place each subject from all its rows."""
         mean, var = SubjectRows.of(self.predictor(rows), rows.cells).embed(self.coded_map)
         return Estimate(mean, np.sqrt(var))
+
+    def decoder(self) -> Decoder:
+        """The map's input is the share of the axis's span that has elapsed, which the page shows as a time."""
+        decoder = super().decoder()
+        axis = self.subject_model.process.axis
+        if decoder.inputs is None or axis is None or self.time is None:
+            return decoder
+        (elapsed,) = decoder.inputs.controls
+        is_dated = self.time.kind == DATES
+        if not axis.staggered:
+            control = elapsed._replace(name=str(self.time.name), dated=is_dated, origin=axis.first, unit=axis.span)
+        elif is_dated:
+            control = elapsed._replace(name="days since the first visit", unit=axis.span / SECONDS_PER_DAY)
+        else:
+            control = elapsed._replace(name=f"{self.time.name} since the first visit", unit=axis.span)
+        control = control._replace(is_log_axis=False)
+        return decoder._replace(inputs=decoder.inputs._replace(controls=[control]))
+
+    def measured_values(self, rows: MixedRows, index: np.ndarray) -> MeasuredValues:
+        measured = super().measured_values(rows, index)
+        axis = self.subject_model.process.axis
+        if axis is None:
+            return measured
+        return measured._replace(inputs=elapsed_shares(axis, self.predictor(rows).visits)[index, None])
 
     def courses(self, rows: MixedRows, index: np.ndarray) -> Courses:
         predictor = self.predictor(rows)

@@ -141,10 +141,12 @@ class TableMap(MixedMap):
         weights = self.table.column_weights
         weighted = self.coded_map.units.columns
         columns = weighted._replace(mean=weighted.mean / weights, scale=weighted.scale / weights)
-        posterior = self.coded_map.posterior
+        of_coded = self.coded_map.decoder()
+        (coded_mapping,) = of_coded.mappings
+        posterior = coded_mapping.posterior
         f = posterior.f._replace(noise=self._residual_variances()[columns.varying] / columns.factor**2)
         mapping = DecoderMapping(posterior._replace(f=f), columns, self.coded_map.origin)
-        return Decoder([mapping], self._codes(self.coding.first_columns))
+        return Decoder([mapping], self._codes(self.coding.first_columns), of_coded.inputs)
 
     def features(self, points: np.ndarray) -> np.ndarray:
         return self.coded_map.features(points)

@@ -12,6 +12,14 @@ from gplvm.maps.gaussian_process import ProcessMap
 from gplvm.residuals import table_map
 from gplvm.residuals.columns.fields import TableCells
 from gplvm.residuals.subjects.table import SubjectTable
+from gplvm.residuals.subjects.visits import TimeAxis, Visits
+
+
+def elapsed_shares(axis: TimeAxis, visits: Visits) -> np.ndarray:
+    """The map's input: the time elapsed at each visit, over the axis's span. One without a time is a typical visit."""
+    elapsed = pd.Series(axis.elapsed(visits) / axis.span)
+    typical = elapsed.groupby(visits.subjects).transform("median").fillna(0.5)
+    return elapsed.fillna(typical).to_numpy()
 
 
 class SubjectRows(NamedTuple):
@@ -38,11 +46,7 @@ class SubjectRows(NamedTuple):
         is_kept = (var[:, ~process.is_trait] == 0).any(1)
         has_no_values = np.bincount(visits.subjects, is_kept) == 0
         is_kept[visits.first_rows()[has_no_values[visits.subjects]]] = True
-        inputs = None
-        if process.axis is not None:
-            elapsed = pd.Series(process.axis.elapsed(visits) / process.axis.span)
-            typical = elapsed.groupby(visits.subjects).transform("median").fillna(0.5)
-            inputs = elapsed.fillna(typical).to_numpy()[is_kept, None]
+        inputs = None if process.axis is None else elapsed_shares(process.axis, visits)[is_kept, None]
         groups = visits.subjects[is_kept]
         return cls(
             rows=np.flatnonzero(is_kept),

@@ -141,11 +141,20 @@ export class Frame {
    * @type {(x: Numbers, mean: Numbers, halfWidth: Numbers, colour: string) => void}
    */
   band(x, mean, halfWidth, colour) {
-    const curve = (/** @type {number} */ sign) => Array.from(x, (at, i) => [at, mean[i] + sign * (halfWidth[i] || 0)]);
-    const outline = [...curve(1), ...curve(-1).reverse()];
+    const edge = (/** @type {number} */ sign) => Array.from(mean, (value, i) => value + sign * (halfWidth[i] || 0));
+    this.interval(x, { low: edge(-1), median: mean, high: edge(1) }, colour);
+  }
+
+  /**
+   * Draw a curve, within a band between two others.
+   * @type {(x: Numbers, curves: {low: Numbers, median: Numbers, high: Numbers}, colour: string) => void}
+   */
+  interval(x, { low, median, high }, colour) {
+    const curve = (/** @type {Numbers} */ values) => Array.from(x, (at, i) => [at, values[i]]);
+    const outline = [...curve(high), ...curve(low).reverse()];
     Object.assign(this.context, { fillStyle: colour, globalAlpha: BAND_OPACITY });
     this.context.fill(this.#path([outline]));
-    this.lines([curve(0)], colour, 2);
+    this.lines([curve(median)], colour, 2);
   }
 
   /**

@@ -43,6 +43,12 @@ export function formatSigned(value) {
 }
 
 /**
+ * The date at so many seconds since 1970, as in "2024-01-15".
+ * @type {(seconds: number) => string}
+ */
+export const formatDate = (seconds) => new Date(1000 * seconds).toISOString().slice(0, 10);
+
+/**
  * A share as a whole percentage.
  * @type {(share: number) => string}
  */

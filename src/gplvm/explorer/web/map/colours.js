@@ -4,6 +4,7 @@ import { ACCENT, byId, element } from "../base/dom.js";
 import { extent, indices, interpolate } from "../base/numbers.js";
 import { compareNaturally, formatCount, formatNumber } from "../base/text.js";
 import { allRows, scene } from "../model/scene.js";
+import { subjectMeans } from "../model/subjects.js";
 
 // biome-ignore format: matplotlib's, as in the plots
 const PALETTE = [
@@ -79,11 +80,11 @@ function colourByClass({ levels, codes, ordered, graded, colours }) {
 }
 
 /**
- * Colour the rows by a variable's numbers or classes, or all alike if it has neither.
+ * Colour the rows by a variable's numbers or classes, or all alike if it has neither. A subject gets its mean.
  * @type {(variable: Variable) => Colouring}
  */
 export function colourBy({ values, classes }) {
-  if (values) return colourByValue(values());
+  if (values) return colourByValue(subjectMeans(values()));
   if (classes) return colourByClass(classes());
   return { groups: [{ colour: ACCENT, rows: allRows }], entries: [] };
 }

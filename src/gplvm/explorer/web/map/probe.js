@@ -4,6 +4,7 @@
 import { byId, showSliderValue, slider } from "../base/dom.js";
 import { clampToRange, squaredDistance } from "../base/numbers.js";
 import { formatNumber } from "../base/text.js";
+import { currentInputs } from "../model/inputs.js";
 import { predict } from "../model/predictions.js";
 import { describeRarity, describeRow, describeWorstCell, flagged } from "../model/rows.js";
 import { inAxisUnits, isReversed, latentRanges, pointOf, scene } from "../model/scene.js";
@@ -33,6 +34,8 @@ export class Probe {
   /** @type {Position & {row: number | null}} where it was last put, other than by a drag */
   #dragOrigin = { point: this.point, place: this.at, row: null };
   #isFrameRequested = false;
+  /** @type {(row: number) => void} called when it comes to a row */
+  onvisit = () => {};
 
   constructor(/** @type {import("./map.js").LatentMap} */ map) {
     this.map = map;
@@ -85,6 +88,10 @@ export class Probe {
     this.point = point;
     this.row = row;
     this.at = place;
+    if (row !== null) {
+      currentInputs.follow(row);
+      this.onvisit(row);
+    }
     this.refresh();
   }
 

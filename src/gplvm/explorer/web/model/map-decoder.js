@@ -5,10 +5,12 @@
 //   mean     = kᵀ weights
 //   variance = signal k(h, h) - Σⱼ shrinkageⱼ (kᵀ basisⱼ)²
 //
+// With observed inputs, k is also multiplied by their kernel, at the values that the page's controls have.
 // Columns in one group share a basis. A page may have room for only some of the columns, so a `slot` is a position
 // among those that it holds, and a `column` is a position in the data.
 
 import { dot, evenSample, extent, indices, splitRows, sum } from "../base/numbers.js";
+import { currentInputs } from "./inputs.js";
 import { kernel } from "./kernels.js";
 import { nDims, nRows, pointOf } from "./scene.js";
 
@@ -82,6 +84,7 @@ export class MapDecoder {
     const { mapping } = this;
     const shifted = Float64Array.from(point).map((value, dim) => value - mapping.origin[dim]);
     const toCentres = new Float64Array(this.centres.length).map((_, i) => kernel(mapping, shifted, this.centres[i]));
+    for (const [i, factor] of currentInputs.factors?.entries() ?? []) toCentres[i] *= factor;
     const toItself = kernel(mapping, shifted, shifted);
     /** @type {Numbers[]} by group, each computed when it is first needed */
     const squaredProjections = [];

@@ -47,7 +47,7 @@ function measuredVariable(column) {
  * @type {(column: number) => Variable}
  */
 function fittedVariable(column) {
-  return columnVariable(column, " (fitted)", () => decoder.fittedValues(column));
+  return { ...columnVariable(column, " (fitted)", () => decoder.fittedValues(column)), isFitted: true };
 }
 
 /**

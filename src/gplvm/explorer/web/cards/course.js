@@ -1,0 +1,153 @@
+// The course of the subject that the probe last visited: a chart for each column, of its rows and of the model's band.
+
+import { byId, element, INK, PROBE, SOFT } from "../base/dom.js";
+import { Frame } from "../base/frame.js";
+import { extent, indices, linspace, paddedRange } from "../base/numbers.js";
+import { formatCount, formatDate, formatNumber } from "../base/text.js";
+import { columns, measurement } from "../model/columns.js";
+import { inputControls } from "../model/inputs.js";
+import { nameOf, textOf } from "../model/rows.js";
+import { scene } from "../model/scene.js";
+import { rowsOfSubject } from "../model/subjects.js";
+
+const MAX_CHARTS = 12;
+const DATE_TICKS = 3;
+
+/** @typedef {{x: number[], low: number[], median: number[], high: number[]}} Band three curves, at the places `x` */
+
+/** The charts of one subject's rows. Clicking in one visits the row that is nearest in time. */
+export class CourseCard {
+  /** @type {number | null} the row that was last visited */
+  row = null;
+
+  /**
+   * @param {Courses} courses
+   * @param {(row: number) => void} visit
+   */
+  constructor(courses, visit) {
+    this.courses = courses;
+    this.visit = visit;
+    const control = inputControls.find(({ name }) => name === courses.timeName);
+    this.logScale = control?.isLogAxis && !control.dated ? control.logScale * control.unit : 0;
+    this.charts = Array.from(courses.columns.subarray(0, MAX_CHARTS), (column, position) => {
+      const frame = new Frame("chart", `${columns.names[column]} in the rows of one subject`);
+      frame.onDragAcross((x) => this.#visitNearest(x));
+      return { frame, column, position };
+    });
+    byId("courses").append(...this.charts.map(({ frame }) => element("div", {}, frame.canvas)));
+    byId("earlier").onclick = () => this.#step(-1);
+    byId("later").onclick = () => this.#step(1);
+    byId("course-card").hidden = false;
+  }
+
+  /** The rows of the subject, in order. */
+  get rows() {
+    return rowsOfSubject.get(this.courses.subjectOfRow[this.row ?? 0]) ?? [];
+  }
+
+  /** Show the subject of this row. */
+  show(/** @type {number} */ row) {
+    if (row === this.row) return;
+    this.row = row;
+    const { rows } = this;
+    const xs = rows.map((each) => this.#xOf(each));
+    for (const { frame, column, position } of this.charts) {
+      const values = rows.map((each) => measurement(each, column));
+      const band = this.band(position);
+      frame.axes = [
+        this.#horizontalAxis([...xs, ...(band?.x ?? [])]),
+        { title: columns.names[column], range: this.#verticalRange(column, values, band) },
+      ];
+      frame.paint(() => {
+        if (band) frame.interval(band.x, band, PROBE);
+        frame.verticalLine(this.#xOf(row), SOFT, 0.6);
+        frame.dots([xs, values], indices(rows.length), { colour: INK, radius: 3 });
+      });
+    }
+    byId("course-title").textContent = `${this.#subjectName()}: ${formatCount(rows.length, scene.noun)}`;
+    byId("course-note").textContent = this.#describe();
+  }
+
+  /**
+   * The band of the column at this position in `courses.columns`, or null if the page had no room for the subject's.
+   * @type {(position: number) => Band | null}
+   */
+  band(position) {
+    const { courses } = this;
+    const slot = courses.subjects.indexOf(courses.subjectOfRow[this.row ?? 0]);
+    if (slot < 0) return null;
+    const nTimes = courses.times.length / courses.subjects.length;
+    // Without times there is one prediction, which is drawn level across all the rows.
+    const steps = nTimes > 1 ? indices(nTimes).map((step) => slot * nTimes + step) : [slot, slot];
+    const x = nTimes > 1 ? steps.map((step) => this.#toAxis(courses.times[step])) : [0.5, this.rows.length + 0.5];
+    const curve = (/** @type {Numbers} */ values) =>
+      steps.map((step) => values[step * courses.columns.length + position]);
+    return { x, low: curve(courses.low), median: curve(courses.median), high: curve(courses.high) };
+  }
+
+  #toAxis(/** @type {number} */ time) {
+    return this.logScale ? Math.asinh(time / this.logScale) : time;
+  }
+
+  /** A row's place along the horizontal axis: its time, or without times its number within the subject. */
+  #xOf(/** @type {number} */ row) {
+    return this.courses.timeName === null ? this.rows.indexOf(row) + 1 : this.#toAxis(this.courses.rowTimes[row]);
+  }
+
+  /** @type {(xs: number[]) => Axis} */
+  #horizontalAxis(xs) {
+    const { timeName, dated } = this.courses;
+    const axis = { title: timeName ?? scene.noun, range: paddedRange(xs.filter(Number.isFinite), 0.04) };
+    const [first, last] = extent(xs);
+    if (dated) {
+      const times = linspace([first, last], 2 * DATE_TICKS + 1).filter((_, i) => i % 2);
+      return { ...axis, ticks: times.map((at) => ({ at, text: formatDate(at) })) };
+    }
+    if (timeName === null) return { ...axis, ticks: this.rows.map((_, i) => ({ at: i + 1, text: `${i + 1}` })) };
+    if (!this.logScale) return axis;
+    const lowestPower = Math.ceil(Math.log10(this.logScale));
+    const highestPower = Math.floor(Math.log10(this.logScale * Math.sinh(last)) + 1e-9);
+    const powers = indices(highestPower - lowestPower + 1).map((i) => 10 ** (lowestPower + i));
+    return { ...axis, ticks: [0, ...powers].map((time) => ({ at: this.#toAxis(time), text: formatNumber(time, 0) })) };
+  }
+
+  /**
+   * The range of the subject's values and band, or if it has neither, the column's.
+   * @type {(column: number, values: number[], band: Band | null) => number[]}
+   */
+  #verticalRange(column, values, band) {
+    const drawn = [...values, ...(band?.low ?? []), ...(band?.high ?? [])].filter(Number.isFinite);
+    return paddedRange(drawn.length ? drawn : [columns.low[column], columns.high[column]]);
+  }
+
+  /** The subject's label, if the page may show that. */
+  #subjectName() {
+    const { group } = this.courses;
+    const label = scene.annotations.find(({ name }) => name === group);
+    const row = this.row ?? 0;
+    if (label) return `${group} ${textOf(label, row)}`;
+    return `The ${group ?? "group"} of ${nameOf(this.rows[0])}`;
+  }
+
+  #describe() {
+    const { courses } = this;
+    let text = "Click a point on the map to choose another. Dots are measured. ";
+    if (!this.band(0)) return `${text}The page has room for only ${courses.subjects.length} bands, and not this one.`;
+    text += `The band would hold 90% of further ${scene.noun}s, given all of these.`;
+    if (inputControls.length > 1) text += ` The other inputs are those of the last ${scene.noun}.`;
+    return text;
+  }
+
+  #visitNearest(/** @type {number} */ x) {
+    const distance = (/** @type {number} */ row) => Math.abs(this.#xOf(row) - x);
+    const [nearest] = this.rows.toSorted((a, b) => distance(a) - distance(b));
+    this.visit(nearest);
+  }
+
+  /** Visit the subject's next row, or its previous one. */
+  #step(/** @type {number} */ direction) {
+    const { rows } = this;
+    const next = rows[rows.indexOf(this.row ?? 0) + direction];
+    if (next !== undefined) this.visit(next);
+  }
+}
