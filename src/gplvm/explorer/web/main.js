@@ -110,7 +110,7 @@ showInputControls(probe, () => {
   if (menus.colour.chosen.isFitted) recolour();
 });
 const course = scene.courses && new CourseCard(scene.courses, (row) => probe.visit(row));
-probe.onvisit = (row) => course?.show(row);
+probe.onvisit = (/** @type {number} */ row) => course?.show(row);
 showDimensions(view);
 showUnusual(visit, selectAndReveal);
 recolour();

@@ -18,7 +18,7 @@ const MARGIN = { minLeft: 52, maxLeft: 110, right: 10, top: 6, bottom: 24, botto
  * About `count` ticks within a range, at multiples of 1, 2 or 5 times a power of ten.
  * @type {(range: number[], count: number) => Tick[]}
  */
-function roundTicks(range, count) {
+export function roundTicks(range, count) {
   const [low, high] = extent(range);
   const power = 10 ** Math.floor(Math.log10((high - low) / count));
   const multiple = [1, 2, 5].find((size) => (high - low) / (size * power) <= count) ?? 10;

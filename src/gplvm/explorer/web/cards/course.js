@@ -1,8 +1,8 @@
 // The course of the subject that the probe last visited: a chart for each column, of its rows and of the model's band.
 
-import { byId, element, INK, PROBE, SOFT } from "../base/dom.js";
-import { Frame } from "../base/frame.js";
-import { extent, indices, linspace, paddedRange } from "../base/numbers.js";
+import { byId, element, INK, PROBE, reveal, SOFT } from "../base/dom.js";
+import { Frame, roundTicks } from "../base/frame.js";
+import { evenSample, extent, indices, linspace, paddedRange } from "../base/numbers.js";
 import { formatCount, formatDate, formatNumber } from "../base/text.js";
 import { columns, measurement } from "../model/columns.js";
 import { inputControls } from "../model/inputs.js";
@@ -12,8 +12,25 @@ import { rowsOfSubject } from "../model/subjects.js";
 
 const MAX_CHARTS = 12;
 const DATE_TICKS = 3;
+const VERTICAL_TICKS = 6; // at most
 
 /** @typedef {{x: number[], low: number[], median: number[], high: number[]}} Band three curves, at the places `x` */
+
+/**
+ * An axis with all of a column's levels, or else one that spans a subject's values and band.
+ * @type {(column: number, values: number[], band: Band | null) => Axis}
+ */
+function verticalAxis(column, values, band) {
+  const title = columns.names[column];
+  const levels = columns.levels?.[column];
+  if (levels) {
+    const ticks = evenSample(indices(levels.length), VERTICAL_TICKS).map((at) => ({ at, text: levels[at] }));
+    return { title, range: paddedRange([0, levels.length - 1]), ticks };
+  }
+  const drawn = [...values, ...(band?.low ?? []), ...(band?.high ?? [])].filter(Number.isFinite);
+  const range = paddedRange(drawn.length ? drawn : [columns.low[column], columns.high[column]]);
+  return { title, range, ticks: roundTicks(range, VERTICAL_TICKS) };
+}
 
 /** The charts of one subject's rows. Clicking in one visits the row that is nearest in time. */
 export class CourseCard {
@@ -38,6 +55,8 @@ export class CourseCard {
     byId("earlier").onclick = () => this.#step(-1);
     byId("later").onclick = () => this.#step(1);
     byId("course-card").hidden = false;
+    byId("to-course").hidden = false;
+    byId("to-course").onclick = () => reveal(byId("course-card"));
   }
 
   /** The rows of the subject, in order. */
@@ -54,10 +73,7 @@ export class CourseCard {
     for (const { frame, column, position } of this.charts) {
       const values = rows.map((each) => measurement(each, column));
       const band = this.band(position);
-      frame.axes = [
-        this.#horizontalAxis([...xs, ...(band?.x ?? [])]),
-        { title: columns.names[column], range: this.#verticalRange(column, values, band) },
-      ];
+      frame.axes = [this.#horizontalAxis([...xs, ...(band?.x ?? [])]), verticalAxis(column, values, band)];
       frame.paint(() => {
         if (band) frame.interval(band.x, band, PROBE);
         frame.verticalLine(this.#xOf(row), SOFT, 0.6);
@@ -65,6 +81,7 @@ export class CourseCard {
       });
     }
     byId("course-title").textContent = `${this.#subjectName()}: ${formatCount(rows.length, scene.noun)}`;
+    byId("to-course").textContent = `${byId("course-title").textContent}, drawn below`;
     byId("course-note").textContent = this.#describe();
   }
 
@@ -109,15 +126,6 @@ export class CourseCard {
     const highestPower = Math.floor(Math.log10(this.logScale * Math.sinh(last)) + 1e-9);
     const powers = indices(highestPower - lowestPower + 1).map((i) => 10 ** (lowestPower + i));
     return { ...axis, ticks: [0, ...powers].map((time) => ({ at: this.#toAxis(time), text: formatNumber(time, 0) })) };
-  }
-
-  /**
-   * The range of the subject's values and band, or if it has neither, the column's.
-   * @type {(column: number, values: number[], band: Band | null) => number[]}
-   */
-  #verticalRange(column, values, band) {
-    const drawn = [...values, ...(band?.low ?? []), ...(band?.high ?? [])].filter(Number.isFinite);
-    return paddedRange(drawn.length ? drawn : [columns.low[column], columns.high[column]]);
   }
 
   /** The subject's label, if the page may show that. */
