@@ -104,6 +104,7 @@ def model_scene(
         courses = training_rows.courses(model, scene["rows"][chosen])
         if courses is not None:
             scene["courses"] = courses_scene(courses, scene["rows"], description.group_column, decoder, measured)
+            scene["lead"] += f" They belong to {summary.counted(courses.subject_of_row.max() + 1, 'subject')}."
     if decoder.inputs is not None:
         scene["inputs"] = inputs_scene(decoder.inputs, measured)
     return scene

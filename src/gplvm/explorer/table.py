@@ -99,9 +99,7 @@ def explore(
     _check_assessment(model, assessment)
     counts.size_factors(size_factors, len(model.embedding_), counts=description.counts)  # which checks them
     named = [colour, *privacy.names_in(ids, [*split.annotations, *split.names])]
-    named += privacy.non_identifying_columns(
-        split.annotations, [*description.covariates, *description.inputs, description.time_column]
-    )
+    named += privacy.non_identifying_columns(split.annotations, [*description.covariates, *description.inputs])
     if covariates is None and description.covariates and set(description.covariates) <= set(split.annotations):
         covariates = split.annotations[list(description.covariates)]
 
