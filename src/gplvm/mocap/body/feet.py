@@ -5,17 +5,18 @@ along the ground and then the height. Their unit is the body size, which is abou
 the ground is a complex number, so that turning it to a heading is a multiplication by exp(i heading).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from scipy import sparse
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import find_objects, gaussian_filter1d, label
 from scipy.sparse.linalg import spsolve
 
 from gplvm.mocap.body.anatomy import LEG, Limb, body_parts, limbs
 from gplvm.mocap.body.skeleton import Skeleton, ancestry
 
 _FLOOR_QUANTILE = 0.1  # of a point's heights: where it lies when it is on the floor
+_HIGHEST_ANKLE = 0.07  # above the lowest point. A point that is always higher is held up, as when standing on one leg.
 
 # The contact weight falls smoothly from one to zero between each pair of limits.
 _SURELY_LOW = 0.015  # body sizes above the floor
@@ -23,6 +24,7 @@ _SURELY_RAISED = 0.04
 _SURELY_STILL = 0.15  # body sizes per second
 _SURELY_MOVING = 0.35
 
+SURE_CONTACT = 0.5  # a weight
 _VELOCITY_SMOOTHING = 0.02  # seconds
 _MIN_BELT_SPEED = 0.1  # body sizes per second: planted feet that move more slowly are on a floor
 _MAX_VELOCITIES = 500  # among which the belt's is sought, since every pair is compared
@@ -69,8 +71,21 @@ def contact_weights(points: np.ndarray, fps: float) -> np.ndarray:
     return _lowness(points) * stillness
 
 
+def toe_contacts(of_toes: np.ndarray, of_ankles: np.ndarray) -> np.ndarray:
+    """The (frames, toes) contact weights of tracked toes, given their own and those of their ankles.
+
+    A toe without a marker may wander from the floor. So if it misses most of a stance of its ankle, it takes that.
+    """
+    contacts = of_toes.copy()
+    for toe, ankle in zip(contacts.T, of_ankles.T, strict=True):
+        for (stance,) in find_objects(label(ankle > SURE_CONTACT)[0]):
+            if toe[stance].mean() < SURE_CONTACT:
+                toe[stance] = np.maximum(toe[stance], ankle[stance])
+    return contacts
+
+
 def sliding_correction(
-    places: np.ndarray, contacts: np.ndarray, fps: float, fixed_frames: Sequence[int] = ()
+    places: np.ndarray, contacts: np.ndarray, fps: float, fixed_frames: Iterable[int] = ()
 ) -> np.ndarray:
     """The one shift c(t) of some (frames, points) places p that best keeps them still while in contact.
 
@@ -98,7 +113,9 @@ def sliding_correction(
 def _lowness(points: np.ndarray) -> np.ndarray:
     """How surely each point is at the level of the floor, from 0 to 1, as (frames, points)."""
     heights = points[..., 2]
-    return _smoothstep_down(heights - np.quantile(heights, _FLOOR_QUANTILE, axis=0), _SURELY_LOW, _SURELY_RAISED)
+    floors = np.quantile(heights, _FLOOR_QUANTILE, axis=0)
+    floors = np.minimum(floors, floors.min() + _HIGHEST_ANKLE)
+    return _smoothstep_down(heights - floors, _SURELY_LOW, _SURELY_RAISED)
 
 
 def _smoothstep_down(values: np.ndarray, low: float, high: float) -> np.ndarray:

@@ -23,9 +23,12 @@ def crouch_needed(motion: Motion, legs: Sequence[Limb], goals: np.ndarray) -> np
     leg_length = _length(knee - hip) + _length(ankle - knee)
     reach = np.maximum(_length(ankle - hip), _MAX_EXTENSION * leg_length)
     shortfall = np.clip(_length(goals - hip) - reach, 0, _MAX_CROUCH * leg_length).max(1)
-    width = _CROUCH_SECONDS * motion.fps
-    # Widening each peak first keeps the smoothing from cutting it short.
-    return gaussian_filter1d(maximum_filter1d(shortfall, 2 * round(width) + 1), width, mode="nearest")
+    return smooth_envelope(shortfall, _CROUCH_SECONDS * motion.fps)
+
+
+def smooth_envelope(values: np.ndarray, width: float) -> np.ndarray:
+    """Values smoothed over so many frames. Widening each peak first keeps the smoothing from cutting it short."""
+    return gaussian_filter1d(maximum_filter1d(values, 2 * round(width) + 1), width, mode="nearest")
 
 
 def solve_legs(motion: Motion, legs: Sequence[Limb], goals: np.ndarray, foot_orientations: np.ndarray) -> Motion:

@@ -19,7 +19,7 @@ from sklearn.utils.extmath import svd_flip
 from gplvm.core.arrays import Array
 from gplvm.mocap.body.feet import ground_coordinates
 from gplvm.mocap.body.motion import Motion, base_joint, world_pose
-from gplvm.mocap.body.rotations import cayley, inverse_cayley
+from gplvm.mocap.body.rotations import cayley, inverse_cayley, rotvec_matrices
 from gplvm.mocap.body.skeleton import Skeleton
 
 FEATURES_PER_JOINT = 6
@@ -78,6 +78,10 @@ class Body(NamedTuple):
     def to_world(self, places: np.ndarray) -> np.ndarray:
         """Complex places on the ground, in body sizes, as (..., 3) vectors in the clips' units."""
         return self.size * ground_coordinates(places) @ self.ground
+
+    def yaws(self, angles: np.ndarray) -> np.ndarray:
+        """The matrices of rotations about up."""
+        return rotvec_matrices(angles[..., None] * self.up)
 
 
 def ground_and_up(up: int) -> np.ndarray:

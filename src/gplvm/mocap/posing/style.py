@@ -23,6 +23,10 @@ from gplvm.mocap.posing.features import (
 from gplvm.models.dynamical import DynamicalGPLVM
 
 _TRAINING_FPS = 30  # faster frames add time to a fit, and nothing to a style
+# A first frame is no part of the motion if the step from it is this many times as large as the next ten, and more.
+_CUT_RATIO = 3
+_MIN_STEPS = 10
+_MIN_CUT = 0.5  # about 20 degrees in one joint
 
 
 class Style(NamedTuple):
@@ -40,6 +44,11 @@ class Style(NamedTuple):
         """The features that the model predicts at some latent points."""
         return self.centre + self.model.inverse_transform(points) @ self.directions
 
+    def captured_features(self) -> np.ndarray:
+        """The training frames' own features, but for the directions in which a joint hardly moves."""
+        fitted = self.model.map_
+        return self.centre + fitted.training_values() @ self.directions
+
     def training_times(self) -> tuple[np.ndarray, np.ndarray]:
         """For each training frame, the number of its clip and its time in seconds."""
         fitted = self.model.map_
@@ -56,13 +65,16 @@ class Style(NamedTuple):
 
 def fit_style(model: DynamicalGPLVM, body: Body, motions: Sequence[Motion]) -> Style:
     """Fit the model to the clips, each of which is one sequence."""
-    motions = [motion[:: max(round(motion.fps / _TRAINING_FPS), 1)] for motion in motions]
+    frames = [_training_frames(motion) for motion in motions]
+    times = np.concatenate(
+        [np.arange(len(clip))[chosen] / clip.fps for clip, chosen in zip(motions, frames, strict=True)]
+    )
+    motions = [clip[chosen] for clip, chosen in zip(motions, frames, strict=True)]
     features = np.concatenate([encode(body, motion) for motion in motions])
     centre = features.mean(0)
     directions = movement_directions(features)
     if not len(directions):
         raise ValueError("No joint moves in these clips, so they have no style. Give a clip with some motion.")
-    times = np.concatenate([np.arange(len(motion)) / motion.fps for motion in motions])
     clips = np.repeat(np.arange(len(motions)), [len(motion) for motion in motions])
     model.fit((features - centre) @ directions.T, times=times, sequences=clips)
 
@@ -80,6 +92,14 @@ def fit_style(model: DynamicalGPLVM, body: Body, motions: Sequence[Motion]) -> S
         weight=1.0,
         travel=np.concatenate([travel_rates(body, motion) for motion in motions]),
     )
+
+
+def _training_frames(motion: Motion) -> slice:
+    """About 30 frames a second, without the T-pose that some exporters put before the first."""
+    stride = max(round(motion.fps / _TRAINING_FPS), 1)
+    steps = np.linalg.norm(np.diff(motion.rotations[::stride], axis=0).reshape(-1, motion.rotations[0].size), axis=1)
+    starts_apart = len(steps) > _MIN_STEPS and steps[0] > _CUT_RATIO * steps[1 : _MIN_STEPS + 1].max() + _MIN_CUT
+    return slice(stride if starts_apart else 0, None, stride)
 
 
 def travel_rates(body: Body, motion: Motion) -> np.ndarray:

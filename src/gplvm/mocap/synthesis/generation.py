@@ -2,7 +2,8 @@
 
 1. Poses and travel come from a walk on the motion graph, which is stretched in time to the seconds asked for.
 2. The travel is integrated into a track on the ground. That is bent along a route, or towards a given last pose.
-3. Bending makes the feet slide, so the legs are solved to keep them where they were planted.
+3. The model's errors, cross-fades and bending all make the feet slide. So the legs are solved to plant them in the
+   frames in which they were planted in the capture.
 
 Travel is the body's velocity over the ground and its rate of turning. Places on the ground are complex numbers, in
 body sizes: a unit that is about the character's height.
@@ -16,14 +17,14 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from gplvm.mocap.body import feet
-from gplvm.mocap.body.legs import crouch_needed, solve_legs
-from gplvm.mocap.body.motion import Motion, world_pose
-from gplvm.mocap.body.rotations import rotvec_matrices
+from gplvm.mocap.body.motion import Motion
 from gplvm.mocap.body.skeleton import Skeleton
 from gplvm.mocap.posing.features import Body, GroundTrack, as_motion, decode, encode, ground_track
 from gplvm.mocap.posing.prior import PosePrior
 from gplvm.mocap.posing.results import Result, result_without_targets
+from gplvm.mocap.synthesis.contacts import foot_points, without_slip
 from gplvm.mocap.synthesis.motion_graph import GRAPH_FPS, Frames, MotionGraph
+from gplvm.mocap.synthesis.planting import FootPlan, plant_feet
 from gplvm.mocap.synthesis.routes import Route, joining_curve, path_length
 from gplvm.mocap.synthesis.travel import STEP_SECONDS, integrate, integrate_straight
 
@@ -107,22 +108,24 @@ def generate(
         for endpoint in endpoints
     )
 
+    contacts = frames.contacts.clip(0, 1)
+    travel = without_slip(frames.travel, foot_points(skeleton, prior, frames.features), contacts, clip_dt)
+
     if plan.route is None:
-        natural = integrate(frames.travel, clip_dt)
+        natural = integrate(travel, clip_dt)
         track = _track_between(natural, endpoints, times)
     else:
-        natural = integrate_straight(frames.travel, clip_dt)
+        natural = integrate_straight(travel, clip_dt)
         track = _track_along(plan.route, natural, endpoints, times)
     motion = _on_track(skeleton, body, features, track, fps)
 
     legs = feet.find_legs(skeleton)
     if legs and len(times) > 2:
-        # Contacts are found on the natural track, where the feet do not slide.
         natural_points = body.from_world(_on_track(skeleton, body, features, natural, fps).positions())
-        contacts = [feet.contact_weights(natural_points[:, foot], 1 / clip_dt) for foot in feet.find_feet(skeleton)]
         ankles = feet.on_ground(natural_points[:, [leg.end for leg in legs]])
         moves = _foot_moves(plan.route, ankles, natural, track)
-        motion = _plant_feet(motion, body, moves, contacts, endpoints)
+        freedom = np.prod([np.ones(len(times)), *(1 - endpoint.fade(times, STEP_SECONDS) for endpoint in endpoints)], 0)
+        motion = plant_feet(motion, body, FootPlan(moves.shifts, moves.turns, contacts, graph.floors, freedom))
     return result_without_targets(motion[::oversampling], frames.latent[::oversampling])
 
 
@@ -231,7 +234,7 @@ def _stride_stretch(route: Route, straight: GroundTrack) -> float:
 def _on_track(skeleton: Skeleton, body: Body, features: np.ndarray, track: GroundTrack, fps: float) -> Motion:
     """The clip that has these poses at the track's places and headings."""
     pose = decode(np, body, features)
-    pose.rotations[:, 0] = _yaws(body, track.headings) @ pose.rotations[:, 0]
+    pose.rotations[:, 0] = body.yaws(track.headings) @ pose.rotations[:, 0]
     base_positions = body.to_world(track.places) + pose.height[:, None] * body.up
     return as_motion(skeleton, body, pose.rotations, base_positions, fps)
 
@@ -252,39 +255,6 @@ def _foot_moves(route: Route | None, ankles: np.ndarray, natural: GroundTrack, t
     return _FootMoves(shifts * np.exp(1j * (track.headings - natural.headings))[:, None], foot_turns - body_turns)
 
 
-def _plant_feet(
-    motion: Motion, body: Body, moves: _FootMoves, contacts: list[np.ndarray], endpoints: list[_Endpoint]
-) -> Motion:
-    """Move the feet, hold them still while in contact, and solve the legs. The endpoints' poses do not change."""
-    legs = feet.find_legs(motion.skeleton)
-    ankles = [leg.end for leg in legs]
-    orientations, positions = world_pose(motion)
-    times = np.arange(len(motion)) / motion.fps
-    # The changes fade to nothing towards an endpoint.
-    endpoint_weights = sum((endpoint.fade(times, STEP_SECONDS) for endpoint in endpoints), np.zeros(len(motion)))
-    strength = (1 - endpoint_weights)[:, None]
-    shifts = strength * moves.shifts
-    turns = strength * moves.turns
-
-    places = feet.on_ground(body.from_world(positions))
-    fixed_frames = [endpoint.frame for endpoint in endpoints]
-    for side, foot in enumerate(feet.find_feet(motion.skeleton)):
-        ankle = places[:, [ankles[side]]]
-        moved = ankle + shifts[:, [side]] + (places[:, foot] - ankle) * np.exp(1j * turns[:, [side]])
-        shifts[:, side] += feet.sliding_correction(moved, contacts[side], motion.fps, fixed_frames)
-    goals = positions[:, ankles] + body.to_world(shifts)
-
-    translations = motion.translations.copy()
-    translations[:, body.base_in(motion.skeleton)] -= strength * crouch_needed(motion, legs, goals)[:, None] * body.up
-    crouching = Motion(motion.skeleton, motion.rotations, translations, motion.fps)
-    return solve_legs(crouching, legs, goals, _yaws(body, turns) @ orientations[:, ankles])
-
-
 def _wrap(angle: float) -> float:
     """The same angle, between -pi and pi."""
     return (angle + np.pi) % (2 * np.pi) - np.pi
-
-
-def _yaws(body: Body, angles: np.ndarray) -> np.ndarray:
-    """The matrices of rotations about up."""
-    return rotvec_matrices(angles[..., None] * body.up)

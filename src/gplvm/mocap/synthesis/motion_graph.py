@@ -5,7 +5,7 @@ frame goes on to its successor in its clip, or crosses to the successor of a fra
 velocity. Backward messages, as in a hidden Markov model, keep the chain from dead ends and lead it to a given last
 pose. The clips are cross-faded where it crosses.
 
-In the shapes, N counts the frames, Q the latent dimensions and J the joints.
+In the shapes, N counts the frames, Q the latent dimensions, J the joints and P those of the feet.
 """
 
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ from gplvm.mocap.body.skeleton import Skeleton
 from gplvm.mocap.posing.features import encode
 from gplvm.mocap.posing.prior import PosePrior
 from gplvm.mocap.posing.style import Style, phase_descriptors
-from gplvm.mocap.synthesis.travel import integrate
+from gplvm.mocap.synthesis.contacts import captured_feet, floor_heights, foot_points
 
 GRAPH_FPS = 30  # steps of the chain per second, which is about the rate at which a style is fitted
 _VELOCITY_STEPS = 3  # in comparing frames, a velocity counts as the distance that it covers in so many steps
@@ -42,6 +42,12 @@ class Frames(NamedTuple):
     latent: np.ndarray  # (N, Q)
     features: np.ndarray  # (N, 6 J)
     travel: np.ndarray  # (N, 3): the velocity over the ground as the body sees it, and the rate of turning
+    contacts: np.ndarray  # (N, P): how surely each joint of the feet was planted in the capture
+
+
+class _StyleClips(NamedTuple):
+    clips: list[Frames]
+    floors: np.ndarray  # (P,), the height of each joint of the feet when it is on the floor
 
 
 class _Kinematics(NamedTuple):
@@ -56,6 +62,7 @@ class MotionGraph(NamedTuple):
     clips: np.ndarray  # (N,), the number of each frame's clip, in order
     kinematics: _Kinematics
     transitions: sparse.csr_array  # (N, N) probabilities. A row sums to less than one where a clip ends.
+    floors: np.ndarray  # (P,), in body sizes
 
     @property
     def mean_velocity(self) -> complex:
@@ -96,7 +103,7 @@ class MotionGraph(NamedTuple):
             probabilities = self._next_probabilities(walk[-1])
 
         weights = self._cross_fade(np.array(walk))
-        return Frames(weights @ self.frames.latent, weights @ self.frames.features, weights @ self.frames.travel)
+        return Frames(*(weights @ values for values in self.frames))
 
     def _next_probabilities(self, frame: int) -> np.ndarray:
         return self.transitions[[frame]].toarray()[0]
@@ -149,7 +156,8 @@ def _draw(weights: np.ndarray, rng: np.random.RandomState) -> int:
 
 def motion_graph(skeleton: Skeleton, prior: PosePrior, styles: Sequence[Style]) -> MotionGraph:
     """In a blend, the graph is that of the main style, and each other joins it at the same point of the stride."""
-    clips_of_styles = [_resampled_clips(skeleton, prior, style) for style in styles]
+    resampled = [_resampled_clips(skeleton, prior, style) for style in styles]
+    clips_of_styles = [of_style.clips for of_style in resampled]
     main = int(prior.weights.argmax())
     clips = np.concatenate([np.full(len(clip.latent), n) for n, clip in enumerate(clips_of_styles[main])])
     leader = _concatenate(clips_of_styles[main])
@@ -161,19 +169,23 @@ def motion_graph(skeleton: Skeleton, prior: PosePrior, styles: Sequence[Style]) 
         latent=np.hstack([part.latent for part in in_step]),
         features=np.tensordot(prior.weights, [part.features for part in in_step], 1),
         travel=np.tensordot(prior.weights, [part.travel for part in in_step], 1),
+        contacts=np.tensordot(prior.weights, [part.contacts for part in in_step], 1),
     )
     by_clip = [_kinematics(prior, frames.features[clips == clip]) for clip in np.unique(clips)]
     kinematics = _Kinematics(
         positions=np.concatenate([part.positions for part in by_clip]),
         velocities=np.concatenate([part.velocities for part in by_clip]),
     )
-    return MotionGraph(frames, clips, kinematics, _transitions(kinematics, clips))
+    floors = prior.weights @ [of_style.floors for of_style in resampled]
+    return MotionGraph(frames, clips, kinematics, _transitions(kinematics, clips), floors)
 
 
-def _resampled_clips(skeleton: Skeleton, prior: PosePrior, style: Style) -> list[Frames]:
+def _resampled_clips(skeleton: Skeleton, prior: PosePrior, style: Style) -> _StyleClips:
     """Each training clip that is long enough to fade, as the model reconstructs it at the graph's rate."""
     clip_numbers, seconds = style.training_times()
+    captured = style.captured_features()
     clips = []
+    feet_in_clips = []
     for number in np.unique(clip_numbers):
         in_clip = clip_numbers == number
         times = seconds[in_clip]
@@ -181,40 +193,23 @@ def _resampled_clips(skeleton: Skeleton, prior: PosePrior, style: Style) -> list
         if len(new_times) > _FADE_STEPS:
             latent = CubicSpline(times, style.model.embedding_[in_clip])(new_times)
             travel = CubicSpline(times, style.travel[in_clip])(new_times)
-            features = style.features(latent)
-            clips.append(Frames(latent, features, _off_the_treadmill(skeleton, prior, features, travel)))
+            points = foot_points(skeleton, prior, CubicSpline(times, captured[in_clip])(new_times))
+            of_feet = captured_feet(points, travel, GRAPH_FPS)
+            clips.append(Frames(latent, style.features(latent), of_feet.travel, of_feet.contacts))
+            feet_in_clips.append(of_feet)
     if not clips:
         raise ValueError("The style's clips are too short to show how it moves. Fit it to a second of motion or more.")
-    return clips
+    return _StyleClips(clips, floor_heights(feet_in_clips))
 
 
 def _concatenate(clips: list[Frames]) -> Frames:
-    return Frames(
-        latent=np.concatenate([clip.latent for clip in clips]),
-        features=np.concatenate([clip.features for clip in clips]),
-        travel=np.concatenate([clip.travel for clip in clips]),
-    )
+    return Frames(*map(np.concatenate, zip(*clips, strict=True)))
 
 
 def _in_step_with(leader: Frames, other: Frames) -> Frames:
     """For each of the leader's frames, the other's that is at the same point of its stride, smoothed over time."""
     nearest = cdist(phase_descriptors(leader.features), phase_descriptors(other.features)).argmin(1)
     return Frames(*(gaussian_filter1d(values[nearest], 1, axis=0, mode="nearest") for values in other))
-
-
-def _off_the_treadmill(skeleton: Skeleton, prior: PosePrior, features: np.ndarray, travel: np.ndarray) -> np.ndarray:
-    """A clip's travel relative to the surface under its feet, which differs from its own only on a moving belt."""
-    all_feet = feet.find_feet(skeleton)
-    if not all_feet:
-        return travel
-    joints = np.concatenate(all_feet) - prior.body.base_in(skeleton)
-    points = prior.body.from_world(prior.at_origin(features).positions[:, joints])
-    track = integrate(travel, 1 / GRAPH_FPS)
-    places = track.places[:, None] + np.exp(1j * track.headings)[:, None] * feet.on_ground(points)
-    points[..., :2] = feet.ground_coordinates(places)
-    belt_as_body_sees_it = feet.belt_velocity(points, GRAPH_FPS) * np.exp(-1j * track.headings)
-    no_turning = np.zeros(len(travel))
-    return travel - np.column_stack([feet.ground_coordinates(belt_as_body_sees_it), no_turning])
 
 
 def _kinematics(prior: PosePrior, features: np.ndarray) -> _Kinematics:

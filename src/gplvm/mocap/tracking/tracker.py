@@ -208,13 +208,15 @@ class OfflineTracker(Tracker):
         """Each frame's contacts, from the body's (frames, J, 3) positions. None if no toe is ever planted."""
         body = self._prior.body
         base = body.base_in(self._skeleton)
-        toes = [joint - base for foot in feet.find_feet(self._skeleton) for joint in foot[1:]]  # all but the ankles
+        all_feet = [foot - base for foot in feet.find_feet(self._skeleton)]
+        toes = [joint for foot in all_feet for joint in foot[1:]]
         if not toes or len(positions) < 3:
             return None
-        points = body.from_world(positions[:, toes])
-        belt_travel = feet.belt_velocity(points, self._fps) * np.arange(len(points))[:, None] / self._fps
-        points[..., :2] -= feet.ground_coordinates(belt_travel)
-        planted = feet.contact_weights(points, self._fps)
+        ankles = [foot[0] for foot in all_feet for _ in foot[1:]]  # of each toe
+        points = body.from_world(positions[:, toes + ankles])
+        belt = feet.belt_velocity(points[:, : len(toes)], self._fps)
+        points[..., :2] -= feet.ground_coordinates(belt * np.arange(len(points))[:, None] / self._fps)
+        planted = feet.toe_contacts(*np.hsplit(feet.contact_weights(points, self._fps), 2))
         if not planted.any():
             return None
 
