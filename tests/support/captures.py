@@ -14,6 +14,7 @@ from scipy.spatial.transform import Rotation
 from gplvm import mocap
 from gplvm.data import folds
 from gplvm.mocap import Motion
+from gplvm.mocap.body.anatomy import body_parts
 from gplvm.mocap.body.skeleton import ancestry, bone_lengths
 
 TEST_WALKS = ["35_01", "35_06", "35_11", "35_28", "35_34"]
@@ -134,6 +135,21 @@ def sliding(positions, truth, feet):
     """The feet's mean step from frame to frame, in the frames in which each truly moves least: the slowest 40%."""
     steps, true_steps = (np.linalg.norm(np.diff(p[:, feet], axis=0), axis=-1) for p in (positions, truth))
     return steps[true_steps < np.quantile(true_steps, 0.4, axis=0)].mean()
+
+
+def toe_paths(motion):
+    parts = body_parts(motion.skeleton)
+    return motion.positions()[:, [parts["left toe"], parts["right toe"]]]
+
+
+def slower_toe_speeds(motions):
+    """In each frame of some clips with Y up, the speed over the ground of whichever toe is slower."""
+    steps = [clip.fps * np.diff(toe_paths(clip)[..., ::2], axis=0) for clip in motions]
+    return np.linalg.norm(np.concatenate(steps), axis=-1).min(1)
+
+
+def lowest_toe(motions):
+    return min(toe_paths(clip)[..., 1].min() for clip in motions)
 
 
 def spline_filled(positions):

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from gplvm.mocap.body.feet import find_legs
+from gplvm.mocap.body.legs import solve_legs
 from gplvm.mocap.body.motion import Motion
 from gplvm.mocap.body.skeleton import POSITIONS, Skeleton
 
@@ -86,6 +88,22 @@ def walk(seed=0, seconds=3, fps=30, stoop=0.0):
     turns["Hips"] = heading @ turns["Hips"]
     rotations = np.stack([turns.get(name, _turn(0 * times)) for name in SKELETON.joint_names], 1)
     return Motion(SKELETON, rotations, hips @ heading.T + rng.uniform(-200, 200, 3) * [1, 0, 1], fps)
+
+
+def dance(seconds=6):
+    """On the spot, with feet planted apart: it sways, twists, boxes and crouches, and hops every two seconds."""
+    times = np.arange(round(seconds * 30)) / 30
+    hop = 12 * np.sin(np.pi * np.clip((times % 2 - 1.5) / 0.4, 0, 1)) ** 2
+    punch = np.sin(2.3 * times) ** 2
+    hips = np.column_stack([7 * np.sin(3.1 * times), 84 + 4 * np.sin(5 * times) + hop, 5 * np.sin(1.9 * times)])
+    turns = {"Hips": _turn(0.15, 0.3 * np.sin(2.6 * times)), "Chest": _turn(0.1, 0.5 * punch)}
+    for side, reach in (("Left", punch), ("Right", 1 - punch)):
+        turns[f"{side}Arm"] = _turn(-0.5 - reach)
+        turns[f"{side}ForeArm"] = _turn(-2 + 1.8 * reach)
+        turns[f"{side}Leg"] = _turn(0.8 + 0 * times)
+    rotations = np.stack([turns.get(name, _turn(0 * times)) for name in SKELETON.joint_names], 1)
+    ankles = np.array([[16, ANKLE, 10], [-16, ANKLE, -10]]) + hop[:, None, None] * [0, 1, 0]
+    return solve_legs(Motion(SKELETON, rotations, hips, 30), find_legs(SKELETON), ankles, np.eye(3))
 
 
 def moved(motion, turns, shift=0):

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from gplvm.mocap.body.markers import Markers
 from gplvm.mocap.body.motion import Motion, concatenate
-from gplvm.mocap.body.retargeting import retarget
 from gplvm.mocap.body.skeleton import Skeleton
 from gplvm.mocap.formats.files import read, read_markers, write, write_markers
+from gplvm.mocap.retargeting.angles import retarget
 
 if TYPE_CHECKING:
     from gplvm.mocap.gaps.filling import fill_gaps

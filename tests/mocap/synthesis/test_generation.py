@@ -4,13 +4,18 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+from gplvm import mocap
 from gplvm.mocap.posing.features import encode
 from tests.mocap.walks import CLIPS, NEW, TOES, TRUTH, bone_lengths
 from tests.support.captures import (
     jerk,
     joint_error,
+    lowest_toe,
     sliding,
+    slower_toe_speeds,
+    toe_paths,
 )
+from tests.support.walker import dance
 
 pytestmark = pytest.mark.xdist_group("style")
 
@@ -43,6 +48,22 @@ def test_free_motion_neither_freezes_nor_repeats(style):
     learnt = np.concatenate([encode(body, clip) for clip in CLIPS])
     assert np.linalg.norm(features[:600].reshape(10, 60, -1).std(1), axis=1).min() > 0.7 * np.linalg.norm(learnt.std(0))
     assert set(cdist(features, learnt).argmin(1) // 60) == {0, 1, 2}
+
+
+def test_a_dance_on_the_spot_keeps_its_feet_planted_between_hops_and_above_the_floor():
+    """The clip starts with a T-pose, as some exporters' do."""
+    clip = dance()
+    at_rest = mocap.Motion(clip.skeleton, np.tile(np.eye(3), (1, 22, 1, 1)), [[0, 0, 0]], 30)
+    style = mocap.StyleModel(3, n_inducing=20).fit(mocap.concatenate([at_rest, clip]))
+    assert len(style.models_[0].embedding_) == len(clip)
+    motion = style.generate(20, random_state=0).motion
+    heights = toe_paths(motion)[..., 1]
+    is_down = heights.max(1) < 1
+    assert 0.5 < is_down.mean() < 0.95
+    assert heights.max() > 8
+    assert np.quantile(slower_toe_speeds([motion])[is_down[1:]], 0.9) < 3  # centimetres a second
+    assert lowest_toe([motion]) > -0.2
+    assert np.ptp(motion.positions()[:, 0, 0]) > 7  # it does sway
 
 
 def test_a_way_that_is_too_long_for_the_time_gets_a_warning(style):

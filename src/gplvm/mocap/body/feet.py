@@ -15,7 +15,8 @@ from scipy.sparse.linalg import spsolve
 from gplvm.mocap.body.anatomy import LEG, Limb, body_parts, limbs
 from gplvm.mocap.body.skeleton import Skeleton, ancestry
 
-_FLOOR_QUANTILE = 0.1  # of a point's heights: where it lies when it is on the floor
+LEG_LENGTH = 0.48  # from the hip to the ankle
+_FLOOR_QUANTILE = 0.1
 _HIGHEST_ANKLE = 0.07  # above the lowest point. A point that is always higher is held up, as when standing on one leg.
 
 # The contact weight falls smoothly from one to zero between each pair of limits.
@@ -55,7 +56,7 @@ def ground_coordinates(places: np.ndarray) -> np.ndarray:
 
 def belt_velocity(points: np.ndarray, fps: float) -> complex:
     """The velocity of a treadmill's belt, or zero on a floor: the mode of the velocities of points that are low."""
-    velocities = np.gradient(on_ground(points), axis=0)[_lowness(points) > 0.9] * fps
+    velocities = np.gradient(on_ground(points), axis=0)[lowness(points[..., 2]) > 0.9] * fps
     velocities = velocities[:: len(velocities) // _MAX_VELOCITIES + 1]
     are_neighbours = np.abs(velocities[:, None] - velocities) < _MIN_BELT_SPEED
     densest = velocities[are_neighbours[are_neighbours.sum(1).argmax()]]
@@ -63,12 +64,17 @@ def belt_velocity(points: np.ndarray, fps: float) -> complex:
     return mode if abs(mode) > _MIN_BELT_SPEED else 0j
 
 
+def off_the_belt(points: np.ndarray, belt: complex, fps: float) -> np.ndarray:
+    """The points as seen from a belt that has this velocity."""
+    return points - np.outer(np.arange(len(points)) / fps, [belt.real, belt.imag, 0])[:, None]
+
+
 def contact_weights(points: np.ndarray, fps: float) -> np.ndarray:
     """How surely each point is planted on ground that is still, from 0 to 1, as (frames, points)."""
     velocities = np.gradient(points, axis=0) * fps
     velocities = gaussian_filter1d(velocities, _VELOCITY_SMOOTHING * fps, axis=0, mode="nearest")
     stillness = _smoothstep_down(np.linalg.norm(velocities, axis=-1), _SURELY_STILL, _SURELY_MOVING)
-    return _lowness(points) * stillness
+    return lowness(points[..., 2]) * stillness
 
 
 def toe_contacts(of_toes: np.ndarray, of_ankles: np.ndarray) -> np.ndarray:
@@ -110,10 +116,14 @@ def sliding_correction(
     return -on_ground(spsolve(normal_matrix.tocsc(), ground_coordinates(gradient)))
 
 
-def _lowness(points: np.ndarray) -> np.ndarray:
-    """How surely each point is at the level of the floor, from 0 to 1, as (frames, points)."""
-    heights = points[..., 2]
-    floors = np.quantile(heights, _FLOOR_QUANTILE, axis=0)
+def floor_height(heights: np.ndarray) -> np.ndarray:
+    """Where each point lies when it is on the floor, from its (frames, ...) heights."""
+    return np.quantile(heights, _FLOOR_QUANTILE, axis=0)
+
+
+def lowness(heights: np.ndarray) -> np.ndarray:
+    """How surely each of some (frames, points) heights is at the level of the floor, from 0 to 1."""
+    floors = floor_height(heights)
     floors = np.minimum(floors, floors.min() + _HIGHEST_ANKLE)
     return _smoothstep_down(heights - floors, _SURELY_LOW, _SURELY_RAISED)
 

@@ -43,9 +43,9 @@ def captured_feet(points: np.ndarray, travel: np.ndarray, fps: float) -> Capture
         return CapturedFeet(travel, heights, heights)
     track = integrate(travel, 1 / fps)
     places = track.places[:, None] + np.exp(1j * track.headings)[:, None] * feet.on_ground(points)
-    belt = feet.belt_velocity(np.dstack([feet.ground_coordinates(places), heights]), fps)
-    on_belt = places - belt * np.arange(len(places))[:, None] / fps
-    contacts = feet.contact_weights(np.dstack([feet.ground_coordinates(on_belt), heights]), fps)
+    in_world = np.dstack([feet.ground_coordinates(places), heights])
+    belt = feet.belt_velocity(in_world, fps)
+    contacts = feet.contact_weights(feet.off_the_belt(in_world, belt, fps), fps)
     belt_as_body_sees_it = feet.ground_coordinates(belt * np.exp(-1j * track.headings))
     return CapturedFeet(travel - np.pad(belt_as_body_sees_it, ((0, 0), (0, 1))), contacts, heights)
 

@@ -46,7 +46,12 @@ def plant_feet(motion: Motion, body: Body, plan: FootPlan) -> Motion:
         # Squaring lets go sooner where a cross-fade mixes a planted foot with one that moves.
         weights = _FIRMNESS * plan.contacts[:, columns] ** 2
         ankle = places[:, [ankles[side]]]
-        moved = ankle + shifts[:, [side]] + (places[:, foot] - ankle) * np.exp(1j * turns[:, [side]])
+        from_ankle = places[:, foot] - ankle
+        # A foot whose heel and toes are both down does not swivel.
+        is_flat = plan.contacts[:, columns].min(1, keepdims=True)
+        headings = np.unwrap(np.angle(from_ankle[:, -1:]), axis=0) + turns[:, [side]]
+        turns[:, side] += feet.sliding_correction(headings, is_flat**2, motion.fps, fixed_frames).real
+        moved = ankle + shifts[:, [side]] + from_ankle * np.exp(1j * turns[:, [side]])
         shifts[:, side] += feet.sliding_correction(moved, weights, motion.fps, fixed_frames)
         depths = (plan.floors[columns] - points[:, foot, 2]).max(1).clip(0)
         lifts[:, side] = plan.freedom * np.maximum(smooth_envelope(depths, _LIFT_SECONDS * motion.fps), depths)

@@ -214,8 +214,7 @@ class OfflineTracker(Tracker):
             return None
         ankles = [foot[0] for foot in all_feet for _ in foot[1:]]  # of each toe
         points = body.from_world(positions[:, toes + ankles])
-        belt = feet.belt_velocity(points[:, : len(toes)], self._fps)
-        points[..., :2] -= feet.ground_coordinates(belt * np.arange(len(points))[:, None] / self._fps)
+        points = feet.off_the_belt(points, feet.belt_velocity(points[:, : len(toes)], self._fps), self._fps)
         planted = feet.toe_contacts(*np.hsplit(feet.contact_weights(points, self._fps), 2))
         if not planted.any():
             return None

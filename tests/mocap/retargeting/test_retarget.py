@@ -9,8 +9,12 @@ from scipy.spatial.transform import Rotation
 
 from gplvm import mocap
 from gplvm.mocap.body.anatomy import ARM, LEG, body_parts, limbs
-from tests.support.captures import joint_error, numbers, sliding
-from tests.support.walker import SKELETON, walk
+from gplvm.mocap.body.feet import find_legs
+from gplvm.mocap.body.legs import solve_legs
+from gplvm.mocap.body.skeleton import rest_positions
+from tests.support.captures import joint_error, numbers, sliding, slower_toe_speeds
+from tests.support.rigs import MIXAMO, flexions, with_bones_along_x
+from tests.support.walker import SKELETON, dance, walk
 
 WALK = walk(3, 2)
 FEET = numbers(WALK, ["LeftFoot", "RightFoot"])
@@ -41,6 +45,55 @@ def test_feet_stay_planted_on_other_legs_where_copied_angles_slide():
     copied = mocap.Motion(other, WALK.rotations, WALK.translations[:, 0] * (0.6 * 44 + 42) / 86, 30).positions()
     assert sliding(moved, truth, FEET) < 0.2 * sliding(copied, truth, FEET)
     assert abs(moved[..., 1].min() - truth[..., 1].min()) < 1
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("clip", [dance(1.5), WALK], ids=["punch", "walk"])
+@pytest.mark.parametrize("source_stands", [True, False])
+@pytest.mark.parametrize("target_stands", [True, False])
+def test_a_mixamo_rig_gets_the_sources_joint_angles_and_flat_toes(clip, source_stands, target_stands):
+    source = clip if source_stands else with_bones_along_x(clip)
+    target = MIXAMO if target_stands else with_bones_along_x(mocap.retarget(walk(1, 2, stoop=1), MIXAMO))
+    moved = mocap.retarget(source, target)
+    angles = flexions(moved, rest_positions(MIXAMO))
+    assert (angles - flexions(clip)).abs().max().max() < 5
+    assert angles.toe.abs().max().max() < 1  # the source has no joints there
+
+    toes = np.diff(moved.positions()[:, numbers(moved, ["mixamorig:LeftToeBase", "mixamorig:LeftToe_End"])], axis=1)
+    is_flat = clip.positions()[:, FEET[0], 1] < 7.01
+    assert np.abs(toes[is_flat, 0, 1]).max() < 9.9 * np.sin(np.radians(2))
+    assert np.quantile(slower_toe_speeds([moved]), 0.9) < 2  # centimetres a second
+
+
+def test_a_rig_that_does_not_stand_keeps_its_lean_and_gives_its_hinges():
+    old = walk(1, 2, stoop=1)
+    direct, by_clip = (mocap.retarget(clip, MIXAMO) for clip in (old, with_bones_along_x(old)))
+
+    def lean(clip):
+        hips, neck = clip.positions()[:, numbers(clip, ["mixamorig:Hips", "mixamorig:Neck"])].swapaxes(0, 1)
+        return np.degrees(np.arccos((neck - hips)[:, 1] / np.linalg.norm(neck - hips, axis=1))).mean()
+
+    assert lean(direct) > 20
+    assert abs(lean(by_clip) - lean(direct)) < 5
+    knee = MIXAMO.index("mixamorig:LeftLeg")
+    axes = Rotation.from_matrix(by_clip.rotations[:, knee]).as_rotvec()
+    assert np.abs(axes[:, 1:]).max() < 0.03
+
+
+def test_a_knee_that_is_locked_backwards_bends_forwards_and_is_otherwise_left_alone():
+    rotations = np.tile(np.eye(3), (2, 22, 1, 1))
+    rotations[:, numbers(WALK, ["LeftLeg", "RightLeg"])] = Rotation.from_euler("x", -3, degrees=True).as_matrix()
+    locked = mocap.Motion(SKELETON, rotations, np.zeros((2, 3)), 30)
+    goals = locked.positions()[:, FEET] + np.array([0, 10])[:, None, None] * [0, 1, 0]
+    solved = solve_legs(locked, find_legs(SKELETON), goals, locked.orientations()[:, FEET])
+    assert_allclose(solved.positions()[:, FEET], goals, atol=1e-3)
+    assert_allclose(flexions(solved).knee, [[-3, -3], [55.9, 55.9]], atol=0.2)  # by the law of cosines
+
+
+@pytest.mark.parametrize("frames", [1, 2, 3])
+def test_a_few_frames_are_enough(frames):
+    moved = mocap.retarget(with_bones_along_x(dance()[:frames]), MIXAMO)
+    assert (flexions(moved) - flexions(dance()[:frames])).abs().max().max() < 5
 
 
 def test_a_limb_without_a_match_is_named_and_can_be_paired():
@@ -81,4 +134,4 @@ def test_published_skeletons_point_their_limbs_alike(name, data_folder):
     for source, target in (clips, clips[::-1]):
         cosines = (directions(mocap.retarget(source, target)) * directions(source)).sum(-1)
         assert cosines.shape[1:] == (4, 2)
-        assert np.degrees(np.arccos(cosines.clip(-1, 1))).mean(0).max() < 8
+        assert np.degrees(np.arccos(cosines.clip(-1, 1))).mean(0).max() < 2

@@ -1,4 +1,4 @@
-"""For retargeting: each joint of the target skeleton follows one joint of the source, which is its leader.
+"""Each joint of the target skeleton follows one joint of the source, which is its leader.
 
 In order of precedence, joints are matched by the user's pairs, by being the same part of the body, by their place
 along the spine, neck or a collar bone, and by name.

@@ -1,0 +1,1 @@
+"""Moving a clip from its source skeleton to a target skeleton."""

@@ -1,0 +1,155 @@
+"""Carrying a retargeted body over the ground, with its feet planted and its joint angles changed as little as can be.
+
+The hips follow the source's, scaled by the length of the legs. With other proportions, the feet then slip and miss the
+floor. The whole body moves to cancel that, which is enough while it stands on one foot. Only what is left when both
+are planted is taken up by the legs.
+
+Points are in body sizes, as two coordinates along the ground and a height.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from gplvm.mocap.body import feet
+from gplvm.mocap.body.anatomy import SIDES, Limb, Parts
+from gplvm.mocap.body.legs import crouch_needed, solve_legs
+from gplvm.mocap.body.motion import Motion
+from gplvm.mocap.body.rotations import normalise, rotate
+from gplvm.mocap.body.skeleton import ancestry, first_fork, has_position_channels
+from gplvm.mocap.retargeting.neutral_pose import Reference
+
+_FIRMNESS = 10  # the weight of a sure contact
+_EASE_SECONDS = 0.04  # over which the body's height and a foot's hold on the floor change
+_AIRBORNE_WEIGHT = 1e-3  # of a foot that is not planted, so that the body has a height in flight
+_MIN_KNEE_GIVE = 0.01  # added to the squared sine of half its flexion, which is the change of length per radian
+_MAX_SAG = 0.02  # by which the body sinks so that a slanting leg need not stretch
+# A nearly straight knee would bend by ten degrees to take up this much, which is 3 mm, and which no eye would see.
+_TOLERANCE = 0.0018
+
+
+class Stance(NamedTuple):
+    """A body's legs in each frame."""
+
+    hips: np.ndarray  # (frames, 2, 3)
+    knees: np.ndarray  # (frames, 2, 3)
+    ankles: np.ndarray  # (frames, 2, 3)
+    toes: np.ndarray  # (frames, 2, 3)
+    flat_heights: np.ndarray  # (2, 2): of each side's ankle and toe above its lowest joint, when the foot is flat
+
+    @classmethod
+    def of(cls, motion: Motion, parts: Parts, reference: Reference, axes: np.ndarray) -> "Stance":
+        """`axes` has as rows two directions along the ground, and then up."""
+        hips, knees, ankles = ([parts[f"{side} {part}"] for side in SIDES] for part in ("hip", "knee", "ankle"))
+        toes = [parts.get(f"{side} toe", ankle) for side, ankle in zip(SIDES, ankles, strict=True)]
+        positions = motion.positions() @ axes.T
+        if reference.is_neutral:
+            heights = reference.pose.positions[:, 1]
+        else:  # the frame in which the ankles are lowest has to stand in
+            heights = positions[positions[:, ankles, 2].sum(1).argmin(), :, 2]
+        above = ancestry(motion.skeleton.parents) > 0
+        soles = np.array([heights[above[:, ankle]].min() for ankle in ankles])
+        flat_heights = np.column_stack([heights[ankles], heights[toes]]) - soles[:, None]
+        stance = cls(positions[:, hips], positions[:, knees], positions[:, ankles], positions[:, toes], flat_heights)
+        return cls(*(values / stance.body_size for values in stance))
+
+    @property
+    def body_size(self) -> float:
+        bones = np.array([self.knees - self.hips, self.ankles - self.knees])
+        return np.linalg.norm(bones, axis=-1).sum(0).mean() / feet.LEG_LENGTH
+
+    @property
+    def foot_points(self) -> np.ndarray:
+        """(frames, sides, 2, 3): each ankle and its toe."""
+        return np.stack([self.ankles, self.toes], 2)
+
+    @property
+    def soles(self) -> np.ndarray:
+        """The (frames, 2) height of the heel or the toe, whichever is lower."""
+        return (self.foot_points[..., 2] - self.flat_heights).min(-1)
+
+
+def travel_without_legs(in_place: Motion, source_positions: np.ndarray, leaders: dict[int, int]) -> Motion:
+    """Let the first matched joint follow its leader, scaled by how widely the matched joints are spread."""
+
+    def spread(points: np.ndarray) -> float:
+        return np.linalg.norm(points - points[:, [0]], axis=-1).sum()
+
+    following = in_place.positions()[:, list(leaders)]
+    leading = source_positions[:, list(leaders.values())]
+    scale = spread(following) / spread(leading) if spread(following) and spread(leading) else 1
+    return _shift(in_place, scale * leading[:, 0] - following[:, 0])
+
+
+def travel_on_legs(in_place: Motion, legs: list[Limb], target: Stance, source: Stance, axes: np.ndarray) -> Motion:
+    """`target` is the stance of the motion that is in place, in these `axes`."""
+    fps = in_place.fps
+    body_shift = (source.hips - target.hips).mean(1)
+    contacts = _contacts(source, fps)
+    # A foot's place is compared with the source's, so a pivot or a slide of the source's own stays.
+    slips = feet.on_ground(target.foot_points + body_shift[:, None, None] - source.foot_points)
+    foot_shifts = np.zeros(target.ankles.shape)
+    if len(in_place) > 2:
+        weights = _FIRMNESS * contacts**2
+        common = feet.sliding_correction(slips.reshape(len(slips), -1), weights.reshape(len(slips), -1), fps)
+        body_shift[:, :2] += feet.ground_coordinates(common)
+        for side in range(len(legs)):
+            correction = feet.sliding_correction(slips[:, side] + common[:, None], weights[:, side], fps)
+            foot_shifts[:, side, :2] = feet.ground_coordinates(correction)
+
+    holds = gaussian_filter1d(contacts.max(-1), _EASE_SECONDS * fps, axis=0, mode="nearest")
+    mismatches = source.soles - target.soles - body_shift[:, 2:]
+    rise = _body_rise(target, foot_shifts, mismatches, holds, fps)
+    body_shift[:, 2] += rise
+    mismatches -= rise[:, None]
+    clearances = (source.soles - feet.floor_height(source.soles.min(1))).clip(0)
+    foot_shifts[..., 2] = np.maximum(holds * mismatches, mismatches - clearances)
+
+    along_legs = normalise(target.ankles - target.hips)
+    stretches = (foot_shifts * along_legs).sum(-1, keepdims=True)
+    foot_shifts -= stretches.clip(-_TOLERANCE, _TOLERANCE) * along_legs
+
+    ankles = [leg.end for leg in legs]
+    positions = in_place.positions()
+    to_world = np.linalg.norm(np.diff(positions[:, legs], axis=2), axis=-1).sum(-1).mean() / feet.LEG_LENGTH * axes
+    shift = body_shift @ to_world
+    goals = positions[:, ankles] + shift[:, None] + foot_shifts @ to_world
+    shift -= crouch_needed(_shift(in_place, shift), legs, goals)[:, None] * axes[2]
+    return solve_legs(_shift(in_place, shift), legs, goals, in_place.orientations()[:, ankles])
+
+
+def _contacts(stance: Stance, fps: float) -> np.ndarray:
+    """The (frames, sides, 2) contact weights of the ankles and toes, on a floor or a treadmill."""
+    points = stance.foot_points.reshape(len(stance.hips), -1, 3)
+    if len(points) < 3:
+        return feet.lowness(points[..., 2]).reshape(stance.foot_points.shape[:-1])
+    still = feet.off_the_belt(points, feet.belt_velocity(points, fps), fps)
+    return feet.contact_weights(still, fps).reshape(stance.foot_points.shape[:-1])
+
+
+def _body_rise(
+    target: Stance, foot_shifts: np.ndarray, foot_rises: np.ndarray, holds: np.ndarray, fps: float
+) -> np.ndarray:
+    """The rise of the body that leaves the planted knees as they are, when the feet shift and rise so much.
+
+    If they disagree, the straighter knee has more say, since it must bend further for the same change of length.
+    """
+    legs = target.ankles - target.hips
+    lengthening = np.linalg.norm(legs + foot_shifts, axis=-1) - np.linalg.norm(legs, axis=-1)
+    steepness = np.maximum(-normalise(legs)[..., 2], 0.5)
+    rises = foot_rises - np.clip(lengthening / steepness, -_MAX_SAG, _MAX_SAG)
+    cosines = (normalise(target.knees - target.hips) * normalise(target.ankles - target.knees)).sum(-1)
+    weights = (holds + _AIRBORNE_WEIGHT) / ((1 - cosines) / 2 + _MIN_KNEE_GIVE)
+    return gaussian_filter1d(np.average(rises, 1, weights), _EASE_SECONDS * fps / 2, mode="nearest")
+
+
+def _shift(motion: Motion, shift: np.ndarray) -> Motion:
+    """Move the body in world space, by the last joint above it that has position channels, or else by the root."""
+    skeleton = motion.skeleton
+    movable = [joint for joint in range(first_fork(skeleton) + 1) if has_position_channels(skeleton, joint)]
+    carrier = max(movable, default=0)
+    parent_orientation = motion.orientations()[:, skeleton.parents[carrier]] if carrier > 0 else np.eye(3)
+    translations = motion.translations.copy()
+    translations[:, carrier] += rotate(parent_orientation.mT, shift)
+    return Motion(skeleton, motion.rotations, translations, motion.fps)
