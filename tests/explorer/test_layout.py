@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import gplvm
+from gplvm.explorer import columns
 from tests.support.common import sheet
 
 pytestmark = pytest.mark.xdist_group("pages")
@@ -25,11 +26,17 @@ def test_long_names_and_labels_are_not_cut_off(visit, width):
     assert page.clipped() == []
 
 
-@pytest.mark.parametrize("dtype", ["float64", "float32"])
-def test_a_measurement_is_shown_as_it_was_recorded(visit, dtype):
+@pytest.mark.parametrize(("dtype", "room"), [("float64", 10_000), ("float32", 10_000), ("float64", 700)])
+def test_a_measurement_is_shown_as_it_was_recorded(visit, monkeypatch, dtype, room):
+    """With little room, a page holds offsets from the columns' means in single precision."""
+    monkeypatch.setattr(columns, "MOST_MEASUREMENTS", room)
     values = sheet()[0].astype(dtype)
     model = gplvm.PPCA(2).fit(values)
-    recorded = RECORDED if dtype == "float64" else [text.replace("1234567.89", "1234.567") for text in RECORDED]
+    recorded = (
+        RECORDED
+        if (dtype, room) == ("float64", 10_000)
+        else [text.replace("1234567.89", "1234.567") for text in RECORDED]
+    )
     values[3] = np.array(recorded, dtype)
     page = visit(gplvm.explore(model, values))
     page.visit(3)

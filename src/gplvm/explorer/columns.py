@@ -81,11 +81,12 @@ def coded_columns(
     return ColumnScene(columns, page_decoder)
 
 
-def page_values(decoder: Decoder, measured: MeasuredValues, values: np.ndarray) -> np.ndarray:
+def page_values(decoder: Decoder, measured: MeasuredValues | None, values: np.ndarray) -> np.ndarray:
     """Convert some (N, C) values to the page's units, in which an ordinal may go by the numbers of its levels."""
     converted = values.copy()
+    in_page = values[:0] if measured is None else measured.values
     for j, code in enumerate(decoder.codes):
-        if isinstance(code, QuantityCode) and _is_on_levels(code, measured.values[:, j]):
+        if isinstance(code, QuantityCode) and _is_on_levels(code, in_page[:, j]):
             converted[:, j] = np.interp(values[:, j], code.levels, np.arange(len(code.levels)))
     return converted
 

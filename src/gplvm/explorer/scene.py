@@ -12,7 +12,7 @@ from gplvm.explorer import axes, summary
 from gplvm.explorer.columns import coded_columns, numeric_columns
 from gplvm.explorer.picture import picture_scene
 from gplvm.explorer.points import points_scene, random_rows
-from gplvm.explorer.predictions import predictions_scene, rows_to_predict
+from gplvm.explorer.predictions import predictions_scene
 from gplvm.explorer.subjects import courses_scene, inputs_scene, rows_for_courses
 from gplvm.explorer.training_rows import TrainingRows
 from gplvm.models.base import LatentModel, feature_names
@@ -95,11 +95,9 @@ def model_scene(
     if assessment is None and training_rows is not None:
         assessment = training_rows.assessment(model)
     scene = _with_findings(scene, model, assessment, words, brief=brief)
+    if training_rows is not None and assessment is not None:
+        scene["predicted"] = predictions_scene(scene, model, training_rows, decoder, measured)
     if training_rows is not None and measured is not None and assessment is not None:
-        rows = rows_to_predict(measured, _unusual_rows(scene["judged"]))
-        predictions = training_rows.predict_cells(model, scene["rows"][rows]) if len(rows) else None
-        if predictions is not None:
-            scene["predicted"] = predictions_scene(predictions, rows, decoder, measured)
         chosen = rows_for_courses(embedding[scene["rows"]], scene["judged"]["score"], len(names))
         courses = training_rows.courses(model, scene["rows"][chosen])
         if courses is not None:
@@ -108,12 +106,6 @@ def model_scene(
     if decoder.inputs is not None:
         scene["inputs"] = inputs_scene(decoder.inputs, measured)
     return scene
-
-
-def _unusual_rows(judged: dict[str, np.ndarray]) -> np.ndarray:
-    """Return those of the page's rows that are flagged, with the most unusual first."""
-    flagged = np.flatnonzero(judged["foreign"])
-    return flagged[np.argsort(judged["score"][flagged])]
 
 
 def _column_names(model: LatentModel, words: summary.Words) -> list[str]:

@@ -41,7 +41,7 @@ interface Scene {
   columns: Columns;
   /** Only if the fit was assessed against data. */
   judged?: RowDiagnostics;
-  predicted?: CellPredictions;
+  predicted?: CellPredictions | null;
   inputs?: Inputs;
   /** Only if rows belong to subjects, and the page has their measurements. */
   courses?: Courses;
@@ -194,6 +194,8 @@ interface CellPredictions {
   /** Of the likeliest class, and of the measured one. */
   probability?: Float32Array;
   measuredProbability?: Float32Array;
+  /** These rows' measurements, if the page has no room for those of all. */
+  measured?: Float64Array;
 }
 
 /** The assessment of each row. */

@@ -5,32 +5,52 @@ import { formatNumber } from "../base/text.js";
 import { scene } from "./scene.js";
 
 const LIMIT_SIGNS = ["", "<", ">"]; // by the codes in `columns.sides`
-const SINGLE_DIGITS = 7; // that single precision holds
-const MAX_RECORDED_DIGITS = 10; // a value with more was computed, not recorded, and is shown rounded
+const DOUBLE_DIGITS = 17; // that tell any two numbers apart
+// By precision. A value with more digits was computed, not recorded, and is shown rounded.
+const MAX_RECORDED_DIGITS = { single: 7, double: 10 };
 
 export const { columns } = scene;
 export const allColumns = indices(columns.names.length);
 /** Those that the page can decode, with those first that change most over the map. */
 export const rankedColumns = Array.from(columns.ranked);
 
+/** In a page without measurements, the position of each row that has them even so. */
+const exceptions = new Map(scene.predicted?.measured && Array.from(scene.predicted.rows, (row, i) => [row, i]));
+
+/**
+ * Whether the page holds a row's measurements.
+ * @type {(row: number | null) => boolean}
+ */
+export const isMeasured = (row) => row !== null && (Boolean(columns.measured) || exceptions.has(row));
+
 /**
  * A measurement, or NaN if it is missing or is not in the page. A class or a grade is the number of its level.
  * @type {(row: number | null, column: number) => number}
  */
 export function measurement(row, column) {
-  if (!columns.measured || row === null) return NaN;
+  if (row === null) return NaN;
+  if (!columns.measured) {
+    const position = exceptions.get(row) ?? NaN;
+    return scene.predicted?.measured?.[position * allColumns.length + column] ?? NaN;
+  }
   const base = columns.base?.[column] ?? 0;
   return base + columns.measured[row * allColumns.length + column];
 }
 
 /**
- * A measurement without the digits that single precision has added to it.
- * @type {(value: number) => number}
+ * A measurement without the digits that single precision has added to it, or to its offset from the column's base.
+ * @type {(row: number, column: number) => number}
  */
-export function asMeasured(value) {
+export function asMeasured(row, column) {
+  const value = measurement(row, column);
   if (!(columns.measured instanceof Float32Array)) return value;
-  const rounded = Number(value.toPrecision(SINGLE_DIGITS));
-  return columns.base || Math.fround(rounded) === value ? rounded : value;
+  const base = columns.base?.[column] ?? 0;
+  const offset = columns.measured[row * allColumns.length + column];
+  for (let digits = 1; digits <= DOUBLE_DIGITS; digits++) {
+    const rounded = Number(value.toPrecision(digits));
+    if (Math.fround(rounded - base) === offset) return rounded;
+  }
+  return value;
 }
 
 /**
@@ -68,9 +88,10 @@ export function formatValue(column, value, scale = (columns.high[column] - colum
  * @type {(row: number, column: number) => string}
  */
 export function formatMeasurement(row, column) {
-  const value = asMeasured(measurement(row, column));
+  const value = asMeasured(row, column);
   if (Number.isNaN(value)) return "missing";
-  const wasRecorded = Number.isInteger(value) || Number(value.toPrecision(MAX_RECORDED_DIGITS)) === value;
+  const mostDigits = MAX_RECORDED_DIGITS[columns.measured instanceof Float32Array ? "single" : "double"];
+  const wasRecorded = Number.isInteger(value) || Number(value.toPrecision(mostDigits)) === value;
   const number = wasRecorded ? String(value) : formatNumber(value, 0);
   return limitSign(row, column) + (columns.levels?.[column]?.[value] ?? number);
 }

@@ -1,7 +1,7 @@
 // The rows: their names, their labels, and which of them are unusual.
 
 import { formatNumber, formatPercent } from "../base/text.js";
-import { columns, formatMeasurement } from "./columns.js";
+import { columns, formatMeasurement, isMeasured } from "./columns.js";
 import { allRows, scene } from "./scene.js";
 
 const MISSING = /^\s*(|na|n\/a|#n\/a|nan|<na>|null|none)\s*$/i;
@@ -91,5 +91,5 @@ export function describeWorstCell(row) {
   const column = diagnostics?.worst[row] ?? -1;
   if (column < 0) return "";
   const name = columns.names[column];
-  return columns.measured ? `${name} = ${formatMeasurement(row, column)}` : name;
+  return isMeasured(row) ? `${name} = ${formatMeasurement(row, column)}` : name;
 }

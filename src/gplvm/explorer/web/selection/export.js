@@ -1,7 +1,7 @@
 // Selected rows as a CSV file, with their coordinates, labels, measurements and diagnostics.
 
 import { download } from "../base/dom.js";
-import { allColumns, columns, limitSign, measurement } from "../model/columns.js";
+import { allColumns, asMeasured, columns, limitSign, measurement } from "../model/columns.js";
 import { textOf } from "../model/rows.js";
 import { inAxisUnits, means, nRows, scene, stds } from "../model/scene.js";
 
@@ -92,7 +92,7 @@ function measurementFields() {
     read(row) {
       const value = measurement(row, column);
       if (Number.isNaN(value)) return "";
-      const shown = columns.levels?.[column]?.[value] ?? (columns.base ? fromSingle(value) : value);
+      const shown = columns.levels?.[column]?.[value] ?? (columns.base ? asMeasured(row, column) : value);
       return limitSign(row, column) + shown;
     },
   }));

@@ -122,9 +122,9 @@ function matchNumbers(wanted) {
   return allColumns.flatMap((column) => {
     const value = afterName(columns.names[column], wanted);
     if (value === null || columns.levels?.[column]) return [];
-    const isWanted = (/** @type {number} */ measured) =>
-      value === MISSING ? Number.isNaN(measured) : asMeasured(measured) === Number(value);
-    const rows = allRows.filter((row) => isWanted(measurement(row, column)));
+    const isWanted = (/** @type {number} */ row) =>
+      value === MISSING ? Number.isNaN(measurement(row, column)) : asMeasured(row, column) === Number(value);
+    const rows = allRows.filter(isWanted);
     return rows.length ? [valueMatch(columns.names[column], value, rows)] : [];
   });
 }

@@ -4,7 +4,7 @@ import { element } from "../base/dom.js";
 import { clamp, extent, indices, interpolate, lengthOf, sum } from "../base/numbers.js";
 import { formatNumber } from "../base/text.js";
 import { colourScale } from "../map/colours.js";
-import { allColumns, columns, measurement } from "../model/columns.js";
+import { allColumns, columns, isMeasured, measurement } from "../model/columns.js";
 
 const STOPS = [0, 0.5, 1];
 // biome-ignore format: red, green and blue, at the stops of each scale
@@ -60,7 +60,7 @@ export class ImageView {
    */
   show({ mean, std }, row) {
     const figures = [figure(this.picture(mean), "Expected")];
-    if (row !== null && columns.measured) {
+    if (isMeasured(row)) {
       const original = allColumns.map((column) => measurement(row, column));
       const residuals = original.map((value, column) => value - mean[column]);
       figures.push(figure(this.picture(original), "Measured"));

@@ -40,7 +40,7 @@ function describeTable() {
     text += `“From the rest” is what a known ${scene.noun}'s other values predict, and “Expected” what the map does. `;
   }
   text += "Bands span one standard deviation each way.";
-  if (!columns.measured) return text;
+  if (!columns.measured && !scene.predicted) return text;
   text += " A residual is measured minus expected, in standard deviations";
   return allColumns.some(isClass) ? `${text}, or for an unexpected class, the probability that it had.` : `${text}.`;
 }
@@ -71,7 +71,7 @@ export class ProfileView {
     if (this.spectrum) holder.append(this.spectrum.canvas);
     if (isWide) holder.append(this.#searchBox(available));
     holder.append(this.tracks.table);
-    if (isWide && columns.measured) holder.append(this.largestResiduals);
+    if (isWide && (columns.measured || scene.predicted)) holder.append(this.largestResiduals);
     holder.append(caption(describeTable()));
     this.listColumns();
   }

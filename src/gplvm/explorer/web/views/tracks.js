@@ -4,7 +4,15 @@ import { button, element, tableHead, tableRow, track } from "../base/dom.js";
 import { fitNameColumn } from "../base/name-column.js";
 import { clamp } from "../base/numbers.js";
 import { formatPercent, formatSigned, formatWithStd } from "../base/text.js";
-import { columns, formatMeasurement, formatValue, isClass, limitSign, measurement } from "../model/columns.js";
+import {
+  columns,
+  formatMeasurement,
+  formatValue,
+  isClass,
+  isMeasured,
+  limitSign,
+  measurement,
+} from "../model/columns.js";
 import { residualOf } from "../model/predictions.js";
 
 // Residuals from which a line is coloured, in standard deviations.
@@ -56,7 +64,7 @@ class Track {
     const residual = standardisedResidual(decoded, row, column);
     if (isClass(column)) this.#showClass(decoded, value, residual);
     else this.#showNumber(decoded, value, residual);
-    this.measuredCell.textContent = row === null ? "" : formatMeasurement(row, column);
+    this.measuredCell.textContent = row !== null && isMeasured(row) ? formatMeasurement(row, column) : "";
     this.line.className = severity(residual);
   }
 
@@ -125,13 +133,13 @@ export class Tracks {
   list(shown, choose) {
     this.#tracks = shown.map((column) => new Track(column, choose));
     this.table.style.setProperty("--tracks", `${shown.length}`);
-    this.table.classList.toggle("unmeasured", !columns.measured);
     this.body.replaceChildren(...this.#tracks.map(({ line }) => line));
     this.#fitNames();
   }
 
   /** Update every track. */
   show(/** @type {Decoded} */ decoded, /** @type {number | null} */ row) {
+    this.table.classList.toggle("unmeasured", !columns.measured && !isMeasured(row));
     const [, , expectedHeading] = this.table.rows[0].cells;
     expectedHeading.textContent = decoded.isFromOthers ? "From the rest" : "Expected";
     for (const columnTrack of this.#tracks) columnTrack.show(decoded, row);
