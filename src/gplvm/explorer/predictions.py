@@ -6,7 +6,7 @@ import numpy as np
 
 from gplvm.explorer.columns import page_values
 from gplvm.explorer.training_rows import TrainingRows
-from gplvm.maps.display import Decoder, MeasuredValues
+from gplvm.maps.display import CellPredictions, Decoder, MeasuredValues
 from gplvm.models.base import LatentModel
 
 _MOST_CELLS = 60_000  # which take 2 MB of the page, and a few seconds
@@ -27,6 +27,12 @@ def predictions_scene(
     predictions = training_rows.predict_cells(model, scene["rows"][rows]) if len(rows) else None
     if predictions is None:
         return None
+    if measured is not None:  # so a row without predictions has nothing to add
+        has_any = ~np.isnan(predictions.value).all(1)
+        if not has_any.any():
+            return None
+        rows = rows[has_any]
+        predictions = CellPredictions._make(part[has_any] for part in predictions)
 
     def in_page_units(values: np.ndarray) -> np.ndarray:
         return page_values(decoder, measured, values)
