@@ -11,7 +11,6 @@ from gplvm.projection import COLUMNS, Picture, picture_of
 
 _GUIDES = 5000  # rows, among whose latent points a drag over the picture interpolates
 _MOST_COMPARED = 3000  # rows, among which neighbours in the data are compared with those in the picture
-_MOST_TEARS = 40  # beyond which their lines would hide the points
 _SHORTEST_TEAR = 0.1  # of the picture's diagonal. The eye bridges a shorter one.
 _SLOPE_POINTS = 50  # at which the decoded rows' slopes are measured
 _SLOPE_STEP = 0.1  # of a dimension's standard deviation
@@ -38,7 +37,7 @@ def picture_scene(model: LatentModel, rows: np.ndarray) -> dict[str, Any]:
 
 
 def _distortion(picture: Picture, rows: np.ndarray) -> dict[str, np.ndarray]:
-    """Measure a sample of the rows. Of the tears, keep the longest, and only one for a row."""
+    """Measure a sample of the rows. Keep each row's longest tear, with the longest of all first."""
     sample = random_rows(len(rows), _MOST_COMPARED)
     found = picture.distortion(rows[sample])
     torn, crowded = np.full((2, len(rows)), np.nan, np.float32)
@@ -50,7 +49,7 @@ def _distortion(picture: Picture, rows: np.ndarray) -> dict[str, np.ndarray]:
     lengths[~found.is_torn] = 0
     farthest = found.neighbours[np.arange(len(sample)), lengths.argmax(1)]
     longest = lengths.max(1)
-    starts = np.argsort(-longest, kind="stable")[:_MOST_TEARS]
+    starts = np.argsort(-longest, kind="stable")
     starts = starts[longest[starts] > _SHORTEST_TEAR * np.linalg.norm(np.ptp(positions, axis=0))]
     return {"torn": torn, "crowded": crowded, "tears": sample[np.column_stack([starts, farthest[starts]])]}
 

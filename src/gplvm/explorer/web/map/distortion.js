@@ -8,20 +8,26 @@ import { allRows } from "../model/scene.js";
 const TEAR_COLOUR = "#6a3d9a";
 const CROWDING_COLOUR = "#f2b705";
 const CROWDED_SHARE = 0.5; // of a row's neighbours that are false, from which it gets a halo
-const HALO_WIDTH = 5; // pixels
+const HALO_SIZE = 3; // radii of a point
 const TEAR_DASHES = [4, 3]; // pixels, which tell a tear from an error bar
+const WIDTH_FOR_A_TEAR = 18; // pixels of the map, so that a small one is not buried in lines
 
 /**
- * Draw the halos and the longest tears, to go behind points of this radius.
- * @type {(frame: import("../base/frame.js").Frame, values: Numbers[], distortion: Distortion, radius: number) => void}
+ * Draw the halos and the longest tears, to go behind points of this radius. With a selection, only its own are drawn.
+ * @type {(map: import("./map.js").LatentMap, distortion: Distortion, radius: number) => void}
  */
-export function drawDistortion(frame, values, { crowded, tears }, radius) {
-  const crowdedRows = allRows.filter((row) => crowded[row] >= CROWDED_SHARE);
-  frame.dots(values, crowdedRows, { colour: CROWDING_COLOUR, radius: radius + HALO_WIDTH, opacity: 0.25 });
-  const lines = indices(tears.length / 2).map((tear) => {
-    const ends = [tears[2 * tear], tears[2 * tear + 1]];
-    return ends.map((row) => values.map((side) => side[row]));
-  });
+export function drawDistortion(map, { crowded, tears }, radius) {
+  const { frame, plane, selected } = map;
+  const isShown = (/** @type {number} */ row) => !selected || selected[row];
+  const crowdedRows = allRows.filter((row) => crowded[row] >= CROWDED_SHARE && isShown(row));
+  frame.dots(plane.values, crowdedRows, { colour: CROWDING_COLOUR, radius: HALO_SIZE * radius, opacity: 0.3 });
+
+  const { left, right } = frame.box;
+  const lines = indices(tears.length / 2)
+    .map((tear) => [tears[2 * tear], tears[2 * tear + 1]])
+    .filter((ends) => ends.some(isShown))
+    .slice(0, (right - left) / WIDTH_FOR_A_TEAR)
+    .map((ends) => ends.map((row) => map.placeOf(row)));
   frame.context.setLineDash(TEAR_DASHES);
   frame.lines(lines, TEAR_COLOUR, 1, 0.45);
   frame.context.setLineDash([]);

@@ -148,8 +148,8 @@ export class LatentMap {
 
   /** Show where the plane tears or crowds the data, if that is known and wanted. */
   #drawDistortion(/** @type {number} */ radius) {
-    const { values, distortion } = this.plane;
-    if (distortion && byId("distortion").checked) drawDistortion(this.frame, values, distortion, radius);
+    const { distortion } = this.plane;
+    if (distortion && byId("distortion").checked) drawDistortion(this, distortion, radius);
   }
 
   /** Join the consecutive frames of each clip of motion. */

@@ -7,6 +7,7 @@ import { scene } from "../model/scene.js";
 /** In pixels. */
 export const MAX_NAME_WIDTH = 220;
 const NAME_RISE = 13; // pixels above its place
+const NAME_HEIGHT = 14; // pixels
 const BARB_LENGTH = 10; // pixels
 const BARB_ANGLE = 0.45; // radians
 
@@ -43,7 +44,7 @@ function drawArrowhead(frame, from, tip) {
 }
 
 /**
- * Write a name above a place and within the frame, with a white outline.
+ * Write a name above a place and within the frame, on a white ground.
  * @type {(frame: Frame, name: string, place: number[]) => void}
  */
 function drawName(frame, name, place) {
@@ -54,7 +55,8 @@ function drawName(frame, name, place) {
   const text = frame.truncate(name, MAX_NAME_WIDTH);
   const halfWidth = frame.textWidth(text) / 2 + 2;
   const middle = clamp(x, left + halfWidth, right - halfWidth);
-  Object.assign(context, { fillStyle: INK, strokeStyle: "white", lineWidth: 3, globalAlpha: 1, textAlign: "center" });
-  context.strokeText(text, middle, y - NAME_RISE);
+  Object.assign(context, { fillStyle: "white", globalAlpha: 0.85 });
+  context.fillRect(middle - halfWidth, y - NAME_RISE - NAME_HEIGHT / 2, 2 * halfWidth, NAME_HEIGHT);
+  Object.assign(context, { fillStyle: INK, globalAlpha: 1, textAlign: "center" });
   context.fillText(text, middle, y - NAME_RISE);
 }
