@@ -11,6 +11,8 @@ from sklearn.exceptions import NotFittedError
 
 import gplvm
 from gplvm import assess
+from gplvm.assessment import Assessment
+from gplvm.maps.dimensions import importances
 from tests.support.common import ROOT, assert_uniform, hide, reproduced, sheet
 
 Y = sheet()[0]
@@ -142,3 +144,24 @@ def test_what_cannot_be_assessed_is_named():
         assess(gplvm.PPCA(), Y)
     with pytest.raises(ValueError, match="expecting 8 features"):
         assess(gplvm.PPCA().fit(Y), Y[:, :3])
+
+
+def test_shares_are_pcas_variances_and_do_not_depend_on_the_order_of_the_dimensions(fitted):
+    linear = gplvm.PCA(5).fit(Y)
+    assert_allclose(assess(linear, Y).dimensions.share, linear.explained_variance_ratio_)
+
+    def reversed_features(points):
+        return fitted.map_.features(points[:, ::-1])
+
+    dimensions = assess(fitted, Y).dimensions
+    in_reverse = importances(reversed_features, fitted.embedding_[:, ::-1])
+    assert_allclose(dimensions.share, dimensions.explained.iloc[-1] * in_reverse[::-1])
+    assert dimensions.share.min() > 0
+
+
+def test_a_surface_that_folds_has_structure_but_no_skill_and_the_findings_say_why():
+    dimensions = pd.DataFrame({"explained": [0.7, 0.999], "share": [0.8, 0.199]})
+    columns = pd.DataFrame({"skill": [-0.1, -0.12, 0.05], "coverage": 0.9})
+    text = repr(Assessment(dimensions, columns, pd.DataFrame({"foreign": np.zeros(300, bool)})))
+    assert "Both dimensions matter" in text
+    assert "where it folds" in text

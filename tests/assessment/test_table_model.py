@@ -136,7 +136,7 @@ def test_a_class_has_the_probability_that_filling_gives_it_also_after_a_step_awa
 
 def test_residuals_from_the_rest_are_standard_normal(model):
     rows = read_rows(model, NEW.assign(tag=""))
-    predictions = model.map_.predict_cells(rows, np.arange(len(NEW)))
+    predictions = model.map_.predict_cells(rows, np.arange(len(NEW)), model.embedding_)
     names = list(model.kinds_)
     for name in ("weight_g", "sugar", "price"):
         residuals = pd.Series(predictions.residuals[:, names.index(name)]).dropna()

@@ -18,7 +18,7 @@ from gplvm.cli import app
 from tests.support.common import contents, hide, python, rmse, sheet, slow
 
 NAMES = list("abcdefgh")
-VERDICTS = ["score", "p_value", "foreign", "worst_column"]
+VERDICTS = ["score", "p_value", "foreign", "worst_column", "measured", "expected"]
 FILES = ["columns.csv", "embedding.csv", "latent.png", "model.gplvm", "report.html", "summary.json"]
 
 

@@ -1,14 +1,19 @@
 """`assess`: a map's cross-validation on a table, as three DataFrames with the user's names."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from gplvm.assessment.dimensions import DimensionSummary
+from gplvm.assessment.refits import refitted_skill
 from gplvm.assessment.result import Assessment
+from gplvm.data.dependence import find_dependence, number_subjects
 from gplvm.data.units import PerRow
-from gplvm.maps.interface import Estimate
+from gplvm.maps.description import TypedColumn
+from gplvm.maps.interface import CrossValidation, Estimate
 from gplvm.maps.reference import RowScores
 from gplvm.models.base import (
     LatentModel,
@@ -42,8 +47,13 @@ def assess(
     data : DataFrame or array-like of shape (n_rows, n_columns)
         The training table, or new rows. The training table is recognised, and its rows are scored as if the fit had
         not seen them. Each row is scored by itself, in a series too. A DataFrame may have further columns.
-    prior_mean, prior_std, covariates, size_factors, inputs, groups
+    prior_mean, prior_std, covariates, size_factors, inputs
         As in the model's `transform`. Inputs and groups that are columns of `data` are found by their names.
+    groups : array-like of shape (n_rows,), optional
+        For any model: a label for each row's subject, such as a patient or a run. Training rows with the same label
+        are held out together, so that the skill is that which new subjects would get. Copies of a row and stretches of
+        a series are found without it. A model of mixed columns that was fitted without these groups is fitted five
+        more times.
 
     Returns
     -------
@@ -55,10 +65,9 @@ def assess(
     >>> import gplvm
     >>> X, _ = gplvm.datasets.s_curve(200)
     >>> model = gplvm.PPCA().fit(X)
-    >>> assess(model, X[:2].assign(y=[1, -999])).rows[["foreign", "worst_column"]]
-       foreign worst_column
-    0    False            x
-    1     True            y
+    >>> rows = assess(model, X[:2].assign(y=[1, -999])).rows
+    >>> rows.loc[1, ["foreign", "worst_column", "measured"]].tolist()
+    [np.True_, 'y', np.float64(-999.0)]
     """
     require_latent_model(
         model, f"assess takes a model of a table, such as a BayesianGPLVM, not a {type(model).__name__}."
@@ -71,29 +80,71 @@ def assess(
 
 def assess_table(model: LatentModel, data: Any, per_row: PerRow, embedding: np.ndarray | None = None) -> Assessment:
     """Assess a table that has just the model's columns. An `embedding` of its rows spares placing them."""
-    rows = read_rows(model, data, per_row)
+    description = model.map_.description
+    rows = read_rows(model, data, per_row if description.holds_out_groups else per_row._replace(groups=None))
     training = Estimate(model.embedding_, model.embedding_std_)
     measured = model.map_.cross_validate(rows, training, embedding)
-    dimensions = pd.Index(dimension_names(len(measured.explained)), name="dimension")
+    if not description.holds_out_groups:
+        measured = _with_dependent_rows_together(model, data, rows, measured, per_row.groups)
+    dimensions = DimensionSummary.of(model, measured.explained)
+    index = pd.Index(dimension_names(len(measured.explained)), name="dimension")
     return Assessment(
-        dimensions=pd.DataFrame({"explained": measured.explained}, dimensions),
+        dimensions=pd.DataFrame({"explained": dimensions.explained, "share": dimensions.shares}, index),
         columns=pd.DataFrame(measured.columns, _column_index(model), ["skill", "coverage"]),
-        rows=_rows_table(measured.rows, _column_index(model), data),
+        rows=_rows_table(model, measured.rows, data),
+        held_out_together=measured.dependence.causes if measured.dependence else (),
+        predicts_views=description.view_shares is not None,
     )
 
 
 def assess_rows(model: LatentModel, data: Any, per_row: PerRow, embedding: np.ndarray | None = None) -> pd.DataFrame:
     """Return only `Assessment.rows`. Every row is taken as new, so that none depends on the others."""
     rows = read_rows(model, data, per_row)
-    return _rows_table(model.map_.score_rows(rows, embedding), _column_index(model), data)
+    return _rows_table(model, model.map_.score_rows(rows, embedding), data)
+
+
+def _with_dependent_rows_together(
+    model: LatentModel, data: Any, rows: Any, measured: CrossValidation, groups: Any
+) -> CrossValidation:
+    """Measure the columns again by refits, if the map's own folds split the user's groups, or any that can be found."""
+    n_rows = len(measured.rows.score)
+    subjects = None if groups is None else number_subjects(groups, n_rows)
+    if measured.dependence is None or (subjects is None and measured.dependence.causes):
+        return measured
+    values = model.map_.measured_values(rows, np.arange(n_rows)).values
+    wanted = find_dependence(values, subjects)
+    if not wanted.causes or measured.dependence.keeps_together(wanted):
+        return measured
+    return measured._replace(columns=refitted_skill(model, data, values, wanted), dependence=wanted)
 
 
 def _column_index(model: LatentModel) -> pd.Index:
     return pd.Index(modelled_columns(model), name="column")
 
 
-def _rows_table(scores: RowScores, columns: pd.Index, data: Any) -> pd.DataFrame:
-    worst = columns.to_numpy(object)[scores.worst]
-    worst[scores.worst < 0] = None
-    table = {"score": scores.score, "p_value": scores.p_value, "foreign": scores.foreign, "worst_column": worst}
+def _rows_table(model: LatentModel, scores: RowScores, data: Any) -> pd.DataFrame:
+    worst = scores.worst
+    names = _column_index(model).to_numpy(object)[worst.column]
+    names[worst.column < 0] = None
+    typed_columns = model.map_.description.typed_columns
+    table = {
+        "score": scores.score,
+        "p_value": scores.p_value,
+        "foreign": scores.foreign,
+        "worst_column": names,
+        "measured": _with_labels(worst.measured, worst.column, typed_columns),
+        "expected": _with_labels(worst.expected, worst.column, typed_columns),
+    }
     return pd.DataFrame(table, row_names(data))
+
+
+def _with_labels(values: np.ndarray, columns: np.ndarray, typed_columns: Sequence[TypedColumn]) -> np.ndarray:
+    """Replace the positions of classes and named levels by their labels. Each value is of one of the `columns`."""
+    if not any(column.labels for column in typed_columns):
+        return values
+    labelled = values.astype(object)
+    for j, column in enumerate(typed_columns):
+        rows = (columns == j) & ~np.isnan(values)
+        if column.labels:
+            labelled[rows] = np.array(column.labels, object)[values[rows].round().astype(int)]
+    return labelled

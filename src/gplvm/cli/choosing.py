@@ -39,6 +39,11 @@ class ModelChoice(NamedTuple):
     inputs: Sequence[str] = ()  # the columns that a model of numbers takes beside its rows
     group: str | None = None
 
+    @property
+    def has_groups(self) -> bool:
+        """Whether the model is told which rows are of one subject."""
+        return self.group is not None or "group_column" in self.arguments
+
 
 class ModelOptions(NamedTuple):
     """The options of `gplvm fit` that are about the model."""
@@ -175,6 +180,9 @@ class ColumnOptions(NamedTuple):
             return self
         excluded = {*self.dropped, *self.labels, *self._named_by_kinds}
         return self._replace(subjects=self.subjects.with_repeating_id(cells, excluded, self.ids, _LEAST_SUBJECTS))
+
+    def ids_to_hold_out(self, cells: tables.Table) -> pd.Series | None:
+        return self.subjects.ids_to_hold_out(cells, [*self.dropped, *self.inputs], self.ids)
 
     @property
     def _named_by_kinds(self) -> list[str]:

@@ -142,6 +142,7 @@ def fit(
         factors = size_factors(cells, sizes)
         conditions = read_conditions(cells, choice.inputs, choice.group)
         report_columns(cells, choice.rows, columns.dropped, by_role=True, inputs=choice.inputs)
+        subjects = None if choice.has_groups else columns.ids_to_hold_out(cells)
         del cells  # its text is larger than the numbers
 
         image_shape = _image_shape(image, choice.rows.shape[1])
@@ -154,7 +155,7 @@ def fit(
             files = dict(zip(names, drafts, strict=True))
             fitted = options.estimator(choice)
             fitted.fit(choice.rows, **{name: value for name, value in fit_arguments.items() if value is not None})
-            findings = reporting.write_results(fitted, choice, files, settings, page)
+            findings = reporting.write_results(fitted, choice, files, settings, page, subjects)
             if joined is not None:
                 tables.write_table(joined, files["joined.csv"])
 

@@ -41,7 +41,8 @@ def impute(
         else:
             texts, error_bars = _fill_numbers_as_text(fitted, cells, rows, arguments)
         added = [plan.blank_unmeasured(error_bars)] if std else []
-        added.append(flag_foreign_rows(fitted, cells, rows, arguments))
+        scores = flag_foreign_rows(fitted, cells, rows, arguments)
+        added.append(scores.loc[:, :"worst_column"])  # the copy has the measured cells already
         plan.write([plan.edits(texts, *added)], draft, output)
     plan.report()
     typer.echo(f"Filled {plan.n_filled} gaps in {len(rows)} rows, and wrote {output}")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import typer
 
 import gplvm
@@ -13,10 +14,11 @@ from gplvm.assessment.result import main_figures
 from gplvm.cli import typed
 from gplvm.cli.choosing import ModelChoice
 from gplvm.cli.privacy import report_withheld
-from gplvm.cli.rows import beside, embedding_table
+from gplvm.cli.rows import beside, embedding_table, for_a_file
+from gplvm.data.units import PerRow
 from gplvm.explorer.privacy import is_shown, redact
 from gplvm.io import tables
-from gplvm.models.base import LatentModel, fit_summary, modelled_columns
+from gplvm.models.base import LatentModel, fit_summary, modelled_columns, recalibrate
 
 
 class PageOptions(NamedTuple):
@@ -32,11 +34,23 @@ class PageOptions(NamedTuple):
 
 
 def write_results(
-    model: LatentModel, choice: ModelChoice, files: Mapping[str, Path], settings: dict[str, Any], page: PageOptions
+    model: LatentModel,
+    choice: ModelChoice,
+    files: Mapping[str, Path],
+    settings: dict[str, Any],
+    page: PageOptions,
+    subjects: pd.Series | None = None,
 ) -> str:
-    """Write the `files` of a fitted model, which are given by their final names. Return the findings in words."""
+    """Write the `files` of a fitted model, which are given by their final names. Return the findings in words.
+
+    `subjects` has an id for each row, if the rows repeat one that the model was not told of.
+    """
     description = model.map_.description
-    assessment = gplvm.assess(model, choice.rows, size_factors=page.size_factors, **page.conditions)
+    per_row = {"size_factors": page.size_factors} | page.conditions
+    if subjects is not None:
+        per_row["groups"] = subjects
+        recalibrate(model, choice.rows, PerRow(**per_row))
+    assessment = gplvm.assess(model, choice.rows, **per_row)
     typed.report_kinds(description)
     if description.input_relevance:
         shares = zip(description.inputs, description.input_relevance, strict=True)
@@ -66,7 +80,7 @@ def write_results(
     files["summary.json"].write_text(json.dumps(summary, indent=2) + "\n")
 
     embedding = embedding_table(model.embedding_, model.embedding_std_, choice.carried)
-    tables.write_table(beside(embedding, assessment.rows), files["embedding.csv"])
+    tables.write_table(beside(embedding, for_a_file(assessment.rows)), files["embedding.csv"])
     tables.write_table(assessment.columns.reset_index(), files["columns.csv"])
     gplvm.save(model, files["model.gplvm"])
     labels = None if page.label is None else tables.to_labels(choice.carried[page.label])

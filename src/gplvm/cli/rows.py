@@ -20,6 +20,7 @@ from gplvm.models.base import LatentModel, dimension_names, feature_names
 from gplvm.models.registry import registration_of
 
 _MOST_NAMED = 3  # foreign rows, in a warning
+_CELL_VALUES = ["measured", "expected"]  # of a row's worst cell
 
 
 def load_latent_model(path: Path) -> LatentModel:
@@ -89,7 +90,7 @@ def flag_foreign_rows(
     if n_foreign:
         worst_rows = np.argsort(scores["score"].to_numpy(), kind="stable")[: min(n_foreign, _MOST_NAMED)]
         to_check = ", ".join(
-            f"{cells.describe_observation(row)} ({scores['worst_column'].iloc[row]})" for row in worst_rows
+            f"{cells.describe_observation(row)} ({_worst_cell_in_words(scores.iloc[row])})" for row in worst_rows
         )
         if n_foreign > _MOST_NAMED:
             to_check += " first"
@@ -98,7 +99,22 @@ def flag_foreign_rows(
             f"{n_foreign} of the {len(scores)} rows {verb} unlike those that the model was fitted to, and flagged in "
             f"the column foreign; about 1 in 100 would be by chance. Check {to_check}."
         )
-    return scores
+    return for_a_file(scores)
+
+
+def for_a_file(scores: pd.DataFrame) -> pd.DataFrame:
+    """Return `Assessment.rows` with columns of one type each. Worst cells that may be classes become text."""
+    mixed = scores[_CELL_VALUES].select_dtypes(object)
+    return scores.assign(**mixed.map(_cell_as_text, na_action="ignore").astype("str").mask(mixed.isna()))
+
+
+def _cell_as_text(value: Any) -> str:
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def _worst_cell_in_words(scores: pd.Series) -> str:
+    measured, expected = (f"{value:.4g}" if isinstance(value, float) else value for value in scores[_CELL_VALUES])
+    return f"{scores['worst_column']} is {measured}, where the rest predict {expected}"
 
 
 def embedding_table(mean: np.ndarray, std: np.ndarray, carried: pd.DataFrame) -> pd.DataFrame:

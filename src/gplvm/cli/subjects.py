@@ -45,21 +45,34 @@ class SubjectColumns(NamedTuple):
         self, cells: tables.Table, excluded: Collection[str], ids: Collection[str] = (), least_subjects: int = 0
     ) -> "SubjectColumns":
         """Take an id that repeats as the group, and say so, unless --group was given. An empty one means none."""
-        if self.group is not None:
+        found = self._find_repeating_id(cells, excluded, ids)
+        if found is None or found.nunique() < least_subjects:
             return self
+
+        notice = f"Taking {found.name} as the group, since its values repeat: {found.nunique():,} subjects."
+        if self.time is None:
+            notice += " Give --time COL if a column says when each row was measured."
+        typer.echo(f'{notice} For no group, give --group "".')
+        return self._replace(group=str(found.name))
+
+    def ids_to_hold_out(self, cells: tables.Table, excluded: Collection[str], ids: Collection[str]) -> pd.Series | None:
+        """For a model without groups: return an id that repeats, and say that the checks will go by it."""
+        found = self._find_repeating_id(cells, excluded, ids)
+        if found is not None:
+            typer.echo(f"The checks hold out whole subjects, since the values of {found.name} repeat.")
+        return found
+
+    def _find_repeating_id(
+        self, cells: tables.Table, excluded: Collection[str], ids: Collection[str]
+    ) -> pd.Series | None:
+        if self.group is not None:
+            return None
         names = [name for name in cells if name not in excluded and name != self.time][:_MOST_COLUMNS]
         frame = pd.DataFrame({name: _numbers_or_text(cells, name) for name in names}, cells.index)
         if self.time:  # as a number, by which a panel can be recognised
             frame[self.time] = pd.factorize(read_times(cells, self.time))[0]
         found = find_repeating_id(frame, ids)
-        if found in (None, self.time) or frame[found].nunique() < least_subjects:
-            return self
-
-        notice = f"Taking {found} as the group, since its values repeat: {frame[found].nunique():,} subjects."
-        if self.time is None:
-            notice += " Give --time COL if a column says when each row was measured."
-        typer.echo(f'{notice} For no group, give --group "".')
-        return self._replace(group=found)
+        return None if found in (None, self.time) else frame[found]
 
     def joined_to(self, rows: pd.DataFrame, cells: tables.Table) -> pd.DataFrame:
         """Add the two columns to the `rows`, where the file has them."""

@@ -72,6 +72,10 @@ class Dependence(NamedTuple):
     def n_groups(self) -> int:
         return int(self.groups.max()) + 1
 
+    def keeps_together(self, other: "Dependence") -> bool:
+        """Say whether each of the other's groups lies within one of these."""
+        return len(np.unique(other.groups * self.n_groups + self.groups)) == other.n_groups
+
     def folds(self, order: np.ndarray) -> Folds:
         """Deal the groups to the folds, the largest first. Ties go by `order`, a permutation of the rows."""
         if self.drifts:

@@ -6,29 +6,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gplvm.assessment.dimensions import gains, in_words, n_needed, percent
+from gplvm.assessment.dimensions import DimensionSummary, percent
 
 _LEAST_CORRELATION = 0.3  # with a coordinate, for a column to be said to rise or fall along it
 _LEAST_CORRELATION_RATIO = 0.5  # with the coordinate's bins, for a column to be said to swing
 _BINS = 8
 _MOST_NAMES = 3  # for each verb, to keep to one line
-_LEAST_GAIN = 0.005  # below which a dimension would be said to add 0%
+_LEAST_SHARE = 0.005  # below which a dimension would be said to add 0%
 _LEAST_VIEW_SHARE = 0.02  # of a view's variation, for a dimension to be active in it, as in MOFA (Argelaguet, 2018)
 
 
-def dimensions_card(shares: np.ndarray) -> dict[str, Any]:
-    """Say what each dimension adds to the `shares` of the variation that the first 1, 2, ... reproduce."""
-    needed = n_needed(shares)
+def dimensions_card(dimensions: DimensionSummary, item: str) -> dict[str, Any]:
+    """Give each dimension's share of the variation, and the running total. A column is called an `item`."""
     added = []
-    for dim, gain in enumerate(gains(shares)):
-        if gain >= _LEAST_GAIN:
-            text = f"{gain:.0%}"
-        elif dim + 1 < needed:  # it adds nothing by itself, but a later one that matters builds on it
-            text = "with next"
-        else:
-            text = "<1%"
-        added.append({"gain": gain, "text": text, "total": percent(shares[dim])})
-    return {"verdict": in_words(shares), "needed": needed, "added": added}
+    for share, total in zip(dimensions.shares, dimensions.shares.cumsum(), strict=True):
+        text = percent(share) if share >= _LEAST_SHARE else "<1%"
+        added.append({"gain": share, "text": text, "total": percent(total)})
+    return {"verdict": dimensions.in_words(item), "needed": dimensions.n_needed, "added": added}
 
 
 def view_shares(shares: pd.DataFrame) -> list[dict[str, Any]]:

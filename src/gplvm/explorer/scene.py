@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gplvm.assessment import Assessment
-from gplvm.assessment.result import dimensions_finding, findings
+from gplvm.assessment.dimensions import DimensionSummary
+from gplvm.assessment.result import dimension_summary, dimensions_finding, findings
 from gplvm.explorer import axes, summary
 from gplvm.explorer.columns import coded_columns, numeric_columns
 from gplvm.explorer.picture import picture_scene
@@ -123,10 +124,10 @@ def _with_findings(
 ) -> dict[str, Any]:
     """Add the assessment. Without one, the model alone can still say how much its dimensions reproduce."""
     if assessment is None:
-        shares = model.map_.expected_explained(model.embedding_)
-        found = [dimensions_finding(shares)]
+        dimensions = DimensionSummary.expected(model)
+        found = [dimensions_finding(dimensions)]
     else:
-        shares = assessment.dimensions["explained"].to_numpy()
+        dimensions = dimension_summary(assessment)
         found = findings(assessment, words.noun, words.item)
         figures = {name: assessment.columns[name].to_numpy(float) for name in ("skill", "coverage")}
         scene = scene | {"columns": scene["columns"] | figures, "judged": _row_scores(assessment, scene["rows"])}
@@ -135,7 +136,7 @@ def _with_findings(
     progress = summary.progress(
         model, found, objective=description.objective.name, stops_early=brief or description.stops_early
     )
-    return scene | {"dimensions": axes.dimensions_card(shares)} | progress
+    return scene | {"dimensions": axes.dimensions_card(dimensions, words.item)} | progress
 
 
 def _row_scores(assessment: Assessment, index: np.ndarray) -> dict[str, np.ndarray]:

@@ -37,7 +37,7 @@ class TrainingRows(NamedTuple):
 
     def predict_cells(self, model: LatentModel, index: np.ndarray) -> CellPredictions | None:
         """Predict each cell of the rows at this index from the rest of its row, if the model can."""
-        return model.map_.predict_cells(read_rows(model, self.data, self.per_row), index)
+        return model.map_.predict_cells(read_rows(model, self.data, self.per_row), index, model.embedding_)
 
     def courses(self, model: LatentModel, index: np.ndarray) -> Courses | None:
         """Predict the course of each subject that has a row at this index, if the model has subjects."""

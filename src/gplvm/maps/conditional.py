@@ -170,6 +170,11 @@ class ConditionalMap(ProcessMap):
         rows.source.require_room()
         yield Batch.join(self.batches(rows))
 
+    @property
+    def calibrates_fills(self) -> bool:
+        """A regression on a row's own columns would overlook its inputs and its group."""
+        return False
+
     def place(self, rows: Batch) -> Placement:
         return self._group_placer.place(_grouped(rows))
 

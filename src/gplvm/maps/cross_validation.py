@@ -1,16 +1,24 @@
 """Cross-validating a map of numbers, on new rows or on its training rows.
 
 The training table is recognised by its checksum. Its rows are then approximately held out, as `held_out.py` describes.
+Skill is measured with dependent rows held out together. A row is scored with its fellows left in, since they are the
+best evidence that one of its cells is wrong.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
+import jax
 import numpy as np
 
+from gplvm.data.dependence import Dependence
 from gplvm.data.units import Batch
 from gplvm.maps import skill
-from gplvm.maps.calibration import as_if_new, calibrate, sample_rows, with_reference
+from gplvm.maps.calibration import CalibrationSample, HeldOutRows, sample_rows, with_reference
+from gplvm.maps.cells import CellEstimates, RowFit
+from gplvm.maps.fill_calibration import fold_means
 from gplvm.maps.interface import CrossValidation, Estimate, NumericRows
+from gplvm.maps.reference import Reference
 
 if TYPE_CHECKING:
     from gplvm.maps.numeric import NumericMap
@@ -20,43 +28,51 @@ _JACOBIAN_TERMS = 3e6  # a budget of work for all the trials together, so that a
 _SAME_PLACE = 0.05  # a training row is placed this near to its embedding, in the first dimension's standard deviations
 
 
-class _TrainingSample(NamedTuple):
-    """Rows that the map was fitted to, with the means and variances of their latent points."""
-
-    held_out: Batch  # the rows as they would look to a map that had not seen them
-    points: np.ndarray
-    var: np.ndarray
-
-
 def cross_validate(
     fitted: "NumericMap", rows: NumericRows, training: Estimate, embedding: np.ndarray | None
 ) -> CrossValidation:
     """Implement `FittedMap.cross_validate`. Every row is scored, and the rest is measured on a sample."""
-    n_rows = len(rows.source)
     sample = sample_rows(fitted, rows)
     has_training_digest = fitted.reference is not None and sample.digest == fitted.reference.digest
-    is_training = has_training_digest and n_rows == len(training.value)
+    is_training = has_training_digest and sample.n_table_rows == len(training.value)
     if embedding is None:
         embedding = training.value if is_training else fitted.embed_mean(rows)
     if fitted.reference is None and _matches_embedding(embedding, training.value):
-        # Without a reference there is no checksum, but the training rows are known by their places, and can supply one.
-        fitted = calibrate(fitted, embedding, rows)
+        # Without a reference there is no checksum, but the training rows are known by their places, and supply one.
         is_training = True
 
-    points = embedding[sample.positions] - fitted.origin
-    training_sample = None
-    if is_training:
-        held_out = as_if_new(fitted, sample.rows, points, n_rows)
-        training_sample = _TrainingSample(held_out, points, training.std[sample.positions] ** 2)
-
-    if len(sample.positions) == n_rows:
-        scores = fitted.score_batch(training_sample.held_out if training_sample else sample.rows, points)
-    elif is_training:  # they are too many to hold out, so they are ranked among training rows that are not held out
-        scores = with_reference(fitted, sample.rows, points, sample.digest).score_rows(rows, embedding)
-    else:
-        scores = fitted.score_rows(rows, embedding)
     explained = fitted.explained(embedding[sample.positions], sample.rows)
-    return CrossValidation(explained, _column_skill(fitted, sample.rows, training_sample), scores)
+    if not is_training:
+        return CrossValidation(explained, _skill_on_new_rows(fitted, sample.rows), fitted.score_rows(rows, embedding))
+
+    held_out = HeldOutRows.of(fitted, sample, embedding, fitted.dependence(sample))
+    columns = _skill_on_training_rows(fitted, held_out, training.std[sample.positions] ** 2)
+    if sample.is_whole:
+        by_row = _row_by_row(fitted, sample, embedding) if held_out.dependence.causes else held_out
+        distances, cells = _measure(fitted, by_row)
+        reference = fitted.reference
+        if reference is None or held_out.dependence.causes:  # the map's own is then that of whole groups
+            reference = Reference.of(distances, fitted.n_varying, sample.digest)
+        scores = reference.score_rows(distances, fitted.n_varying, cells.worst())
+    else:  # they are too many to hold out, so they are ranked among training rows that are not held out
+        in_sample = fitted.measure_fully(sample.rows, held_out.points)
+        scores = with_reference(fitted, in_sample, sample.digest).score_rows(rows, embedding)
+    return CrossValidation(explained, columns, scores, held_out.dependence)
+
+
+def training_cells(fitted: "NumericMap", rows: NumericRows, embedding: np.ndarray, index: np.ndarray) -> CellEstimates:
+    """Return the estimates by which `cross_validate` names the worst cells, for the training rows at this index."""
+    sample = sample_rows(fitted, rows)
+    if sample.is_whole:
+        _, cells = _measure(fitted, _row_by_row(fitted, sample, embedding))
+        return CellEstimates._make(part[index] for part in cells)
+
+    is_wanted = np.isin(np.arange(sample.n_table_rows), index)
+    parts = []
+    for block, batch in zip(rows.source.blocks(), fitted.batches(rows), strict=True):
+        parts.append(batch.take(is_wanted[block]))
+    wanted = jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+    return fitted.measure_fully(wanted, embedding[index] - fitted.origin).cells
 
 
 def _matches_embedding(placed: np.ndarray, embedding: np.ndarray) -> bool:
@@ -66,55 +82,91 @@ def _matches_embedding(placed: np.ndarray, embedding: np.ndarray) -> bool:
     return bool(np.median(np.abs(placed - embedding)[:, 0]) < _SAME_PLACE * embedding[:, 0].std())
 
 
-def _column_skill(fitted: "NumericMap", rows: Batch, training_sample: _TrainingSample | None) -> np.ndarray:
-    """Hide cells and fill them. Return the skill and coverage of each column, which are NaN for a constant one."""
-    trials = skill.hiding_trials(len(rows.values), rows.values.shape[1], _n_trials(fitted, len(rows.values)))
-    tried = rows.take(trials.rows)
-    complete = training_sample.held_out.take(trials.rows) if training_sample else tried
-    truth = complete.values
-    shown = complete._replace(values=np.where(trials.hidden, np.nan, truth))
-    if training_sample:
-        mean, var = _fill_by_folds(fitted, shown, training_sample, trials.rows)
-    else:
-        placed = fitted.place(shown)
-        mean = placed.filled
-        var = placed.filled_var
+# Rows
 
-    if tried.offset is None:
-        baselines = tried.values**2  # the engine's values are centred
-        covered = skill.in_normal_interval(truth - mean, np.sqrt(var))
+
+def _row_by_row(fitted: "NumericMap", sample: CalibrationSample, embedding: np.ndarray) -> HeldOutRows:
+    return HeldOutRows.of(fitted, sample, embedding, Dependence.none(len(sample.positions)))
+
+
+def _measure(fitted: "NumericMap", held_out: HeldOutRows) -> RowFit:
+    return held_out.measure(fitted, held_out.regression_data(fitted) if fitted.regression else None)
+
+
+# Columns
+
+
+def _skill_on_new_rows(fitted: "NumericMap", rows: Batch) -> np.ndarray:
+    trials = _trials(fitted, rows)
+    shown = _shown(rows, trials)
+    mean, var = fitted.predict_missing(fitted.place(shown), shown.values)
+    return _column_skill(fitted, rows.take(trials.rows), trials.hidden, Estimate(mean, np.sqrt(var)), centres=0.0)
+
+
+def _skill_on_training_rows(fitted: "NumericMap", held_out: HeldOutRows, latent_var: np.ndarray) -> np.ndarray:
+    """The map's latent density would lead each row back to its place, so it is fitted anew without each fold.
+
+    So is the baseline's regression, if fills are averaged with one.
+    """
+    trials = _trials(fitted, held_out.rows)
+    shown = _shown(held_out.rows, trials)
+    shown_as_new = _shown(held_out.as_new, trials)
+    influence = np.nan_to_num(held_out.as_new.values - held_out.rows.values)[trials.rows]
+    centres = fold_means(held_out.rows.values, held_out.plan)
+    calibration = fitted.fill_calibration
+    data = held_out.regression_data(fitted) if calibration and calibration.baseline else None
+
+    mean = np.empty(shown.values.shape)
+    var = np.empty(shown.values.shape)
+    for centre, (training, in_fold) in zip(centres, held_out.plan.splits(), strict=True):
+        tried = in_fold[trials.rows]
+        if not tried.any():
+            continue
+        without_fold = fitted.with_density_of(held_out.points[training], latent_var[training])
+        if calibration and calibration.baseline and data:
+            baseline = calibration.baseline._replace(centre=centre)
+            refitted = calibration._replace(regression=data.fit(training), baseline=baseline)
+            without_fold = replace(without_fold, fill_calibration=refitted)
+        placed = without_fold.place(shown_as_new.take(tried))
+        placed = placed._replace(filled=placed.filled - influence[tried])
+        mean[tried], var[tried] = without_fold.predict_missing(placed, shown.values[tried])
+    fills = Estimate(mean, np.sqrt(var))
+    row_centres = centres[held_out.plan.of_row[trials.rows]]
+    return _column_skill(fitted, held_out.rows.take(trials.rows), trials.hidden, fills, row_centres)
+
+
+def _trials(fitted: "NumericMap", rows: Batch) -> skill.HidingTrials:
+    """Choose the cells to hide. Half of a table is affordable, since placing is far quicker than fitting."""
+    n_rows, n_columns = rows.values.shape
+    f = fitted.posterior.f
+    affordable = _JACOBIAN_TERMS / (f.weights.size * len(f.lengthscales))
+    n_trials = np.clip(max(affordable, n_rows / 2), _LEAST_TRIALS, skill.MOST_TRIALS)
+    return skill.hiding_trials(n_rows, n_columns, n_trials)
+
+
+def _shown(rows: Batch, trials: skill.HidingTrials) -> Batch:
+    """Return the trials' rows without their hidden cells. Each turn has its own groups, or it would see another's."""
+    tried = rows.take(trials.rows)
+    shown = tried._replace(values=np.where(trials.hidden, np.nan, tried.values))
+    if tried.groups is None:
+        return shown
+    turns = np.arange(len(trials.rows)) // len(rows.values)
+    return shown._replace(groups=tried.groups + turns * (tried.groups.max() + 1))
+
+
+def _column_skill(
+    fitted: "NumericMap", rows: Batch, hidden: np.ndarray, fills: Estimate, centres: np.ndarray | float
+) -> np.ndarray:
+    """Return the skill and coverage of each column, which are NaN for a constant one. `centres` has the baselines."""
+    truth = rows.values
+    if rows.offset is None:
+        baselines = (truth - centres) ** 2
+        covered = skill.in_normal_interval(truth - fills.value, fills.std)
     else:
-        baselines = (tried.values - np.exp(tried.offset)) ** 2
-        covered = skill.in_count_interval(np.nan_to_num(truth), mean, var)
+        baselines = (truth - np.exp(rows.offset)) ** 2
+        covered = skill.in_count_interval(np.nan_to_num(truth), fills.value, fills.std**2)
 
     varying = fitted.units.columns.varying
     result = np.full((len(varying), 2), np.nan)
-    result[varying] = skill.column_skill((truth - mean) ** 2, baselines, covered, trials.hidden & ~np.isnan(truth))
+    result[varying] = skill.column_skill(truth, (truth - fills.value) ** 2, baselines, covered, hidden)
     return result
-
-
-def _n_trials(fitted: "NumericMap", n_rows: int) -> float:
-    """Return how many rows to fill. Half of a table is affordable, since placing is far quicker than fitting."""
-    f = fitted.posterior.f
-    affordable = _JACOBIAN_TERMS / (f.weights.size * len(f.lengthscales))
-    return np.clip(max(affordable, n_rows / 2), _LEAST_TRIALS, skill.MOST_TRIALS)
-
-
-def _fill_by_folds(
-    fitted: "NumericMap", shown: Batch, training_sample: _TrainingSample, index: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean and variance of the entries of `shown`, which are the training sample's rows at `index`.
-
-    The map's latent density would lead each training row back to its place, so it is fitted anew without each fold.
-    """
-    mean = np.empty(shown.values.shape)
-    var = np.empty(shown.values.shape)
-    folds = fitted.folds(len(training_sample.points))
-    for fold in np.unique(folds[index]):
-        others = folds != fold
-        in_fold = folds[index] == fold
-        without_fold = fitted.with_density_of(training_sample.points[others], training_sample.var[others])
-        placed = without_fold.place(shown.take(in_fold))
-        mean[in_fold] = placed.filled
-        var[in_fold] = placed.filled_var
-    return mean, var

@@ -47,6 +47,7 @@ class Description(NamedTuple):
     grouped: bool = False  # the rows of a group share one latent point
     group_column: str | None = None  # the name of the groups' labels, if they had one
     time_column: Any = None  # the name of the column of times, if that is among the columns of its table
+    holds_out_groups: bool = False  # its cross-validation takes any groups, without fitting again
     typed_columns: Sequence[TypedColumn] = ()  # the columns that it models, if they may be of any kind
     takes_limits: bool = False  # censored values, such as "<0.05"
 

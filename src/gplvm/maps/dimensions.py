@@ -9,6 +9,7 @@ import numpy as np
 Reconstruction = Callable[[np.ndarray, Sequence[int]], np.ndarray]
 
 _MOST_POINTS = 2000  # that stand in for the data, to bound the time
+_IMPORTANCE_POINTS = 1000  # that are decoded for each dimension
 _PAIRED_DIMENSIONS = 5  # the leading ones, among whose ten pairs the best is sought
 _PAIRED_POINTS = 300  # that are decoded for each pair
 
@@ -18,7 +19,7 @@ def sample_points(embedding: np.ndarray, most: int = _MOST_POINTS) -> np.ndarray
     return np.random.default_rng(0).permutation(embedding)[:most]
 
 
-def keep_dimensions(points: np.ndarray, dims: Sequence[int], average: np.ndarray | float) -> np.ndarray:
+def keep_dimensions(points: np.ndarray, dims: Sequence[int] | np.ndarray, average: np.ndarray | float) -> np.ndarray:
     """Return the points with every dimension outside `dims` at its average."""
     return np.where(np.isin(np.arange(points.shape[1]), dims), points, average)
 
@@ -37,6 +38,19 @@ def expected_explained(reconstruct: Reconstruction, points: np.ndarray, noise: f
     whole = reconstruct(points, range(points.shape[1]))
     errors = [((reconstruct(points, dims) - whole) ** 2).mean(0).sum() + noise for dims in _leading_sets(points)]
     return 1 - np.array(errors) / (whole.var(0).sum() + noise)
+
+
+def importances(decode: Callable[[np.ndarray], np.ndarray], embedding: np.ndarray) -> np.ndarray:
+    """Return each dimension's share of the decoded rows' variation, which does not depend on the dimensions' order.
+
+    It is how far the rows move when that dimension alone is held at its average, as a share of the sum over all
+    dimensions. That is a total effect, as in Sobol's sensitivity analysis. For PCA it gives the components' variances.
+    """
+    points = sample_points(embedding, _IMPORTANCE_POINTS)
+    dims = np.arange(points.shape[1])
+    whole = decode(points)
+    losses = [((decode(keep_dimensions(points, dims[dims != dim], points.mean(0))) - whole) ** 2).sum() for dim in dims]
+    return np.divide(losses, max(sum(losses), 1e-300))
 
 
 def leading_pair(reconstruct: Reconstruction, embedding: np.ndarray) -> tuple[int, int]:

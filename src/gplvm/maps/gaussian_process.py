@@ -20,7 +20,7 @@ from gplvm.maps.mahalanobis import Extent
 from gplvm.maps.numeric import NumericMap
 from gplvm.maps.placing.density import Density, draw, fit_density
 from gplvm.maps.placing.placement import Placement, Placer
-from gplvm.maps.placing.row_noise import with_row_noise
+from gplvm.maps.placing.row_noise import noise_factors, with_row_noise
 
 _NEGLIGIBLE = 1e-5  # the share of a variance that the page may get wrong
 
@@ -50,6 +50,17 @@ class ProcessMap(NumericMap):
     @property
     def extent(self) -> Extent:
         return Extent(self.prior_mean, self.prior_var)
+
+    @property
+    def calibrates_fills(self) -> bool:
+        return self.units.counts is None
+
+    def standardised_residuals(self, rows: Batch, points: np.ndarray) -> np.ndarray:
+        residuals = super().standardised_residuals(rows, points)
+        if self.row_noise_dof is None:
+            return residuals
+        n_entries = (~np.isnan(residuals)).sum(1)
+        return residuals / np.sqrt(noise_factors(residuals**2, n_entries, self.row_noise_dof))[:, None]
 
     def rescaled(self, scales: np.ndarray) -> Self:
         """Return the same map, with each latent coordinate multiplied by its scale."""

@@ -10,7 +10,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from gplvm.core.posterior import Predictor
 from gplvm.core.regression import nystrom_projection
-from gplvm.data.folds import splits
+from gplvm.data.dependence import Folds
 from gplvm.data.units import Batch
 from gplvm.maps.mahalanobis import Extent, ScaledResiduals, jacobians
 
@@ -20,7 +20,7 @@ _TOLERANCE = 0.03  # of the conjugate gradients. The step is itself an approxima
 _MOST_ITERATIONS = 30
 
 
-def hold_out(f: Predictor, extent: Extent, rows: Batch, points: np.ndarray, folds: np.ndarray, n_fitted: int) -> Batch:
+def hold_out(f: Predictor, extent: Extent, rows: Batch, points: np.ndarray, plan: Folds, n_fitted: int) -> Batch:
     """Return the rows, each moved by the influence that its fold had on the mapping.
 
     They may be a sample of the `n_fitted` rows. Their residuals from `f` are then those from a mapping without them.
@@ -35,9 +35,10 @@ def hold_out(f: Predictor, extent: Extent, rows: Batch, points: np.ndarray, fold
     # At the optimum, the data's gradient is balanced by the prior and by the uncertainty of the latent points.
     balanced = features.T @ row_gradients
     influence = np.zeros_like(gain)
-    for kept, held_out in splits(folds):
-        gradient = features[held_out].T @ row_gradients[held_out] - held_out.mean() * balanced
-        weight = np.sqrt((n_fitted - held_out.sum()) / kept.sum())  # the sample stands for all the other rows
+    for kept, held_out in plan.splits():
+        removed = ~kept
+        gradient = features[removed].T @ row_gradients[removed] - removed.mean() * balanced
+        weight = np.sqrt((n_fitted - removed.sum()) / kept.sum())  # the sample stands for all the other rows
         step = _gauss_newton_step(weight * features[kept], gain[kept], tangents[kept], prior_var, gradient)
         influence[held_out] = features[held_out] @ step
 

@@ -17,13 +17,14 @@ import jax
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from gplvm.data.dependence import Dependence
 from gplvm.data.source import Source
 from gplvm.data.units import PerRow
 from gplvm.maps import dimensions, skill
 from gplvm.maps.description import Description
 from gplvm.maps.display import CellPredictions, Courses, Decoder, MeasuredValues, Variation
 from gplvm.maps.frozen import Frozen
-from gplvm.maps.reference import Distances, Reference, RowScores
+from gplvm.maps.reference import Distances, Reference, RowScores, WorstCells
 
 
 class Estimate(NamedTuple):
@@ -51,6 +52,7 @@ class CrossValidation(NamedTuple):
     explained: np.ndarray  # (Q,), the share of the variation that the first 1, 2, ... dimensions reproduce
     columns: np.ndarray  # (C, 2), each column's skill and coverage, as `skill.column_skill` gives them
     rows: RowScores
+    dependence: Dependence | None = None  # which of a sample of the training rows were held out together; None if new
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,14 +111,14 @@ class FittedMap(Frozen, ABC):
     def score_rows(self, rows: Any, embedding: np.ndarray | None = None) -> RowScores:
         """Say how far each row lies from the map, taking it as new. An `embedding` of the rows spares placing them."""
         expected = self.decode(self.embed_mean(rows) if embedding is None else embedding)
-        residuals = (rows.source.whole() - expected.value) / expected.std
-        distances = Distances(
-            squared=np.nansum(residuals**2, axis=1),
-            n_entries=np.isfinite(residuals).sum(1),
-            worst=np.nan_to_num(np.abs(residuals)).argmax(1),
-        )
-        n_columns = residuals.shape[1]
-        return Reference.assumed(n_columns).score_rows(distances, n_columns)
+        values = rows.source.whole()
+        residuals = (values - expected.value) / expected.std
+        distances = Distances(squared=np.nansum(residuals**2, axis=1), n_entries=np.isfinite(residuals).sum(1))
+        # The latent point has followed the worst cell, so that cell is predicted again without it.
+        is_worst = np.arange(values.shape[1]) == np.nan_to_num(np.abs(residuals), nan=-1).argmax(1, keepdims=True)
+        refilled = self.fill(NumericRows.of_array(np.where(is_worst, np.nan, values))).value
+        n_columns = values.shape[1]
+        return Reference.assumed(n_columns).score_rows(distances, n_columns, WorstCells.of(is_worst, values, refilled))
 
     def cross_validate(self, rows: Any, training: Estimate, embedding: np.ndarray | None = None) -> CrossValidation:
         """Measure the residuals of a table by dimension, by column and by row.
@@ -132,13 +134,18 @@ class FittedMap(Frozen, ABC):
         truth = values[trials.rows]
         filled = self.fill(NumericRows.of_array(np.where(trials.hidden, np.nan, truth)))
         columns = skill.column_skill(
+            truth,
             errors=(truth - filled.value) ** 2,
             baselines=(truth - average) ** 2,
             covered=skill.in_normal_interval(truth - filled.value, filled.std),
-            counted=trials.hidden & ~np.isnan(truth),
+            hidden=trials.hidden,
         )
         explained = dimensions.explained_variation(self._reconstruct, points, values, average)
         return CrossValidation(explained, columns, self.score_rows(rows, points))
+
+    def calibrated_on(self, rows: Any, embedding: np.ndarray) -> Self:  # noqa: ARG002
+        """Return the map with its p-values and intervals learnt from its training `rows`, if it can learn them."""
+        return self
 
     def expected_explained(self, embedding: np.ndarray) -> np.ndarray:
         """Return `CrossValidation.explained` without the data, for which the training rows' `embedding` stands in."""
@@ -169,10 +176,11 @@ class FittedMap(Frozen, ABC):
         """Return the rows at this ascending index, which the page shows beside the decoded ones."""
         return MeasuredValues(rows.source.read(index))
 
-    def predict_cells(self, rows: Any, index: np.ndarray) -> CellPredictions | None:  # noqa: ARG002
+    def predict_cells(self, rows: Any, index: np.ndarray, embedding: np.ndarray) -> CellPredictions | None:  # noqa: ARG002
         """Predict each cell of the training `rows` at this ascending index from the rest of its row, if the map can.
 
         The page shows these in place of the decoded row, which has followed the cells and so hides their errors.
+        `embedding` is that of all the rows.
         """
         return None
 

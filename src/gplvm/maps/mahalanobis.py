@@ -50,6 +50,7 @@ class ScaledResiduals(NamedTuple):
 class MahalanobisDistances(NamedTuple):
     squared: np.ndarray  # (N,)
     studentised: np.ndarray  # (N, D), each entry's residual in standard deviations, given the row's other entries
+    unexplained: np.ndarray  # (N, D), 1 - leverage: the share of an entry's noise that its latent point cannot absorb
 
 
 def jacobians(f: Predictor, extent: Extent, points: np.ndarray) -> np.ndarray:
@@ -72,6 +73,7 @@ def mahalanobis(f: Predictor, extent: Extent, rows: Batch, points: np.ndarray) -
     return MahalanobisDistances(
         squared=np.concatenate([part.squared for part in parts]),
         studentised=np.concatenate([part.studentised for part in parts]),
+        unexplained=np.concatenate([part.unexplained for part in parts]),
     )
 
 
@@ -93,7 +95,9 @@ def _measure_block(f: Predictor, extent: Extent, rows: Batch, points: np.ndarray
     step = covariance @ (jacobian @ residuals.stabilised[..., None] - latent[..., None])
     remaining = residuals.stabilised - (step.mT @ jacobian)[:, 0]
     leverage = np.einsum("nqd,nqd->nd", covariance @ jacobian, jacobian)
+    unexplained = np.maximum(1 - leverage, 1e-9)
     return MahalanobisDistances(
         squared=(remaining**2).sum(1) + ((latent + step[..., 0]) ** 2).sum(1),
-        studentised=remaining / np.sqrt(np.maximum(1 - leverage, 1e-9)),
+        studentised=remaining / np.sqrt(unexplained),
+        unexplained=unexplained,
     )

@@ -10,26 +10,30 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
+import jax
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from gplvm.core.posterior import Posterior, Predictor
-from gplvm.data import folds
 from gplvm.data.checks import warn
 from gplvm.data.counts import Counts, size_factors
+from gplvm.data.dependence import Dependence, find_dependence
 from gplvm.data.source import Source
 from gplvm.data.units import Batch, PerRow, Units
 from gplvm.maps import dimensions
-from gplvm.maps.cross_validation import cross_validate
+from gplvm.maps.calibration import CalibrationSample, calibrate
+from gplvm.maps.cells import RowFit
+from gplvm.maps.cross_validation import cross_validate, training_cells
 from gplvm.maps.description import Description
-from gplvm.maps.display import Decoder, DecoderMapping, MeasuredValues, Variation
+from gplvm.maps.display import CellPredictions, Decoder, DecoderMapping, MeasuredValues, Variation
+from gplvm.maps.fill_calibration import FillCalibration
 from gplvm.maps.interface import CrossValidation, Estimate, FittedMap, NumericRows
+from gplvm.maps.local_regression import LocalRegression
 from gplvm.maps.mahalanobis import Extent, mahalanobis
 from gplvm.maps.metric import mean_metric, metric_coordinates
 from gplvm.maps.placing.placement import Placement, predict
-from gplvm.maps.reference import Distances, Reference, RowScores
+from gplvm.maps.reference import Reference, RowScores
 
-N_FOLDS = 5  # in which training rows are held out
 _WIDENING_P_VALUE = 1e-3  # below which a row's error bars widen towards the extent of the whole map
 _METRIC_POINTS = 500  # drawn from the map, over which its metric is averaged
 _VARIANCE_POINTS = 200  # drawn from the map, for the variance of each column over all of it
@@ -51,6 +55,7 @@ class NumericMap(FittedMap):
     posterior: Posterior
     origin: np.ndarray  # (Q,), the user's latent point at the engine's zero
     reference: Reference | None = field(default=None, kw_only=True)  # which `calibration.calibrate` adds
+    fill_calibration: FillCalibration | None = field(default=None, kw_only=True)  # likewise
 
     # What each kind of map gives, in the engine's units
 
@@ -83,9 +88,14 @@ class NumericMap(FittedMap):
         """Return the mapping of rows that lie at these latent points."""
         return RowMapping(self.posterior.f, self.extent, points)
 
-    def folds(self, n_rows: int) -> np.ndarray:
-        """Assign training rows to the folds in which they are held out."""
-        return folds.contiguous(n_rows, N_FOLDS)[np.random.default_rng(0).permutation(n_rows)]
+    def dependence(self, sample: CalibrationSample) -> Dependence:
+        """Find which of a sample of the training rows must be held out together."""
+        return find_dependence(sample.rows.given, sample.subjects)
+
+    @property
+    def calibrates_fills(self) -> bool:
+        """Whether its fit should give it a `fill_calibration`."""
+        return False
 
     def with_density_of(self, mean: np.ndarray, var: np.ndarray) -> Self:  # noqa: ARG002
         """Return the map with a latent density of only these training rows, if it learns its density from them."""
@@ -99,6 +109,7 @@ class NumericMap(FittedMap):
             periodic=np.flatnonzero(self.posterior.f.kernel.circular).tolist(),
             counts=self.units.counts is not None,
             covariates=self.units.covariates.columns,
+            holds_out_groups=True,
         )
 
     def read(self, estimator: BaseEstimator, table: Any, per_row: PerRow) -> NumericRows:
@@ -132,21 +143,24 @@ class NumericMap(FittedMap):
 
     def score_rows(self, rows: NumericRows, embedding: np.ndarray | None = None) -> RowScores:
         points = (self.embed_mean(rows) if embedding is None else embedding) - self.origin
+        if self.reference is None:
+            warn(
+                "This model was saved by an earlier version, and does not know how well ordinary rows fit it. "
+                "Its p-values are rough. Fit it again to calibrate them."
+            )
         parts = []
         for block, batch in zip(rows.source.blocks(), self.batches(rows), strict=True):
-            parts.append(self.distances(batch, points[block]))
-        distances = Distances(
-            squared=np.concatenate([part.squared for part in parts]),
-            n_entries=np.concatenate([part.n_entries for part in parts]),
-            worst=np.concatenate([part.worst for part in parts]),
-        )
-        self._warn_if_uncalibrated()
-        return self._score(distances)
+            distances, cells = self.measure_fully(batch, points[block])
+            parts.append(self._reference.score_rows(distances, self.n_varying, cells.worst()))
+        return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
 
     def cross_validate(
         self, rows: NumericRows, training: Estimate, embedding: np.ndarray | None = None
     ) -> CrossValidation:
         return cross_validate(self, rows, training, embedding)
+
+    def calibrated_on(self, rows: NumericRows, embedding: np.ndarray) -> Self:
+        return calibrate(self, embedding, rows)
 
     def expected_explained(self, embedding: np.ndarray) -> np.ndarray:
         points = dimensions.sample_points(embedding)
@@ -183,6 +197,16 @@ class NumericMap(FittedMap):
             design = self.units.covariates.design(rows.per_row.covariates, n_rows)
             measured = measured._replace(design=design[index], effects=self.units.covariates.effects)
         return measured
+
+    def predict_cells(self, rows: NumericRows, index: np.ndarray, embedding: np.ndarray) -> CellPredictions:
+        """These are the numbers by which `cross_validate` scores the rows. A missing cell is left to the decoder."""
+        cells = training_cells(self, rows, embedding, index)
+        return CellPredictions.unknown(cells.expected.shape)._replace(
+            value=cells.expected,
+            low=cells.expected - cells.std,
+            high=cells.expected + cells.std,
+            residuals=cells.residuals,
+        )
 
     # Beyond the interface, in the user's units
 
@@ -253,45 +277,58 @@ class NumericMap(FittedMap):
         observed_mean, observed_var = f.likelihood.moments(f.noise, mean, var)
         return np.asarray(observed_mean), np.asarray(observed_var)
 
-    def distances(self, rows: Batch, points: np.ndarray) -> Distances:
-        """Measure how far rows lie from the map, given their latent points."""
-        columns = self.units.columns
-        mapping = self.row_mapping(rows, points)
-        of_varying = mahalanobis(mapping.f, mapping.extent, rows, mapping.points)
-        # A constant column has no noise to measure a change against, so it takes the scale of the widest column.
-        residuals = np.nan_to_num(rows.given - rows.shift - columns.mean) / columns.factor.max()
-        residuals[:, columns.varying] = of_varying.studentised
-        return Distances(
-            squared=of_varying.squared + (residuals[:, ~columns.varying] ** 2).sum(1),
-            n_entries=(~np.isnan(rows.values)).sum(1),
-            worst=np.abs(residuals).argmax(1),
-        )
+    @property
+    def n_varying(self) -> int:
+        """The number of columns that are not constant."""
+        return len(self.posterior.group)
 
-    def score_batch(self, rows: Batch, points: np.ndarray) -> RowScores:
-        """Do as `score_rows` does, for one batch."""
-        self._warn_if_uncalibrated()
-        return self._score(self.distances(rows, points))
+    @property
+    def regression(self) -> LocalRegression | None:
+        """That of the columns on each other, if the map has one."""
+        return self.fill_calibration.regression if self.fill_calibration else None
+
+    def measure(self, rows: Batch, points: np.ndarray) -> RowFit:
+        """Compare rows with the mapping, given their latent points."""
+        mapping = self.row_mapping(rows, points)
+        found = mahalanobis(mapping.f, mapping.extent, rows, mapping.points)
+        return RowFit.by_mapping(mapping.f, self.units.columns, rows, found)
+
+    def measure_fully(self, rows: Batch, points: np.ndarray) -> RowFit:
+        """Compare them with the regression too, if the map has one."""
+        by_mapping = self.measure(rows, points)
+        if self.regression is None:
+            return by_mapping
+        predicted = self.regression.conditionals(rows.values)
+        return by_mapping.with_regression(self.units.columns, rows, predicted, self.regression.spreads)
+
+    def standardised_residuals(self, rows: Batch, points: np.ndarray) -> np.ndarray:
+        """Return each entry's residual given the rest of its row, over about the standard deviation of its fill."""
+        _, cells = self.measure(rows, points)
+        _, var = self.predict(points)
+        return cells.residuals[:, self.units.columns.varying] * np.sqrt(self.posterior.f.noise / var)
+
+    def predict_missing(self, placed: Placement, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the mean and variance of the missing entries of placed rows, as `fill` gives them."""
+        if self.fill_calibration is None:
+            return placed.filled, placed.filled_var
+        return self.fill_calibration.apply(placed, values)
 
     def widen_if_foreign(self, var: np.ndarray, rows: Batch, points: np.ndarray) -> np.ndarray:
         """Raise the latent variances of rows far from the map, whose nearest point is sharp but means nothing."""
         return np.maximum(var, self._widening(rows, points) * self.extent.var)
 
     def _widening(self, rows: Batch, points: np.ndarray) -> np.ndarray:
-        """Return an (N, 1) factor that is 0 for ordinary rows, and rises to 1 as a row's p-value falls to zero."""
-        p_values = self._score(self.distances(rows, points)).p_value
+        """Return an (N, 1) factor that is 0 for ordinary rows, and rises to 1 as a row's p-value falls to zero.
+
+        Only the distance from the mapping counts here, since that is what makes a latent point meaningless.
+        """
+        distances, _ = self.measure(rows, points)
+        p_values = self._reference.row_p_values(distances, self.n_varying)
         return np.maximum(1 - p_values / _WIDENING_P_VALUE, 0)[:, None]
 
-    def _score(self, distances: Distances) -> RowScores:
-        n_columns = len(self.posterior.group)  # those that vary
-        reference = self.reference or Reference.assumed(n_columns)
-        return reference.score_rows(distances, n_columns)
-
-    def _warn_if_uncalibrated(self) -> None:
-        if self.reference is None:
-            warn(
-                "This model was saved by an earlier version, and does not know how well ordinary rows fit it. "
-                "Its p-values are rough. Fit it again to calibrate them."
-            )
+    @property
+    def _reference(self) -> Reference:
+        return self.reference or Reference.assumed(self.n_varying)
 
     def _filled_batches(self, rows: NumericRows) -> Iterator[tuple[Batch, np.ndarray, np.ndarray]]:
         """Yield the rows that have missing values, with the mean and variance of their entries."""
@@ -300,7 +337,8 @@ class NumericMap(FittedMap):
             if len(incomplete.given):
                 placed = self.place(incomplete)
                 least_var = self._widening(incomplete, placed.latent) * self._column_variances
-                yield incomplete, placed.filled, np.maximum(placed.filled_var, least_var)
+                mean, var = self.predict_missing(placed, incomplete.values)
+                yield incomplete, mean, np.maximum(var, least_var)
 
     @cached_property
     def _column_variances(self) -> np.ndarray:

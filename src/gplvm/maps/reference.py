@@ -23,7 +23,23 @@ class Distances(NamedTuple):
 
     squared: np.ndarray  # the squared Mahalanobis distance, which is about one for each entry
     n_entries: np.ndarray  # that the row has in the columns that vary
-    worst: np.ndarray  # the position, among the modelled columns, of the entry that is most surprising
+
+
+class WorstCells(NamedTuple):
+    """The cell of each row that is likeliest to be wrong. A class goes by its position among its column's labels."""
+
+    column: np.ndarray  # its position among the modelled columns, or -1 for a row with no entries
+    measured: np.ndarray
+    expected: np.ndarray  # from the row's other cells
+
+    @classmethod
+    def of(cls, suspicion: np.ndarray, measured: np.ndarray, expected: np.ndarray) -> "WorstCells":
+        """Take the measured cell with the most suspicion in each row of these (N, C) arrays."""
+        is_missing = np.isnan(measured)
+        column = np.where(is_missing, -np.inf, np.fmax(suspicion, -np.finfo(float).max)).argmax(1)
+        cell = np.arange(len(column)), column
+        is_empty = is_missing.all(1)
+        return cls(np.where(is_empty, -1, column), measured[cell], np.where(is_empty, np.nan, expected[cell]))
 
 
 class RowScores(NamedTuple):
@@ -31,7 +47,7 @@ class RowScores(NamedTuple):
 
     score: np.ndarray  # minus the log of the squared distance, relative to a typical row's
     p_value: np.ndarray  # the share of ordinary new rows that would score as low
-    worst: np.ndarray  # as in `Distances`, but -1 for a row with no entries
+    worst: WorstCells
 
     @property
     def foreign(self) -> np.ndarray:
@@ -47,11 +63,11 @@ class Reference(NamedTuple):
     digest: int  # a checksum of the training table, by which it is recognised
 
     @classmethod
-    def of(cls, squared: np.ndarray, n_entries: np.ndarray, n_columns: int, digest: int) -> "Reference":
-        """Take the rows with these squared distances as the ordinary ones, apart from any that are empty."""
-        has_entries = n_entries > 0
-        squared = squared[has_entries]
-        n_entries = n_entries[has_entries]
+    def of(cls, distances: Distances, n_columns: int, digest: int) -> "Reference":
+        """Take the rows at these distances as the ordinary ones, apart from any that are empty."""
+        has_entries = distances.n_entries > 0
+        squared = distances.squared[has_entries]
+        n_entries = distances.n_entries[has_entries]
         typical = max(float(np.median(squared / n_entries)), 1e-12)
         return cls(np.sort(_scores(squared, n_entries, n_columns, typical)), typical, digest)
 
@@ -60,15 +76,15 @@ class Reference(NamedTuple):
         """The reference of a multivariate Student-t, whose mean squared distance has an F distribution."""
         return cls(-np.log(fdtri(n_columns, _ASSUMED_DOF, _ASSUMED_QUANTILES)), typical=1.0, digest=-1)
 
-    def score_rows(self, distances: Distances, n_columns: int) -> RowScores:
-        """Score rows of a model with this many varying columns. Nothing is unusual about an empty row."""
+    def score_rows(self, distances: Distances, n_columns: int, worst: WorstCells) -> RowScores:
+        """Score rows of a model with this many varying columns."""
         scores = _scores(distances.squared, distances.n_entries, n_columns, self.typical)
-        has_entries = distances.n_entries > 0
-        return RowScores(
-            score=scores,
-            p_value=np.where(has_entries, self.p_values(scores), 1),
-            worst=np.where(has_entries, distances.worst, -1),
-        )
+        return RowScores(scores, self.row_p_values(distances, n_columns), worst)
+
+    def row_p_values(self, distances: Distances, n_columns: int) -> np.ndarray:
+        """Return only the p-values of `score_rows`. Nothing is unusual about an empty row."""
+        scores = _scores(distances.squared, distances.n_entries, n_columns, self.typical)
+        return np.where(distances.n_entries > 0, self.p_values(scores), 1)
 
     def p_values(self, scores: np.ndarray) -> np.ndarray:
         """Return the share of ordinary rows that score as low.

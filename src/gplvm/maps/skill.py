@@ -7,6 +7,7 @@ from scipy.special import betainc, ndtri
 
 LEVEL = 0.9  # of the central intervals whose coverage is counted
 MOST_TRIALS = 2000  # rows to fill, which hide about 400 cells of each column
+_LEAST_DIFFERENT = 4  # hidden cells that must differ from their median, for a column to have a skill
 _TURNS = 5  # times that a row is filled, with another fifth of its cells hidden each time
 
 
@@ -28,19 +29,33 @@ def hiding_trials(n_rows: int, n_columns: int, most: float) -> HidingTrials:
     return HidingTrials(rows=rng.permutation(n_rows)[row], hidden=turn_of_cell[row] == turn[:, None])
 
 
-def column_skill(errors: np.ndarray, baselines: np.ndarray, covered: np.ndarray, counted: np.ndarray) -> np.ndarray:
-    """Return a (C, 2) array of each column's skill and coverage, which are NaN if it has no cell that is `counted`.
+def column_skill(
+    truth: np.ndarray, errors: np.ndarray, baselines: np.ndarray, covered: np.ndarray, hidden: np.ndarray
+) -> np.ndarray:
+    """Return a (C, 2) array of each column's skill and coverage, over the `hidden` cells that have a `truth`.
 
-    The skill is 1 - sum(errors) / sum(baselines), for the errors of the model and of the column's average. The coverage
-    is the mean of `covered`, which says whether each cell lay in its interval.
+    The skill is 1 - sum(errors) / sum(baselines), for the errors of the model and of the column's average. It is NaN
+    unless a few of those cells differ from the rest: in a pixel that is nearly always blank, the average is exact by
+    luck. The coverage is the mean of `covered`, which says whether each cell lay in its interval.
     """
+    counted = hidden & ~np.isnan(truth)
     error = np.where(counted, errors, 0).sum(0)
     baseline = np.where(counted, baselines, 0).sum(0)
     n_covered = np.where(counted, covered, 0).sum(0)
     with np.errstate(invalid="ignore", divide="ignore"):
-        skill = np.where(baseline != 0, 1 - error / baseline, np.nan)
+        skill = np.where(_varies(np.where(counted, truth, np.nan)) & (baseline != 0), 1 - error / baseline, np.nan)
         coverage = n_covered / counted.sum(0)
     return np.column_stack([skill, coverage])
+
+
+def _varies(values: np.ndarray) -> np.ndarray:
+    """Say which columns have enough values that differ from their median, or in a few rows, any that does."""
+    counts = (~np.isnan(values)).sum(0)
+    if not len(values):
+        return counts > 0
+    medians = np.sort(values, axis=0)[counts // 2, np.arange(len(counts))]
+    n_different = (np.abs(values - medians) > 0).sum(0)
+    return n_different >= np.clip(counts // _LEAST_DIFFERENT**2, 1, _LEAST_DIFFERENT)
 
 
 def in_normal_interval(residuals: np.ndarray, std: np.ndarray) -> np.ndarray:

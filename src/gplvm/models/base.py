@@ -141,6 +141,12 @@ def read_rows(model: LatentModel, X: Any, per_row: PerRow = _NOTHING_PER_ROW) ->
     return model.map_.read(model, X, per_row)
 
 
+def recalibrate(model: LatentModel, X: Any, per_row: PerRow) -> None:
+    """Calibrate a model again on its training rows, with `per_row.groups` held out together, if its map can do that."""
+    if model.map_.description.holds_out_groups:
+        model.map_ = model.map_.calibrated_on(read_rows(model, X, per_row), model.embedding_)
+
+
 def refit_variance(model: LatentModel, points: np.ndarray) -> np.ndarray:
     """Return how far refits disagree on rows at these latent points, as they do on the training rows around them."""
     if model.refit_std_ is None:

@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 from gplvm.data import checks
 from gplvm.data.source import Source
 from gplvm.data.units import PerRow
-from gplvm.maps.calibration import calibrate
 from gplvm.maps.interface import NumericRows
 from gplvm.maps.numeric import NumericMap
 from gplvm.models.base import LatentModel, as_result, read_rows, refuse_unfitted
@@ -176,7 +175,7 @@ class NumericModel(LatentModel):
 
     def _calibrate(self, source: Source, per_row: PerRow) -> None:
         """End a fit by scoring held-out training rows, among which any other row is ranked for its p-value."""
-        self.map_ = calibrate(self.map_, self.embedding_, NumericRows(source, per_row))
+        self.map_ = self.map_.calibrated_on(NumericRows(source, per_row), self.embedding_)
 
     def _summary(self) -> dict[str, Any]:
         summary = super()._summary()

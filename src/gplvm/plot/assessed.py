@@ -9,34 +9,35 @@ from matplotlib.ticker import PercentFormatter
 from sklearn.utils.validation import check_is_fitted
 
 from gplvm.assessment import Assessment
-from gplvm.assessment.dimensions import gains, n_needed, percent
+from gplvm.assessment.dimensions import DimensionSummary, percent
+from gplvm.assessment.result import dimension_summary
 from gplvm.models.base import dimension_names
 from gplvm.plot.canvas import ACCENT, MOST_NAMED_BARS, MUTED, PANEL_SIZE, axes, plain
 
-_PALE = "#dde7f0"  # for what the earlier dimensions have reproduced already
 _LONGEST_NAME = 24  # characters, so that a name leaves room for its bar
 
 
 def dimensions(assessment: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw the share of the variation that the first dimensions reproduce. Those that add little are grey.
+    """Draw the share of the variation that each dimension accounts for. Those that add little are grey.
 
     In place of an `Assessment` it takes a fitted model, and draws the shares that the model expects of its own rows.
     """
-    shares = _explained(assessment)
+    summary = _summary(assessment)
+    shares = summary.shares
     numbers = np.arange(1, len(shares) + 1)
-    added = gains(shares)
-    earlier = added.cumsum() - added
-    needed = n_needed(shares)
+    needed = summary.n_needed
 
     ax = axes(ax, PANEL_SIZE)
-    ax.bar(numbers, earlier, color=_PALE)
-    bars = ax.bar(numbers, added, bottom=earlier, color=np.where(numbers <= needed, ACCENT, MUTED))
+    bars = ax.bar(numbers, shares, color=np.where(numbers <= needed, ACCENT, MUTED))
     if len(shares) <= MOST_NAMED_BARS:
         ax.set_xticks(numbers, dimension_names(len(shares)))
         ax.bar_label(bars, [percent(share) for share in shares], size=8)
-    ax.set(ylabel="variation reproduced so far", ylim=(0, 1.1), xlim=(0.4, max(len(shares), 3) + 0.6))
-    ax.set_title("1 dimension matters" if needed == 1 else f"{needed} dimensions matter", size="medium")
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.set(
+        ylabel="share of the variation", ylim=(0, max(1.15 * shares.max(), 0.1)), xlim=(0.4, max(len(shares), 3) + 0.6)
+    )
+    titles = {0: "No structure was found", 1: "1 dimension matters"}
+    ax.set_title(titles.get(needed, f"{needed} dimensions matter"), size="medium")
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
@@ -62,11 +63,11 @@ def skill(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _explained(assessment_or_model: Any) -> np.ndarray:
+def _summary(assessment_or_model: Any) -> DimensionSummary:
     if isinstance(assessment_or_model, Assessment):
-        return assessment_or_model.dimensions["explained"].to_numpy()
+        return dimension_summary(assessment_or_model)
     check_is_fitted(assessment_or_model)
-    return assessment_or_model.map_.expected_explained(assessment_or_model.embedding_)
+    return DimensionSummary.expected(assessment_or_model)
 
 
 def _column_label(name: Any) -> str:

@@ -11,7 +11,7 @@ from zlib import crc32
 import numpy as np
 
 from gplvm.data.dependence import Folds
-from gplvm.maps.reference import Reference
+from gplvm.maps.reference import Distances, Reference
 from gplvm.maps.skill import LEVEL, column_skill, hiding_trials
 from gplvm.residuals.columns.coding import ClassCoder, NumericCoder
 from gplvm.residuals.columns.fields import TableCells, row_digests
@@ -54,10 +54,10 @@ def held_out_checks(
     n_entries = np.empty(len(folds))
     for fold, table in enumerate(tables):
         rows = folds == fold
-        distances = table.distances(cells.take(rows), left_out[rows])
+        distances, _ = table.distances(cells.take(rows), left_out[rows])
         squared[rows] = distances.squared
         n_entries[rows] = distances.n_entries
-    reference = Reference.of(squared, n_entries, tables[0].coding.width, digest)
+    reference = Reference.of(Distances(squared, n_entries), tables[0].coding.width, digest)
     return HeldOutChecks(reference, skill_and_coverage(tables, plan, cells, left_out))
 
 
@@ -79,7 +79,7 @@ def skill_and_coverage(
         in_fold = _score_hidden_cells(tables[fold], cells.take(rows), hidden[rows], left_out[rows], means[fold])
         scores.store(rows, in_fold)
     varies = np.fmax.reduce(cells.values) > np.fmin.reduce(cells.values)
-    return column_skill(scores.errors, scores.baselines, scores.covered, hidden & varies)
+    return column_skill(cells.values, scores.errors, scores.baselines, scores.covered, hidden & varies)
 
 
 def _fold_of_rows(plan: Folds | None, cells: TableCells) -> np.ndarray:

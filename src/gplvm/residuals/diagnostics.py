@@ -26,8 +26,8 @@ class HeldOutChecks(NamedTuple):
 
 def equivalent_distances(
     members: list[Conditioner], weights: np.ndarray, coded: np.ndarray, left_out: np.ndarray, penalties: np.ndarray
-) -> Distances:
-    """Each row's equivalent squared distance q, its number n of observed entries, and its most surprising coded column.
+) -> tuple[Distances, np.ndarray]:
+    """Each row's equivalent squared distance q with its number n of observed entries, and its worst coded column.
 
     With v degrees of freedom, q solves
 
@@ -44,4 +44,4 @@ def equivalent_distances(
     fall = peak - log_density + penalties
     exponent = np.minimum(2 * fall / (DEGREES_OF_FREEDOM + n_observed), _MAX_EXPONENT)
     squared = DEGREES_OF_FREEDOM * np.expm1(exponent)
-    return Distances(squared.clip(0), n_observed, by_member[weights.argmax()].worst)
+    return Distances(squared.clip(0), n_observed), by_member[weights.argmax()].worst

@@ -224,12 +224,12 @@ class FittedTable(Frozen):
         log_jacobians = np.nansum(self.coding.log_jacobians(cells.values), 1)
         return log_densities + log_jacobians - self._remoteness_penalties(coded, left_out)
 
-    def distances(self, cells: TableCells, left_out: np.ndarray) -> Distances:
+    def distances(self, cells: TableCells, left_out: np.ndarray) -> tuple[Distances, np.ndarray]:
         """Each row's squared distance from the model, and the field that surprises it most."""
         coded = self._encode(cells)
         penalties = self._remoteness_penalties(coded, left_out)
-        distances = equivalent_distances(self._conditioners, self._scoring_weights, coded, left_out, penalties)
-        return distances._replace(worst=self.coding.field_of_column[distances.worst])
+        distances, worst = equivalent_distances(self._conditioners, self._scoring_weights, coded, left_out, penalties)
+        return distances, self.coding.field_of_column[worst]
 
     def describe_rules(self) -> list[str]:
         """A line for each trait of a subject, and for each rule."""

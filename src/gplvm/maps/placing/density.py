@@ -69,6 +69,13 @@ def draw(density: Density, n_samples: int, rng: np.random.RandomState) -> np.nda
     return points
 
 
+def k_means_cells(
+    kernel: Kernel, lengthscales: np.ndarray, points: np.ndarray, seed: int, most_cells: int
+) -> np.ndarray:
+    """The number of each latent point's cell, by the kernel's distance."""
+    return _k_means(_euclidean_coordinates(kernel, lengthscales, points), seed, most_cells)
+
+
 def _choose_broad_weight(
     kernel: Kernel,
     lengthscales: np.ndarray,
@@ -115,7 +122,7 @@ def _fit_mixture(
     most_cells: int,
 ) -> Density:
     """Split the points into k-means cells, and give each its covariance, shrunk towards that of the average cell."""
-    cell_of_row = _k_means(_euclidean_coordinates(kernel, lengthscales, mean), seed, most_cells)
+    cell_of_row = k_means_cells(kernel, lengthscales, mean, seed, most_cells)
     memberships = [cell_of_row == cell for cell in range(cell_of_row.max() + 1)]
     centres = np.array([_centre(kernel, mean[members]) for members in memberships])
 

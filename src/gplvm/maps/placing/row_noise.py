@@ -17,9 +17,7 @@ def with_row_noise(placed: Placement, rows: Batch, posterior: Posterior, prior_d
     """Scale each row's variances by a factor with an inverse gamma prior of `prior_dof` degrees of freedom.
 
     Integrating the factor out makes the row's density a Student's t. Its posterior scales the variances of the imputed
-    values. For that, the sum of squared residuals is the geometric mean of two estimates: the plain sum, and one from
-    their 90% quantile. The two agree for normal noise. In sparse data the first makes intervals too wide, and the
-    second makes standard deviations too small.
+    values.
     """
     _, mapping_var = predict(posterior, placed.latent)
     var = mapping_var + posterior.f.noise
@@ -34,12 +32,21 @@ def with_row_noise(placed: Placement, rows: Batch, posterior: Posterior, prior_d
     as_student = gammaln((prior_dof + dof) / 2) - gammaln(prior_dof / 2) - dof / 2 * np.log(prior_dof / 2)
     as_student -= (prior_dof + dof) / 2 * np.log1p(squares / prior_dof)
 
-    robust_squares = np.sqrt(squares * _squares_by_quantile(squared_residuals))
-    factor = (robust_squares + prior_dof) / (dof + prior_dof)
     return placed._replace(
-        filled_var=placed.filled_var * factor[:, None],
+        filled_var=placed.filled_var * noise_factors(squared_residuals, dof, prior_dof)[:, None],
         log_density=placed.log_density - as_normal + as_student,
     )
+
+
+def noise_factors(squared_residuals: np.ndarray, dof: np.ndarray, prior_dof: float) -> np.ndarray:
+    """Estimate each row's factor from its standardised residuals, which have `dof` degrees of freedom together.
+
+    Their sum of squares is taken as the geometric mean of two estimates: the plain sum, and one from their 90%
+    quantile. The two agree for normal noise. In sparse data the first makes intervals too wide, and the second makes
+    standard deviations too small.
+    """
+    robust_squares = np.sqrt(np.nansum(squared_residuals, 1) * _squares_by_quantile(squared_residuals))
+    return (robust_squares + prior_dof) / (dof + prior_dof)
 
 
 def _squares_by_quantile(squared_residuals: np.ndarray) -> np.ndarray:

@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 
 from gplvm.core.priors.state_space import time_steps
 from gplvm.data import folds, timing
+from gplvm.data.dependence import N_FOLDS, SERIES, Dependence
 from gplvm.data.source import Source
 from gplvm.data.units import Batch
+from gplvm.maps.calibration import CalibrationSample
 from gplvm.maps.description import Description
 from gplvm.maps.gaussian_process import ProcessMap
-from gplvm.maps.numeric import N_FOLDS
 from gplvm.maps.series.lagged_regression import LaggedRegression
 from gplvm.maps.series.paths import infer_path, predict_along
 from gplvm.maps.series.smoothing import ResidualProcess, smooth_columns
@@ -108,9 +109,18 @@ class SeriesMap(ProcessMap):
     def description(self) -> Description:
         return super().description._replace(title="GPLVM with dynamics", holds_rows=True)
 
-    def folds(self, n_rows: int) -> np.ndarray:
-        """Contiguous folds, since a held-out row's neighbours in time would give it away."""
-        return folds.contiguous(n_rows, N_FOLDS)
+    def dependence(self, sample: CalibrationSample) -> Dependence:
+        """Stretches, since a held-out row's neighbours in time would give it away. The user's groups come first."""
+        if sample.subjects is not None:
+            return super().dependence(sample)
+        n_rows = len(sample.positions)
+        rank_in_time = np.argsort(timing.time_order(self.timeline.clock[sample.positions]))
+        return Dependence(folds.contiguous(n_rows, min(N_FOLDS, n_rows))[rank_in_time], (SERIES,))
+
+    @property
+    def calibrates_fills(self) -> bool:
+        """Its fills come from a row's neighbours in time, and have a model of their residuals."""
+        return False
 
     def transform_sequences(
         self, source: Source, times: ArrayLike | None, sequences: ArrayLike | None, covariates: Any

@@ -76,7 +76,7 @@ class MixedMap(FittedMap):
         cells = rows.cells.take(index)
         return MeasuredValues(cells.values, sides=cells.sides)
 
-    def predict_cells(self, rows: MixedRows, index: np.ndarray) -> CellPredictions:
+    def predict_cells(self, rows: MixedRows, index: np.ndarray, embedding: np.ndarray) -> CellPredictions:  # noqa: ARG002
         """A missing cell gets what `fill_valid` puts there, which may depend on any of the rows."""
         cells = rows.cells.take(index)
         predictions = self._predict_measured(cells)

@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from gplvm.data.dependence import find_dependence
 from gplvm.data.units import Batch, PerRow
 from gplvm.maps.description import ELBO, Description
 from gplvm.maps.display import CellPredictions, Decoder, DecoderMapping, Variation
 from gplvm.maps.gaussian_process import ProcessMap
 from gplvm.maps.interface import CrossValidation, Estimate
-from gplvm.maps.reference import Distances, Reference, RowScores
+from gplvm.maps.reference import Distances, Reference, RowScores, WorstCells
 from gplvm.residuals import cross_validation, table_map
 from gplvm.residuals.cell_conditionals import cell_conditionals
 from gplvm.residuals.columns.coding import Coding
@@ -114,7 +115,8 @@ class TableMap(MixedMap):
     # Assessing it
 
     def score_rows(self, rows: MixedRows, embedding: np.ndarray | None = None) -> RowScores:  # noqa: ARG002 - the mixtures need no latent points
-        return self.reference.score_rows(self._distances(rows.cells), self._n_coded)
+        distances, worst = self._measure(rows.cells)
+        return self.reference.score_rows(distances, self._n_coded, worst)
 
     def cross_validate(
         self, rows: MixedRows, training: Estimate, embedding: np.ndarray | None = None
@@ -125,7 +127,9 @@ class TableMap(MixedMap):
         has_training_digest = cross_validation.table_digest(cells) == self.reference.digest
         if has_training_digest and n_rows == len(training.value):
             explained = self._explained(rows, training.value)
-            return CrossValidation(explained, self._checks.columns.copy(), self._score_training_rows(cells))
+            subjects = self.table.subjects.numbers(rows.frame) if self.table.subjects else None
+            dependence = find_dependence(cells.values, subjects)
+            return CrossValidation(explained, self._checks.columns.copy(), self._score_training_rows(cells), dependence)
 
         screened = cells.without(self.table.gross_errors(cells))
         columns = cross_validation.skill_and_coverage([self.table], None, screened, self.table.centre_indices(cells))
@@ -198,19 +202,26 @@ class TableMap(MixedMap):
             ruled |= set(self.table.subjects.traits.tolist())
         return ruled
 
-    def _distances(self, cells: TableCells) -> Distances:
-        return self.table.distances(cells, self.table.centre_indices(cells))
+    def _measure(self, cells: TableCells) -> tuple[Distances, WorstCells]:
+        """Return the rows' distances, and for each worst cell its median or likeliest class, given the others."""
+        distances, worst = self.table.distances(cells, self.table.centre_indices(cells))
+        is_worst = np.arange(len(self.fields)) == worst[:, None]
+        expected = np.full(is_worst.shape, np.nan)
+        for j in np.unique(worst):
+            rows = worst == j
+            distribution = self.table.conditional(cells.take(rows), j, levels=np.array([0.5]))
+            expected[rows, j] = distribution.argmax(1) if self.fields[j].kind == "class" else distribution[:, 0]
+        return distances, WorstCells.of(is_worst, cells.values, expected)
 
     def _score_training_rows(self, cells: TableCells) -> RowScores:
         """Training rows fit better than new ones, so they are ranked among those of them that have no gross error."""
-        distances = self._distances(cells)
+        distances, worst = self._measure(cells)
         reference = self.reference
         is_sound = ~self.table.gross_errors(cells).any(1)
         if is_sound.any():
-            reference = Reference.of(
-                distances.squared[is_sound], distances.n_entries[is_sound], self._n_coded, reference.digest
-            )
-        return reference.score_rows(distances, self._n_coded)
+            sound = Distances(distances.squared[is_sound], distances.n_entries[is_sound])
+            reference = Reference.of(sound, self._n_coded, reference.digest)
+        return reference.score_rows(distances, self._n_coded, worst)
 
     def _explained(self, rows: MixedRows, embedding: np.ndarray | None) -> np.ndarray:
         """Return the share of a sample's variation that the first 1, 2, ... dimensions reproduce, in coded columns.

@@ -13,12 +13,13 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from gplvm.core.posterior import Posterior
+from gplvm.data.dependence import Dependence
 from gplvm.data.units import PerRow
 from gplvm.maps import dimensions, skill
 from gplvm.maps.description import ELBO, Description
 from gplvm.maps.display import Decoder, DecoderMapping, Variation
 from gplvm.maps.interface import CrossValidation, Estimate
-from gplvm.maps.reference import Reference, RowScores
+from gplvm.maps.reference import Reference, RowScores, WorstCells
 from gplvm.residuals.columns.coding import Coding
 from gplvm.residuals.columns.fields import Field, TableCells, refuse_limits, row_digests
 from gplvm.residuals.maps.mixed import MixedMap, MixedRows
@@ -89,9 +90,12 @@ class ViewsMap(MixedMap):
     # Assessing it
 
     def score_rows(self, rows: MixedRows, embedding: np.ndarray | None = None) -> RowScores:  # noqa: ARG002 - a training row is placed anew, without its fold
-        ordinary = self.fitted.training_distances
-        reference = Reference.of(ordinary.squared, ordinary.n_entries, len(self.fields), digest=0)
-        return reference.score_rows(self.fitted.distances(rows.cells), len(self.fields))
+        reference = Reference.of(self.fitted.training_distances.distances, len(self.fields), digest=0)
+        found = self.fitted.distances(rows.cells)
+        measured = rows.cells.values[np.arange(len(found.worst)), found.worst]
+        is_empty = found.n_entries == 0
+        worst = WorstCells(np.where(is_empty, -1, found.worst), measured, np.where(is_empty, np.nan, found.expected))
+        return reference.score_rows(found.distances, len(self.fields), worst)
 
     def cross_validate(
         self,
@@ -101,7 +105,9 @@ class ViewsMap(MixedMap):
     ) -> CrossValidation:
         """A table that has all the training rows is taken for the training table, and is measured on those."""
         columns = np.empty((len(self.fields), 2))
+        dependence = None
         if np.isin(row_digests(self.fitted.training_cells), row_digests(rows.cells)).all():
+            dependence = Dependence.none(len(rows.frame))
             explained = self._explained(self.fitted.anchors, self.fitted.training_cells)
             for number, view in enumerate(self.fitted.views):
                 columns[view.places] = self._leave_one_out_skill(number)
@@ -115,7 +121,7 @@ class ViewsMap(MixedMap):
             explained = self._explained(points, cells)
             for number, view in enumerate(self.fitted.views):
                 columns[view.places] = self._skill_on_new_rows(number, cells)
-        return CrossValidation(explained, columns, self.score_rows(rows))
+        return CrossValidation(explained, columns, self.score_rows(rows), dependence)
 
     def expected_explained(self, embedding: np.ndarray) -> np.ndarray:  # noqa: ARG002 - it keeps its training rows
         return self._explained(self.fitted.anchors, self.fitted.training_cells)
@@ -199,7 +205,7 @@ class ViewsMap(MixedMap):
         # A wrong class is covered unless the model was sure enough of its choice to leave no room for any other.
         class_is_covered = (errors == 0) | (uncertainty > 1 - skill.LEVEL)
         covered = np.where(is_class, class_is_covered, skill.in_normal_interval(truth - expected, uncertainty))
-        return skill.column_skill(errors, baselines, covered, counted=~np.isnan(truth))
+        return skill.column_skill(truth, errors, baselines, covered, hidden=np.ones(truth.shape, bool))
 
 
 def _reconstruction(posterior: Posterior) -> dimensions.Reconstruction:

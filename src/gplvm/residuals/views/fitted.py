@@ -50,6 +50,19 @@ class ViewRegression(NamedTuple):
     stackers: Stackers
 
 
+class ViewResiduals(NamedTuple):
+    """How far N rows lie from the mappings."""
+
+    squared: np.ndarray  # as in `Distances`
+    n_entries: np.ndarray
+    worst: np.ndarray  # the field with the largest standardised residual
+    expected: np.ndarray  # the typical value there, if the row is placed without it
+
+    @property
+    def distances(self) -> Distances:
+        return Distances(self.squared, self.n_entries)
+
+
 @dataclass(frozen=True, eq=False)
 class FittedViews(Frozen):
     """A mapping for each view, and the rows from which one view is regressed on others."""
@@ -186,26 +199,26 @@ class FittedViews(Frozen):
 
     # Distances of rows from the mappings
 
-    def distances(self, cells: TableCells) -> Distances:
+    def distances(self, cells: TableCells) -> ViewResiduals:
         """Each row's distance. A training row is recognised by its hash, and gets its cross-validated one."""
         digests, first_rows = np.unique(row_digests(self.training_cells), return_index=True)
         matches = pd.Index(digests).get_indexer(row_digests(cells))
-        result = Distances._make(part[first_rows[matches]] for part in self.training_distances)
+        result = ViewResiduals._make(part[first_rows[matches]] for part in self.training_distances)
         is_new = matches < 0
         if is_new.any():
             _assign(result, is_new, self.distances_as_new(cells.take(is_new)))
         return result
 
     @cached_property
-    def training_distances(self) -> Distances:
+    def training_distances(self) -> ViewResiduals:
         """The distance of each training row, under mappings that lack its fold."""
         n_rows = len(self.rows)
-        result = Distances(np.empty(n_rows), np.empty(n_rows, int), np.empty(n_rows, int))
+        result = ViewResiduals(np.empty(n_rows), np.empty(n_rows, int), np.empty(n_rows, int), np.empty(n_rows))
         for in_fold, without_fold in self._cross_fit(np.arange(n_rows)):
             _assign(result, in_fold, without_fold.distances_as_new(self.training_cells.take(in_fold)))
         return result
 
-    def distances_as_new(self, cells: TableCells) -> Distances:
+    def distances_as_new(self, cells: TableCells) -> ViewResiduals:
         """The sum of squared standardised residuals, reweighted so that a narrow view counts as much as a wide one."""
         points, _ = self.place(cells)
         largest_in_field = np.zeros(cells.values.shape)
@@ -218,7 +231,10 @@ class FittedViews(Frozen):
             view_means.append(np.nansum(squares, 1) / (~np.isnan(squares)).sum(1).clip(1))
         n_entries = (~np.isnan(cells.values)).sum(1)
         mean_square = np.sum(view_means, 0) / self.present(cells).sum(1).clip(1)
-        return Distances(mean_square * n_entries, n_entries, largest_in_field.argmax(1))
+        worst = np.where(np.isnan(cells.values), -1, largest_in_field).argmax(1)
+        is_worst = np.arange(len(self.fields)) == worst[:, None]
+        without_worst, _ = self.place(cells.without(is_worst))
+        return ViewResiduals(mean_square * n_entries, n_entries, worst, self.decode(without_worst)[is_worst])
 
     def _cross_fit(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, "FittedViews"]]:
         """For each fold: a mask of those of these training rows that are in it, and the model without the fold."""
@@ -241,7 +257,7 @@ def _plain_stacker(field: Field) -> NumericStacker | ClassStacker:
     return NumericStacker(np.ones(1), ndtri(QUANTILE_LEVELS))
 
 
-def _assign(distances: Distances, rows: np.ndarray, new: Distances) -> None:
+def _assign(distances: ViewResiduals, rows: np.ndarray, new: ViewResiduals) -> None:
     for whole, part in zip(distances, new, strict=True):
         whole[rows] = part
 

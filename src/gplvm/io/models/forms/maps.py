@@ -26,8 +26,10 @@ from gplvm.data.units import Units
 from gplvm.io.models.schema import Entries, Entry, Record, SavedForm
 from gplvm.maps.conditional import ConditionalMap
 from gplvm.maps.encoder import Encoder
+from gplvm.maps.fill_calibration import Baseline, FillCalibration
 from gplvm.maps.gaussian_process import ProcessMap
 from gplvm.maps.linear import Factors, LinearMap
+from gplvm.maps.local_regression import LocalRegression
 from gplvm.maps.numeric import NumericMap
 from gplvm.maps.placing.density import Density
 from gplvm.maps.reference import Reference
@@ -218,7 +220,47 @@ INPUT_SPACE = Record(
         Entry("examples", "example INPUT"),
     ],
 )
-GAUSSIAN_PROCESS_RECORDS = [COLUMNS, COUNTS, COVARIATES, KERNEL, POSTERIOR, DENSITY, ENCODER, INPUT_CODING, INPUT_SPACE]
+LOCAL_REGRESSION = Record(
+    "LocalRegression",
+    LocalRegression,
+    [
+        Entry("weights", ">0 k"),
+        Entry("centres", "k D"),
+        Entry("scales", "k D D"),
+    ],
+)
+BASELINE = Record(
+    "Baseline",
+    Baseline,
+    [
+        Entry("centre", "D"),
+        Entry("weights", "D"),
+        Entry("std_factors", ">0 D"),
+    ],
+)
+FILL_CALIBRATION = Record(
+    "FillCalibration",
+    FillCalibration,
+    [
+        Entry("std_factors", ">0 D"),
+        Entry("regression", optional=True),
+        Entry("baseline", optional=True),
+    ],
+)
+GAUSSIAN_PROCESS_RECORDS = [
+    COLUMNS,
+    COUNTS,
+    COVARIATES,
+    KERNEL,
+    POSTERIOR,
+    DENSITY,
+    ENCODER,
+    INPUT_CODING,
+    INPUT_SPACE,
+    LOCAL_REGRESSION,
+    BASELINE,
+    FILL_CALIBRATION,
+]
 
 
 # Public attributes
@@ -348,6 +390,7 @@ GAUSSIAN_PROCESS_ENTRIES = [
     Entry("_prior_var", ">0 Q"),
     Entry("_encoder", optional=True),
     Entry("_row_noise_dof", ">0", optional=True),
+    Entry("_fill_calibration", optional=True),
     # With observed inputs or groups, `_posterior` is the latent factor of a `ConditionalPosterior`.
     Entry("_input_space", optional=True),
     Entry("_input_lengthscales", ">0 P", optional=True),
@@ -369,6 +412,7 @@ def gaussian_process_entries(fitted: ProcessMap) -> Entries:
         "_prior_mean": fitted.prior_mean,
         "_prior_var": fitted.prior_var,
         "_encoder": fitted.encoder,
+        "_fill_calibration": fitted.fill_calibration,
         "_row_noise_dof": None if fitted.row_noise_dof is None else np.array(fitted.row_noise_dof),
     }
     if fitted.description.inputs or fitted.description.grouped:
@@ -400,6 +444,7 @@ def gaussian_process_fields(entries: Entries, method: str) -> dict[str, Any]:
         "prior_mean": entries["_prior_mean"],
         "prior_var": entries["_prior_var"],
         "encoder": entries["_encoder"],
+        "fill_calibration": entries["_fill_calibration"],
         "row_noise_dof": None if entries["_row_noise_dof"] is None else float(entries["_row_noise_dof"]),
         "streamed": method != "full",
     }

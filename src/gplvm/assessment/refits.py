@@ -1,0 +1,36 @@
+"""Cross-validation by fitting the model again for each fold.
+
+It is for a model whose own checks held out rows one by one, or by other groups than those that now matter.
+"""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.utils import _safe_indexing
+
+from gplvm.data.dependence import Dependence
+from gplvm.maps.interface import Estimate
+from gplvm.models.base import LatentModel, modelled_columns, read_rows
+
+
+def refitted_skill(model: LatentModel, data: Any, values: np.ndarray, dependence: Dependence) -> np.ndarray:
+    """Return each column's skill and coverage, as `skill.column_skill` does. `values` has the data as numbers.
+
+    A fold's skill is a ratio of squared errors, so it counts by its denominator, and its coverage by its cells.
+    """
+    names = pd.Index(modelled_columns(model))
+    figures = []
+    weights = []
+    for training, held_out in dependence.folds(np.random.default_rng(0).permutation(len(values))).splits():
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # the user has had those of the whole table
+            refit = clone(model).fit(_safe_indexing(data, training))
+            rows = read_rows(refit, _safe_indexing(data, held_out))
+            measured = refit.map_.cross_validate(rows, Estimate(refit.embedding_, refit.posterior_std_))
+        figures.append(pd.DataFrame(measured.columns, modelled_columns(refit)).reindex(names).to_numpy())
+        deviations = pd.DataFrame(values[held_out]) - pd.DataFrame(values[training]).mean()
+        weights.append(np.column_stack([(deviations**2).sum(), deviations.count()]))
+    return np.ma.average(np.ma.masked_invalid(figures), axis=0, weights=np.array(weights)).filled(np.nan)
