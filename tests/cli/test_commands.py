@@ -129,7 +129,9 @@ def test_foreign_rows_are_flagged_with_a_warning(run, command):
     frame.to_csv("new.csv", index=False)
     _, printed = run(f"{command} out/model.gplvm new.csv -o result.csv")
     written = pd.read_csv("result.csv")
-    assert re.search(r"Warning: 1 of the 6 rows is unlike .* Check row 3 \(d\)", printed)
+    assert re.search(
+        r"Warning: 1 of the 6 rows is unlike .* Check row 3 \(d is .*, where the rest predict .*\)", printed
+    )
     assert written.foreign.tolist() == [False, True, False, False, False, False]
     assert (written.score[1], written.score_2.idxmin(), written.worst_column[1]) == ("mine", 1, "d")
     frame.drop(1).to_csv("new.csv", index=False)

@@ -67,8 +67,8 @@ def test_the_overview_takes_its_figures_from_the_assessment():
     model = PPCA(4).fit(Y)
     found = assess(model, Y)
     panels = {ax.get_label(): ax for ax in plot.overview(model, assessment=found).axes}
-    tops = [bar.get_y() + bar.get_height() for bar in panels["dimensions"].patches[4:]]
-    np.testing.assert_allclose(tops, found.dimensions.explained)
+    heights = [bar.get_height() for bar in panels["dimensions"].patches]
+    np.testing.assert_allclose(heights, found.dimensions.share)
     np.testing.assert_allclose([bar.get_width() for bar in panels["skill"].patches], np.sort(found.columns.skill))
     expected = [bar.get_y() + bar.get_height() for bar in plot.dimensions(model).patches[4:]]
     np.testing.assert_allclose(expected, tops, atol=0.03)

@@ -41,7 +41,7 @@ export function showDimensions(/** @type {View} */ view) {
   }
   const viewHeadings = shares.map((share) => `Of ${share.view}`);
   byId("dimensions").append(
-    tableHead("", "Variation reproduced", "Adds", "So far", ...viewHeadings, "Along it"),
+    tableHead("", "Variation reproduced", "Share", "Total", ...viewHeadings, "Along it"),
     element("tbody", {}, ...lines),
   );
 
