@@ -70,8 +70,8 @@ def test_the_overview_takes_its_figures_from_the_assessment():
     heights = [bar.get_height() for bar in panels["dimensions"].patches]
     np.testing.assert_allclose(heights, found.dimensions.share)
     np.testing.assert_allclose([bar.get_width() for bar in panels["skill"].patches], np.sort(found.columns.skill))
-    expected = [bar.get_y() + bar.get_height() for bar in plot.dimensions(model).patches[4:]]
-    np.testing.assert_allclose(expected, tops, atol=0.03)
+    expected = [bar.get_height() for bar in plot.dimensions(model).patches]
+    np.testing.assert_allclose(expected, heights, atol=0.03)
     with pytest.raises(TypeError, match=r"takes the result of gplvm\.assess"):
         plot.skill(model)
 
