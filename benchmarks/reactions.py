@@ -1,4 +1,4 @@
-"""The protocols of campaigns on published reactions. They need only pandas, so that peers can run them as well.
+"""The protocols of campaigns on published experiments. They need only pandas, so that peers can run them as well.
 
 A search takes a `Problem`, and returns the rows of its table that it chose, in order.
 """
@@ -99,4 +99,69 @@ def latency(search, seed):
     return {"CPU seconds": time.process_time() - began}
 
 
-TRIALS = {trial.__name__: trial for trial in (arylation, coupling, transfer, front, latency)}
+def _materials(search, seed, file, aim):
+    """Ten random runs and then four batches of five, on a table whose replicates are averaged (Liang et al., 2021)."""
+    table = pd.read_csv(DATA / "reactions" / file)
+    *names, response = table.columns
+    table = table.groupby(names, as_index=False).mean()
+    start = table.iloc[np.random.default_rng(seed).permutation(len(table))[:10]]
+    chosen = search(Problem(table.drop(start.index), names, {response: aim}, [5] * 4, seed, start))
+    sign = 1 if aim == "max" else -1
+    found = sign * pd.concat([start, chosen])[response]
+    threshold = (sign * table[response]).quantile(0.95)
+    return {"best": sign * found.max(), "of the best 5%": int((found >= threshold).sum())}
+
+
+def silver(search, seed):
+    return _materials(search, seed, "silver_nanoparticles.csv", "min")
+
+
+def p3ht(search, seed):
+    return _materials(search, seed, "p3ht_films.csv", "max")
+
+
+def barrel(search, seed):
+    return _materials(search, seed, "crossed_barrel.csv", "max")
+
+
+def _with_and_without_old_tasks(search, table, task_column, names, old, new_tasks, seed):
+    """The regret of each new task after two batches of four, with the old runs and from an empty sheet."""
+    regrets = {}
+    for task in new_tasks:
+        new = table[table[task_column] == task]
+        problem = Problem(new, names, {"yield": "max"}, [4, 4], seed)
+        problems = {"alone": problem, "with old tasks": problem._replace(old=old, task_column=task_column)}
+        for label, each in problems.items():
+            regrets[f"{task}, {label}"] = new["yield"].max() - search(each)["yield"].max()
+    return regrets
+
+
+def reizman(search, seed):
+    """Each of four Suzuki couplings, with 40 runs on each of the other three."""
+    table = pd.read_csv(DATA / "reactions" / "suzuki_reizman.csv").rename(columns={"yld": "yield"})
+    names = ["catalyst", "t_res", "temperature", "catalyst_loading"]
+    table = table.groupby(["case", *names], as_index=False)["yield"].mean()
+    regrets = {}
+    for case in table.case.unique():
+        old = table[table.case != case].groupby("case").sample(40, random_state=seed)
+        regrets |= _with_and_without_old_tasks(search, table, "case", names, old, [case], seed)
+    return regrets
+
+
+def perera(search, seed):
+    """Each of 15 pairs of reactants, in three random groups of five, with 40 runs on each pair of the next group."""
+    table = pd.read_csv(DATA / "reactions" / "suzuki_perera.csv", keep_default_na=False, na_values=[""])
+    names = ["ligand", "base", "solvent"]
+    table = table.groupby(["pair", *names], as_index=False)["yield"].mean()
+    groups = np.split(np.random.default_rng(seed).permutation(table.pair.unique()), 3)
+    regrets = {}
+    for new_pairs, old_pairs in zip(groups, np.roll(groups, -1, axis=0), strict=True):
+        old = table[table.pair.isin(old_pairs)].groupby("pair").sample(40, random_state=seed)
+        regrets |= _with_and_without_old_tasks(search, table, "pair", names, old, new_pairs, seed)
+    return dict(sorted(regrets.items()))
+
+
+TRIALS = {
+    trial.__name__: trial
+    for trial in (arylation, coupling, transfer, front, latency, silver, p3ht, barrel, reizman, perera)
+}
