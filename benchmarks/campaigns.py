@@ -2,7 +2,8 @@
 
 python benchmarks/campaigns.py NAME [TRIALS] [--baybe]
 
-NAME is arylation, coupling, transfer, front, latency, dna, datahow or simulated. `--baybe` adds it to the first five.
+NAME is a protocol of `reactions.py`: arylation, coupling, transfer, front, latency, silver, p3ht, barrel, reizman or
+perera. `--baybe` adds BayBE to those. Or it is dna, cliff, ranking, datahow or simulated.
 """
 
 import sys
@@ -13,6 +14,7 @@ import pandas as pd
 from processes import environment, measure
 from reactions import DATA, TRIALS
 from scipy.stats import norm
+from sklearn.gaussian_process.kernels import Matern
 
 from gplvm import transfer
 
@@ -21,6 +23,8 @@ from tests.support import experiments
 
 MAX_DRIFT = 0.01  # of an acceptable DNA design
 N_RANDOM_SEARCHES = 30  # whose mean is the baseline
+MATERIALS = ("silver", "p3ht", "barrel")
+WITH_AND_WITHOUT_OLD_TASKS = ("reizman", "perera")
 
 
 def ours(problem):
@@ -39,9 +43,31 @@ def at_random(problem):
     return problem.table.sample(sum(problem.batches))
 
 
+def with_a_plain_gp(problem):
+    """A search by scikit-learn's Matérn GP on numeric factors. A batch is the runs of greatest expected improvement."""
+    ((response, aim),) = problem.goals.items()
+    both = pd.concat([problem.table, problem.old])
+    inputs = (both[problem.names] - both[problem.names].mean()) / both[problem.names].std()
+    values = both[response] if aim == "max" else -both[response]
+    done = problem.old.index
+    for size in problem.batches:
+        left = inputs.drop(done)
+        mean, std = experiments.plain_gp(inputs.loc[done], values[done], left, lambda size: Matern(size, nu=2.5))
+        z = (mean - values[done].max()) / std
+        done = done.append(left.index[np.argsort(-std * (z * norm.cdf(z) + norm.pdf(z)))[:size]])
+    return problem.table.loc[done[len(problem.old) :]]
+
+
 def reactions(name, number):
     """The scores of each method in one trial of `reactions.py`."""
     scores = {"gplvm": TRIALS[name](ours, number)}
+    if name in WITH_AND_WITHOUT_OLD_TASKS:
+        regrets = pd.Series(scores["gplvm"])
+        with_old_tasks, alone = (regrets.filter(like=label) for label in ("with old tasks", "alone"))
+        changes = pd.Series(with_old_tasks.to_numpy() - alone.to_numpy(), alone.index.str.replace("alone", "change"))
+        return {"with old tasks": with_old_tasks.mean(), "alone": alone.mean(), **changes}
+    if name in MATERIALS:
+        scores["plain GP"] = TRIALS[name](with_a_plain_gp, number)
     if name != "latency":
         scores["random"] = (
             pd.DataFrame([TRIALS[name](at_random, number) for _ in range(N_RANDOM_SEARCHES)]).mean().to_dict()
@@ -90,6 +116,28 @@ def dna(seed):
     return pd.DataFrame(rows).mean().to_dict()
 
 
+def cliff(seed):
+    """The best of 24 runs, in fours, on a peak of 1 with a corner that falls to -50; and that of random search."""
+    campaign = transfer.Campaign({"a": (0, 1), "b": (0, 1)}, {"y": "max"}, random_state=seed)
+    sheet = experiments.play(campaign, lambda runs: {"y": experiments.peak_and_cliff(runs)}, [4] * 6)
+    random_runs = pd.DataFrame(np.random.default_rng(seed).random((24, 2)), columns=["a", "b"])
+    return {"gplvm": sheet.y.max(), "random": experiments.peak_and_cliff(random_runs).max()}
+
+
+def ranking(seed):
+    """From 30 random runs of six factors, of which two matter: whether those come first, and the verdicts."""
+    factors, sheet, active = experiments.sparse_response(seed)
+    table = transfer.Campaign(factors, {"y": "max"}, random_state=seed).check(sheet).factors
+    is_active = table.factor.isin(active)
+    return {
+        "ranked first": is_active[: len(active)].all(),
+        "active, said to matter": (table.verdict[is_active] == "matters").mean(),
+        "active, said to matter little": (table.verdict[is_active] == "matters little").mean(),
+        "inert, said to matter": (table.verdict[~is_active] == "matters").mean(),
+        "inert, said to matter little": (table.verdict[~is_active] == "matters little").mean(),
+    }
+
+
 def datahow(seed):
     """Coverage of DataHow's test runs: the first trial is fitted to all 50 training runs, and the others to 12."""
     train, test = (pd.read_csv(DATA / "bioprocess" / f"{name}_runs.csv") for name in ("train", "test"))
@@ -110,7 +158,7 @@ def simulated(number):
 
 if __name__ == "__main__":
     name, *count = (argument for argument in sys.argv[1:] if argument != "--baybe")
-    others = {trial.__name__: trial for trial in (dna, datahow, simulated)}
+    others = {trial.__name__: trial for trial in (dna, cliff, ranking, datahow, simulated)}
     numbers = range(int(count[0]) if count else 10)
     results = pd.DataFrame([others[name](number) if name in others else reactions(name, number) for number in numbers])
     print(results.round(3).to_string(), results.agg(["mean", "sem"]).T.round(3), sep="\n")

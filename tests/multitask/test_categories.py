@@ -62,7 +62,12 @@ def test_an_unseen_class_is_uncertain_until_it_is_adapted_to(model):
     assert after[0] < after[1] <= before[1]
 
 
-def test_adapting_to_the_same_rows_twice_warns(model):
-    new = screen(3, 1)
-    with pytest.warns(UserWarning, match="already has 3 of these 3 rows"):
-        model.adapt(new, new.y, "new").adapt(new, new.y, "new")
+@pytest.mark.parametrize("n_known", [1, 3, 4])
+def test_rows_that_adapt_is_given_twice_count_once(model, n_known):
+    new = screen(4, 1)
+    first = model.adapt(new[:n_known], new.y[:n_known], "new")
+    with pytest.warns(UserWarning, match=f"already has {n_known} of these 4 rows"):
+        twice = first.adapt(new, new.y, "new").map_
+    once = model.adapt(new, new.y, "new").map_
+    inputs = once.inputs.read(screen(6, 2))
+    np.testing.assert_allclose(twice.predict(inputs, 1), once.predict(inputs, 1))

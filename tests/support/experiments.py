@@ -282,3 +282,39 @@ def screen(count, seed=0):
     rng = np.random.default_rng(seed)
     runs = pd.DataFrame({"ligand": np.resize(list(PEAKS), count), "pH": rng.uniform(5, 9, count)})
     return runs.assign(y=reaction(runs))
+
+
+def play(campaign, measure, batches, sheet=None):
+    """The sheet after batches of these sizes have been suggested and measured."""
+    for size in batches:
+        runs = campaign.suggest(sheet, size)
+        sheet = pd.concat([sheet, runs.assign(**measure(runs))], ignore_index=True)
+    return sheet
+
+
+def peak_and_cliff(runs):
+    """On the unit square of `a` and `b`: a peak of 1, and a corner that falls to -50."""
+    peak = np.exp(-((runs.a - 0.35) ** 2 + (runs.b - 0.6) ** 2) / 0.08)
+    return peak - 50 * ((runs.a + runs.b - 1.3).clip(lower=0) / 0.7) ** 0.5
+
+
+def sparse_response(seed, count=30):
+    """Six factors, a sheet of random runs, and the two factors that matter. The noise is a fifth of the signal.
+
+    Each of those has a slope, a peak, a step or a wave, or is a category. In every other sheet they also interact.
+    """
+    rng = np.random.default_rng(seed)
+    factors = {name: (0, 1) for name in "abcde"} | {"ligand": list("ABCD")}
+    sheet = pd.DataFrame(rng.random((count, 5)), columns=list("abcde")).assign(ligand=rng.choice(list("ABCD"), count))
+    shapes = [lambda x: x, lambda x: -((x - 0.45) ** 2), lambda x: np.tanh(15 * (x - 0.5)), lambda x: np.sin(6 * x)]
+    active = list(rng.choice(list(factors), 2, replace=False))
+    effects = []
+    for name in active:
+        if name == "ligand":
+            effect = sheet.ligand.map(dict(zip("ABCD", rng.normal(size=4), strict=True)))
+        else:
+            effect = shapes[rng.integers(len(shapes))](sheet[name])
+        effects.append((effect - effect.mean()) / effect.std())
+    first, second = effects
+    signal = first + 0.6 * second + seed % 2 * 0.6 * first * second
+    return factors, sheet.assign(y=signal + 0.2 * signal.std() * rng.standard_normal(count)), active

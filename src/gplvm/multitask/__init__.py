@@ -7,5 +7,5 @@ Its data:       `rows`, `inputs`, `units`, `descriptors`, `arrangement`
 A fit:          `fit`, which calls `initialise` and `optimise`
 The posterior:  `prior`, `conditioning`, `posterior`, and `fitted`, which adds the user's names and units
 New tasks:      `new_tasks`, `particles`, `sampling`
-Questions:      `predictor` for one task's draws, and `input_importance`
+Questions:      `predictor` for one task's moments, and `input_importance`
 """

@@ -133,8 +133,7 @@ class TaskMap(NamedTuple):
         tasks = as_names(list(dict.fromkeys([*self.tasks, *names])))
         posterior = self.posterior
         if measured is not None:
-            rows = TaskRows.of(measured, self.inputs, tasks)
-            self._warn_of_repeats(rows)
+            rows = self._without_repeats(TaskRows.of(measured, self.inputs, tasks))
             posterior = posterior._replace(adapted_rows=_append_rows(posterior.adapted_rows, rows))
         for task in np.unique(pd.Index(tasks).get_indexer(names)):
             rows = posterior.adapted_rows_of(task)
@@ -163,25 +162,31 @@ class TaskMap(NamedTuple):
     def _descriptors_of(self, task_name: Any) -> np.ndarray | None:
         return None if self.task_descriptors is None else self.task_descriptors.find(task_name)
 
-    def _warn_of_repeats(self, rows: TaskRows) -> None:
-        """Warn of rows that the map has already. One exact match among several rows may be a coincidence."""
+    def _without_repeats(self, rows: TaskRows) -> TaskRows:
+        """The rows that the map lacks, with a warning if it has some already.
+
+        One exact match among several rows may be a true replicate, unless it is all that the map has of their tasks.
+        """
         known = self.all_rows()
         known = known.take(np.isin(known.task, rows.task))
         if not known.n_rows:
-            return
+            return rows
         unit = self.posterior.unit.min()
+        tree = KDTree(np.column_stack([known.task, known.inputs, known.values / unit]))
 
-        def coordinates(of_rows: TaskRows) -> np.ndarray:
-            return np.column_stack([of_rows.task, of_rows.inputs, of_rows.values / unit])
+        def is_known(values: np.ndarray) -> np.ndarray:
+            coordinates = np.column_stack([rows.task, rows.inputs, values / unit])
+            distances, _ = tree.query(coordinates, distance_upper_bound=_SAME_ROW_DISTANCE)
+            return np.isfinite(distances)
 
-        distances, _ = KDTree(coordinates(known)).query(coordinates(rows), distance_upper_bound=_SAME_ROW_DISTANCE)
-        n_repeats = np.isfinite(distances).sum()
-        if n_repeats >= min(2, rows.n_rows):
-            warn(
-                f"The model already has {n_repeats} of these {rows.n_rows} rows. Counting them twice makes it "
-                "overconfident. Give `adapt` only the new rows, or use `transfer.Campaign`, which takes one growing "
-                "sheet."
-            )
+        # A fit keeps only the mean of its replicates.
+        _, setting = np.unique(np.column_stack([rows.task, rows.inputs]), return_inverse=True, axis=0)
+        replicate_means = np.bincount(setting, rows.values) / np.bincount(setting)
+        is_repeat = is_known(rows.values) | is_known(replicate_means[setting])
+        if is_repeat.sum() < min(2, rows.n_rows, known.n_rows):
+            return rows
+        warn(f"The model already has {is_repeat.sum()} of these {rows.n_rows} rows, and counts those only once.")
+        return rows.take(~is_repeat)
 
 
 def _append_rows(earlier: TaskRows, rows: TaskRows) -> TaskRows:

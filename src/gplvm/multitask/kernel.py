@@ -49,6 +49,9 @@ class TaskKernel:
     class_counts : tuple of int
         Empty, or the number of each input's classes, with zero for a numeric input. A categorical input holds the
         number of its class. A campaign always gives counts, for the main effects and priors that come with them.
+    sparse_effects : bool
+        With `class_counts`, whether the priors expect a few inputs to matter most, and mainly by their main effects.
+        A campaign asks for that when it has one task and only numeric factors. It bears only on the fit.
     """
 
     inputs: str
@@ -56,6 +59,7 @@ class TaskKernel:
     separable: bool = False
     task_specific: bool = False
     class_counts: tuple[int, ...] = ()
+    sparse_effects: bool = False
 
     @property
     def n_profiles(self) -> int:

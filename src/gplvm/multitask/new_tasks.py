@@ -179,7 +179,7 @@ def _independent_hypothesis(posterior: TaskPosterior, related: _TaskHypothesis, 
     params = posterior.prior.parameters
     n_inputs = len(params.lengthscales)
     sizes = [n_inputs, len(params.profile_weights), 1, 1]
-    priors = log_priors(n_inputs, with_classes=params.class_positions is not None)
+    priors = log_priors(posterior.prior.kernel, n_inputs)
     noise_prior = priors["noise"]._replace(scale=_INDEPENDENT_LOG_NOISE_STD)
     typical = related.particles(np.zeros((N_DRAWS, related.n_dims)))  # gives the units, and a position that is not used
     values = (rows.values - typical.centre[0]) / typical.unit[0]

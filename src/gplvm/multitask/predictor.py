@@ -1,4 +1,4 @@
-"""The predictive distribution of one task: its marginal moments, and joint draws of its measurements."""
+"""The predictive distribution of one task: its marginal and joint moments."""
 
 import numpy as np
 
@@ -7,7 +7,6 @@ from gplvm.multitask.fitted import TaskMap
 from gplvm.multitask.particles import thin_particles
 from gplvm.multitask.posterior import TaskPrediction
 from gplvm.multitask.prior import TaskPoints
-from gplvm.multitask.sampling import covariance_root
 
 _N_ROUGH_PARTICLES = 3  # of a new task, since the cost of a prediction grows with its particles
 
@@ -26,10 +25,11 @@ class TaskPredictor:
             posterior = thin_particles(posterior, self._task, _N_ROUGH_PARTICLES)
         return posterior.predict(TaskPoints.of_task(inputs, self._task))
 
-    def sample(self, inputs: np.ndarray, n_draws: int, rng: np.random.Generator) -> np.ndarray:
-        """(n_draws, rows) joint draws of measurements, in antithetic pairs, from the normal with the same moments."""
+    def joint_moments(self, inputs: np.ndarray, *, with_noise: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the covariance of the true values, or `with_noise` of a measurement at each input."""
         at = TaskPoints.of_task(inputs, self._task)
         predictive = self._fitted.joint_predictive(np.array([self._task]), at)
-        root = covariance_root(predictive.covariance(at, at) + np.diag(predictive.noise(at)))
-        half = rng.standard_normal((n_draws // 2, len(inputs))) @ root
-        return predictive.mean(at) + np.vstack([half, -half])
+        covariance = predictive.covariance(at, at)
+        if with_noise:
+            covariance = covariance + np.diag(predictive.noise(at))
+        return predictive.mean(at), covariance

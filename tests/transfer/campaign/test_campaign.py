@@ -1,27 +1,17 @@
 """Campaigns in Python, on a simulated screen of ligands."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
 
 from gplvm.transfer import Campaign
-from gplvm.transfer.campaign.goals import goal_of
-from gplvm.transfer.campaign.hypervolume import HypervolumeScalarisation
+from gplvm.transfer.design.goals import goal_of
+from gplvm.transfer.design.hypervolume import HypervolumeScalarisation
 from tests.support.common import rmse, run_page
-from tests.support.experiments import PEAKS, reaction, screen
+from tests.support.experiments import PEAKS, play, reaction, screen
 
 pytestmark = pytest.mark.xdist_group("campaign")
 FACTORS = {"ligand": list(PEAKS), "pH": (5, 9)}
-
-
-def play(campaign, measure, batches, sheet=None):
-    """The sheet after batches of these sizes have been suggested and measured."""
-    for size in batches:
-        runs = campaign.suggest(sheet, size)
-        sheet = pd.concat([sheet, runs.assign(**measure(runs))], ignore_index=True)
-    return sheet
 
 
 @pytest.mark.slow
@@ -236,7 +226,7 @@ def test_old_products_guide_a_new_one_and_the_check_says_so():
     new = check.tasks.set_index("task").loc["new"]
     assert new.rmse < 0.7 * min(new.rmse_alone, new.rmse_mean)
     assert len(check.runs) == 32
-    assert re.search("The other tasks (seem to )?help", str(check))
+    assert "The other tasks help" in str(check)
 
 
 @pytest.mark.parametrize(

@@ -1,28 +1,36 @@
-"""The acquisition functions, against Monte Carlo and SciPy's distributions."""
+"""The Monte Carlo acquisition function, against closed forms and NumPy's multivariate normal."""
 
 import numpy as np
-import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import norm
 
-from gplvm.transfer.design.acquisition import expected_improvement, log_probability_within
-from tests.support.experiments import chi_square_improvement
+from gplvm.transfer.design.acquisition import SequentialDraws, expected_improvement
+
+MEAN = np.array([0.3, -0.2, 0.5, 0.0])
+ROOT = np.random.default_rng(0).normal(size=(4, 4)) / 2
+COVARIANCE = ROOT @ ROOT.T
+EVERY_RUN = slice(None)
 
 
-@pytest.mark.parametrize("goal", ["max", "min", 0.4])
-def test_expected_improvement_equals_monte_carlo(goal):
-    rng = np.random.default_rng(0)
-    mean = rng.normal(size=12)
-    std = rng.uniform(0.05, 1.5, 12)
-    draws = mean + std * rng.standard_normal((400_000, 1))
-    losses = {"max": -draws, "min": draws, 0.4: (draws - 0.4) ** 2}[goal]
-    ours = expected_improvement(mean, std, goal, 0.7)
-    assert_allclose(ours, np.maximum(0.7 - losses, 0).mean(0), atol=0.006)
-    if goal == 0.4:
-        assert_allclose(ours, chi_square_improvement(mean, std, goal, 0.7), atol=1e-10)
+def test_the_expected_improvement_of_one_run_equals_its_closed_form():
+    draws = SequentialDraws(MEAN, COVARIANCE, 1024, np.random.default_rng(0))
+    std = 1.4 * np.sqrt(np.diag(COVARIANCE))
+    z = (MEAN - 0.6) / std
+    ours = expected_improvement(draws.values(EVERY_RUN, 1.4), np.full(1024, 0.6))
+    assert_allclose(ours, std * (z * norm.cdf(z) + norm.pdf(z)), atol=1e-3)
 
 
-def test_the_probability_of_a_range_keeps_its_digits_in_both_tails():
-    mean = np.array([-40.0, 0.3, 40])
-    assert_allclose(log_probability_within(mean, 1, 0, np.inf), norm.logsf(0, mean), atol=1e-12)
-    assert_allclose(np.exp(log_probability_within(mean, 1, -1, 2)), norm.cdf(2, mean) - norm.cdf(-1, mean), atol=1e-12)
+def test_the_improvement_on_planned_runs_equals_that_of_joint_draws():
+    draws = SequentialDraws(MEAN, COVARIANCE, 100_000, np.random.default_rng(0))
+    best = np.full(100_000, 0.1)
+    for run in (2, 0, 2):  # a run may be planned twice
+        best = np.maximum(best, draws.values(EVERY_RUN, 1)[:, run])
+        draws.fix(run)
+    joint = np.random.default_rng(1).multivariate_normal(MEAN, COVARIANCE, 400_000)
+    expected = (joint - joint[:, [0, 2]].max(1, keepdims=True).clip(0.1)).clip(0).mean(0)
+    assert_allclose(expected_improvement(draws.values(EVERY_RUN, 1), best), expected, atol=0.004)
+
+
+def test_runs_that_never_improve_are_ranked_by_how_near_they_come():
+    utilities = np.array([[-5.0, -2, -3], [-1, -2, -4]])
+    assert list(np.argsort(-expected_improvement(utilities, np.zeros(2)))) == [0, 1, 2]

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 
 from gplvm import LVMOGP
 from gplvm.transfer import suggest
-from tests.support.experiments import cost_to_optimum, family, response
+from tests.support.experiments import chi_square_improvement, cost_to_optimum, family, response
 
 BOX = {"x": (0, 1)}
 LINE = np.linspace(0, 1, 101)
@@ -34,6 +35,28 @@ def test_a_batch_is_the_same_as_choosing_with_pending_runs(model):
     pd.testing.assert_frame_equal(batch[["x", "note"]], CANDIDATES.loc[batch.index])
     assert batch.expected_improvement.is_monotonic_decreasing
     pd.testing.assert_frame_equal(suggest(model, "new", candidates=CANDIDATES, pending=batch[:2]), batch[2:])
+
+
+@pytest.mark.parametrize("goal", ["max", 0.6])
+def test_the_expected_improvement_equals_its_closed_form(model, goal):
+    chosen = suggest(model, "new", candidates=CANDIDATES, goal=goal)
+    fitted = model.map_
+    mean, var, _ = fitted.predict(np.array([[chosen.x.item()], [0.05], [0.6]]), len(fitted.tasks) - 1)
+    std = np.sqrt(var[0])
+    if goal == "max":
+        z = (mean[0] - mean[1:].max()) / std
+        expected = std * (z * norm.cdf(z) + norm.pdf(z))
+    else:
+        expected = chi_square_improvement(mean[0], std, goal, ((mean[1:] - goal) ** 2).min())
+    assert chosen.expected_improvement.item() == pytest.approx(expected, rel=0.02)
+
+
+def test_a_batch_has_no_near_twins_and_extrapolation_is_marked():
+    runs = pd.DataFrame({"x": LINE[::10]})
+    batch = suggest(LVMOGP(n_starts=1, random_state=0).fit(runs, runs.x), bounds={"x": (0, 1.2)}, n=4)
+    assert np.diff(np.sort(batch.x)).min() > 0.059
+    assert list(batch.extrapolates) == list(batch.x > 1.05)
+    assert 0 < batch.extrapolates.sum() < 4
 
 
 def test_a_constraint_keeps_the_search_inside_it(model):

@@ -15,9 +15,10 @@ from gplvm.io.text import decode
 from gplvm.runtime.atomic import replacing
 from gplvm.transfer import Campaign
 from gplvm.transfer.campaign.checking import Check
-from gplvm.transfer.campaign.factors import CategoricalFactor
 from gplvm.transfer.campaign.page import page
-from gplvm.transfer.campaign.settings import is_number, require_known_keys
+from gplvm.transfer.campaign.percentages import factor_is_in_points, response_is_in_points
+from gplvm.transfer.design.factors import CategoricalFactor
+from gplvm.transfer.design.settings import is_number, require_known_keys
 
 _SETTING_TYPES: dict[str, Any] = {
     "sheet": str,
@@ -66,7 +67,8 @@ class CampaignFiles(NamedTuple):
         if not self.sheet.exists():
             raise ValueError(f"There is no {self.sheet}. Put it back, or correct `sheet` in {self.path}.")
         campaign = self.campaign
-        needed = [factor.name for factor in campaign.factors_] + [goal.name for goal in campaign.goals_]
+        factor_names = [factor.name for factor in campaign.factors_]
+        needed = factor_names + [goal.name for goal in campaign.goals_]
         if campaign.task_column is not None:
             needed.append(campaign.task_column)
         text_columns = [campaign.task_column, "reason"]
@@ -75,14 +77,26 @@ class CampaignFiles(NamedTuple):
                 text_columns.append(factor.name)
         numeric = [name for name in campaign.columns_ if name not in text_columns]
 
-        sheet = AppendOnlySheet.read(self.sheet, needed, numeric, self.tab)
+        sheet = AppendOnlySheet.read(self.sheet, needed, numeric, self.tab, keys=factor_names)
         unused = [name for name in sheet.cells if name not in campaign.columns_]
         if unused:
             typer.echo(f"Not read, as neither factors nor goals: {tables.listed(unused)}")
         return sheet
 
+    def add_runs(self, sheet: AppendOnlySheet, runs: pd.DataFrame) -> range:
+        """Add suggested runs to the sheet, and return their rows. A percentage is written as its column is read."""
+        campaign = self.campaign
+        in_points = [
+            factor.name for factor in campaign.factors_ if factor_is_in_points(factor, sheet.cells[factor.name])
+        ]
+        for goal in campaign.goals_:
+            if response_is_in_points(goal, sheet.cells[goal.name]):
+                in_points += goal.prediction_columns
+        return sheet.add(runs, in_points)
+
     def write_page(self, sheet: pd.DataFrame, check: Check | None = None) -> None:
-        """Write the page beside the settings file."""
+        """Write the page beside the settings file. Without a `check`, it makes that of the task to improve."""
+        check = check or self.campaign.check(sheet, other_tasks=False)
         target = self.path.with_suffix(".html")
         with replacing(target) as (draft,):
             draft.write_text(page(self.campaign, sheet, self.path.stem, check), "utf-8")

@@ -3,16 +3,18 @@
 import json
 import math
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from gplvm.cli.campaign.options import SettingsFile
+from gplvm.cli.campaign.options import SettingsFile, named_values
 from gplvm.runtime.atomic import replacing
 
 _FACTORS_HEADING = """# Also: {range = [1, 20], whole = true} and {range = [0.001, 1], log = true}.
+# Add per_batch = true to a factor that must be the same for a whole batch.
 [factors]"""
 _GOALS_HEADING = """# Also: {aim = "max", limits = [0, 100]} for what is possible; {within = [-inf, 2]}.
 [goals]"""
@@ -23,6 +25,8 @@ _CONSTRAINT_EXAMPLES = """# [[constraints]]
 # [[constraints]]
 # forbid = {solvent = ["ether"], temperature = {range = [35, inf]}}
 """
+# Python would read these as numbers, but they are names: 007, the well 1E3, the lot 1_2, and words.
+_CODE = re.compile(r"0\d+|\d+E\d+|.*_.*|(?i:[-+]?(nan|inf|infinity))")
 
 
 def init(
@@ -70,26 +74,15 @@ def _settings_text(sheet: Path, tab: str | None, task: str | None, factors: list
     if tab:
         lines.append(f"tab = {_toml(tab)}")
     if task:
-        task_column, task_name = _named_values([task], "--task").popitem()
+        task_column, task_name = named_values([task], "--task").popitem()
         lines += [f"task_column = {_toml(task_column)}", f"task = {_toml(task_name)}"]
     lines += ["", _FACTORS_HEADING]
-    for name, text in _named_values(factors, "--factor").items():
+    for name, text in named_values(factors, "--factor").items():
         lines.append(f"{_toml(name)} = {_toml(_parse_factor(text))}")
     lines += ["", _GOALS_HEADING]
-    for name, text in _named_values(goals, "--goal").items():
+    for name, text in named_values(goals, "--goal").items():
         lines.append(f"{_toml(name)} = {_toml(_parse_goal(text))}")
     return "\n".join([*lines, "", _CONSTRAINT_EXAMPLES])
-
-
-def _named_values(texts: list[str], option: str) -> dict[str, str]:
-    """Split each NAME=VALUE of a repeated option."""
-    values = {}
-    for text in texts:
-        name, _, value = (part.strip() for part in text.partition("="))
-        if not name or not value or name in values:
-            raise ValueError(f"{option} is {text!r}. Write it as NAME=VALUE, once for each name.")
-        values[name] = value
-    return values
 
 
 def _number_or_text(text: str) -> Any:
@@ -100,7 +93,7 @@ def _number_or_text(text: str) -> Any:
 
 
 def _parse_factor(text: str) -> Any:
-    """LOW:HIGH, LOW:HIGH:STEP, or A,B,... If any of a list is text, they all are."""
+    """LOW:HIGH, LOW:HIGH:STEP, or A,B,... If any of a list is text or a code, they all are."""
     if "," not in text:
         match [_number_or_text(part) for part in text.split(":")]:
             case [low, high]:
@@ -109,7 +102,8 @@ def _parse_factor(text: str) -> Any:
                 return {"range": [low, high], "step": step}
     labels = [part.strip() for part in text.split(",")]
     values = [_number_or_text(label) for label in labels]
-    return labels if any(isinstance(value, str) for value in values) else values
+    has_names = any(isinstance(value, str) for value in values) or any(map(_CODE.fullmatch, labels))
+    return labels if has_names else values
 
 
 def _parse_goal(text: str) -> Any:

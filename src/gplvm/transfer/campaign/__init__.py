@@ -1,7 +1,7 @@
 """A campaign of experiments: batch Bayesian optimisation of several responses, run from one growing sheet.
 
-Its description:   `factors`, `goals`, `constraints`, `settings`
-Its runs:          `sheet` reads those so far, and `region` lists those that may be made
-The next batch:    `campaign`, which fits `surrogates` and calls `batches`, `failures` and `hypervolume`
-Reports:           `checking`, `page`
+Its runs:        `sheet`, which calls `percentages` and `typing_errors`
+Its models:      `surrogates`, which calls `fitter` and `warping`
+The next batch:  `campaign`, which calls the optimiser in `transfer.design`, and `reasons`
+Reports:         `checking`, which calls `held_out`, `effects` and `verdicts`; `page`, which calls `figures`
 """

@@ -14,39 +14,44 @@ from gplvm.data import checks
 from gplvm.data.columns.classes import text_of
 from gplvm.data.measurements import frame_of, require_columns
 from gplvm.models.base import draw_seed
-from gplvm.multitask.fitted import TaskMap
+from gplvm.multitask.posterior import TaskPrediction
 from gplvm.multitask.predictor import TaskPredictor
-from gplvm.transfer.campaign.batches import (
-    BatchOptimiser,
-    ChosenBatch,
-    FinishedRuns,
-    ResponseModel,
-    space_filling_batch,
-)
-from gplvm.transfer.campaign.checking import Check, cross_validate
-from gplvm.transfer.campaign.constraints import constraint_of
-from gplvm.transfer.campaign.factors import CategoricalFactor, Factor, factor_of
-from gplvm.transfer.campaign.failures import FailureModel
-from gplvm.transfer.campaign.goals import goal_of, is_acceptable, is_pareto_optimal, objectives_among
-from gplvm.transfer.campaign.region import FeasibleRegion, exclude_points
+from gplvm.transfer.campaign.checking import Check, check_campaign
+from gplvm.transfer.campaign.fitter import MIN_RESULTS, SurrogateFitter
+from gplvm.transfer.campaign.reasons import NEGLIGIBLE, reason_for, with_extrapolation
 from gplvm.transfer.campaign.sheet import SheetRuns, read_points, read_sheet
-from gplvm.transfer.campaign.surrogates import MIN_RESULTS, SurrogateFitter
+from gplvm.transfer.campaign.surrogates import Surrogate, fit_surrogate
+from gplvm.transfer.design.batches import BatchOptimiser
+from gplvm.transfer.design.constraints import constraint_of
+from gplvm.transfer.design.extrapolation import extrapolating_factors
+from gplvm.transfer.design.factors import CategoricalFactor, Factor, factor_of
+from gplvm.transfer.design.failures import FailureModel
+from gplvm.transfer.design.goals import goal_of, is_acceptable, is_pareto_optimal, objectives_among
+from gplvm.transfer.design.region import FeasibleRegion
+from gplvm.transfer.design.responses import FinishedRuns, PlannedRuns
+from gplvm.transfer.design.space import SearchSpace
+from gplvm.transfer.design.space_filling import space_filling_batch
 
-_MAX_POOL_SIZE = 4096  # candidate runs to predict; a larger region is sampled, and then searched locally
-_NEGLIGIBLE = 0.01  # a probability that would be written as 0%
-_NEARLY_CERTAIN = 0.95  # above this probability, the risk of the opposite is not mentioned
+# Expected improvement looks only one batch ahead, though a run also informs the later ones. An untried class may hold
+# anything, and a front must be covered, so there the search multiplies the standard deviations by more than one.
+_WIDE_SEARCH = (1.4,)
+# Numeric factors have far too many corners to try, and a trend leads to better runs. So for one objective only every
+# fifth run explores, and the others stay near the best predictions (De Ath et al., 2021).
+_GREEDY_SEARCH = (1.4, 0.4, 0.4, 0.4, 0.4)
 
 
 class Campaign:
     """Chooses experiments from a sheet of every run so far. It keeps no other state.
 
-    In the sheet, a result is a number, a limit such as `<0.2`, `failed`, or blank. A run with no result is pending.
+    In the sheet, a result is a number, a percentage, a limit such as `<0.2`, `failed`, or blank. A run with no result
+    is pending. Past runs may lie outside the ranges. A result that may be a typing error gets a warning.
 
     Parameters
     ----------
     factors : dict
         For each column that can be set: a list of classes or levels, a tuple `(low, high)`, or a dict that has `values`
-        or a `range`, with any of `step`, `whole=True` and `log=True`.
+        or a `range`, with any of `step`, `whole=True` and `log=True`. With `per_batch=True`, a factor is the same for
+        all the runs of a batch, as the temperature of a plate is.
     goals : dict
         For each response: "max", "min", a target, a tuple `(low, high)` to keep within, or a dict that has any of
         `aim`, `within`, and the `limits` that it cannot pass, such as (0, 100). An end may be None.
@@ -94,7 +99,13 @@ class Campaign:
         self._region = _feasible_region(self.factors_, constraints)
 
     def suggest(
-        self, sheet: pd.DataFrame | None, n: int = 4, *, candidates: Any = None, repeats: bool = False
+        self,
+        sheet: pd.DataFrame | None,
+        n: int = 4,
+        *,
+        candidates: Any = None,
+        repeats: bool = False,
+        fixed: Mapping | None = None,
     ) -> pd.DataFrame:
         """The next runs, as rows to add to the sheet.
 
@@ -108,54 +119,65 @@ class Campaign:
             Choose only among these settings of the factors.
         repeats : bool
             Whether a finished run may be suggested again. One that failed or lacks a result never is.
+        fixed : dict, optional
+            The value that some factors must have in all of these runs, such as the only solvent in stock today.
 
         Returns
         -------
         DataFrame
             The task and the factors, blank results, each response's `_predicted` and `_predicted_std`, and a `reason`.
+            That names any factor in which the run extrapolates from all that has been measured.
         """
         checks.whole_number("n", n)
         runs = self._read(sheet)
         target_runs = runs.take(runs.tasks == self._target)
         rng = np.random.default_rng([self._seed, runs.n_runs])
         excluded = target_runs.points[target_runs.failed | target_runs.unfinished] if repeats else target_runs.points
-        pool = self._pool(candidates, excluded, n, rng)
-        if len(pool) < n:
+        region = self._region.fixing(self._fixed_settings(fixed))
+        space = SearchSpace(region, self._candidate_points(candidates, rng), excluded, n, rng)
+        if len(space.pool) < n:
             cure = "Ask for fewer or widen" if repeats else "Ask for fewer, allow repeats, or widen"
-            raise ValueError(f"Only {len(pool)} runs are left to try. {cure} the factors.")
+            with_fixed = f" with {dict(fixed)}" if fixed else ""
+            raise ValueError(f"Only {len(space.pool)} runs are left to try{with_fixed}. {cure} the factors.")
 
-        models = self._fit_responses(runs)
-        success = self._fitter.fit_success(runs, self._target)
-        predictor = None if success is None else TaskPredictor(success, self._target)
-        failures = FailureModel(self._fitter, predictor, (~target_runs.pending).sum(), pool)
-
+        fitter = self._fitter.covering(runs.points)
+        models = self._fit_responses(fitter, runs)
+        failures = self._failure_model(fitter, runs, space.pool)
         awaited = self._awaited_responses(runs, models)
         batch_is_mostly_initial = runs.n_runs + n / 2 <= self._initial_design_size()
         if awaited or batch_is_mostly_initial:
-            points = space_filling_batch(self._region, pool, target_runs.points, failures, n)
+            points = space_filling_batch(space, target_runs.points, failures, n)
             reason = "spreads the runs evenly"
             if models and awaited:
                 reason += f", until {awaited[0]} has {MIN_RESULTS} results that differ"
             return self._new_rows(points, [reason] * n, models)
 
-        optimiser = self._optimiser(runs, models, failures, rng)
-        pool_is_a_sample = candidates is None and self._region.n_combinations > _MAX_POOL_SIZE
-        shortlist = optimiser.shortlist(pool, n, self._region if pool_is_a_sample else None, excluded)
         # If no run has worked, the failed ones count as pending, since runs just beside them would do no better.
         none_worked = (target_runs.failed | target_runs.pending).all()
         pending = target_runs.points if none_worked else target_runs.points[target_runs.pending]
-        batch = optimiser.choose(shortlist, pending, n)
-        if batch.p_acceptable.max() < _NEGLIGIBLE:
+        batch = self._optimiser(target_runs, models, failures, rng).choose(space, PlannedRuns.of_target(pending), n)
+        if max(run.p_acceptable for run in batch) < NEGLIGIBLE:
             checks.warn("No run is likely to keep every response within its range. These come closest. Widen a range.")
-        return self._new_rows(batch.points, self._reasons(batch, is_first=not target_runs.n_runs), models)
+        points = np.array([run.point for run in batch])
+        measured = runs.points[~runs.pending & ~runs.failed]
+        reasons = [
+            reason_for(run, has_one_objective=self._has_one_objective, is_first_of_task=not number)
+            for number, run in enumerate(batch, target_runs.n_runs)
+        ]
+        reasons = list(map(with_extrapolation, reasons, extrapolating_factors(self.factors_, measured, points)))
+        return self._new_rows(points, reasons, models)
 
-    def check(self, sheet: pd.DataFrame | None) -> Check:
-        """Predict each run from models that lack it, and say whether the other tasks help.
+    def check(self, sheet: pd.DataFrame | None, *, other_tasks: bool = True) -> Check:
+        """Predict each run from models that lack it, and say whether the other tasks help, and which factors matter.
 
-        The result has tables of the `runs` and the `tasks`, and a `verdict` in words.
+        The result has tables of the `runs`, the `tasks`, the `factors` and their `effects`, and a `verdict` in words.
+        Without `other_tasks`, only the runs of the task to improve are held out, which is quicker.
         """
         index = pd.Index([]) if sheet is None else sheet.index
-        return cross_validate(self._fitter, self._read(sheet), self.goals_, self._target, index, self._seed)
+        runs = self._read(sheet)
+        runs = runs.take(~runs.pending)  # so that adding a batch does not change the folds
+        fitter = self._fitter.covering(runs.points)
+        return check_campaign(fitter, runs, self.goals_, self._target, index, self._seed, other_tasks=other_tasks)
 
     def best(self, sheet: pd.DataFrame | None, n: int = 5) -> pd.DataFrame:
         """The sheet's rows for the task's best `n` runs, or with several aims, for its whole Pareto front.
@@ -177,6 +199,10 @@ class Campaign:
             sheet = pd.DataFrame(columns=self.columns_)
         return sheet.iloc[runs.rows[order]]
 
+    @property
+    def _has_one_objective(self) -> bool:
+        return len(objectives_among(self.goals_)) == 1
+
     def _sheet_columns(self) -> list:
         """The columns of the rows that `suggest` returns. No name may occur twice."""
         columns = [] if self.task_column is None else [self.task_column]
@@ -190,28 +216,61 @@ class Campaign:
         return columns
 
     def _read(self, sheet: pd.DataFrame | None) -> SheetRuns:
-        return read_sheet(sheet, self.factors_, self.goals_, self.task_column, self._target)
+        """The sheet's runs, with a warning for each result that may be a typing error."""
+        runs = read_sheet(sheet, self.factors_, self.goals_, self.task_column, self._target)
+        for run, k in np.argwhere(runs.queried):
+            assert sheet is not None
+            checks.warn(
+                f"Row {sheet.index[runs.rows[run]]}, column {self.goals_[k].name!r} holds {runs.results[run, k]:g}, "
+                "far from the other results, so it is at most a hint to the model. Correct it if it is a typing error. "
+                "If it is right, give the goal `limits` that hold it."
+            )
+        return runs
 
-    def _pool(self, candidates: Any, excluded: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
-        """The allowed runs to choose among, in a random order: the user's candidates, or points of the region."""
+    def _fixed_settings(self, fixed: Mapping | None) -> dict[int, float]:
+        """The values of the fixed factors, by their positions."""
+        names = [factor.name for factor in self.factors_]
+        settings = {}
+        for name, given in (fixed or {}).items():
+            if name not in names:
+                raise ValueError(f"{name!r} cannot be fixed, since it is no factor. Choose from {names}.")
+            factor = self.factors_[names.index(name)]
+            (value,) = factor.read(pd.Series([given], dtype=object))
+            if np.isnan(value):
+                raise ValueError(f"{name!r} cannot be fixed at {given!r}. Give {factor.allowed}, or widen that factor.")
+            settings[names.index(name)] = value
+        return settings
+
+    def _candidate_points(self, candidates: Any, rng: np.random.Generator) -> np.ndarray | None:
+        """The user's candidates in a random order, if there are any."""
         if candidates is None:
-            return exclude_points(self._region.sample(rng), excluded)[: max(_MAX_POOL_SIZE, n)]
+            return None
         table = frame_of(candidates)
         require_columns(table, [factor.name for factor in self.factors_], "candidates")
-        points = read_points(table, self.factors_)
-        return exclude_points(rng.permutation(points[self._region.allows(points)]), excluded)
+        return rng.permutation(read_points(table, self.factors_))
 
-    def _fit_responses(self, runs: SheetRuns) -> dict[int, TaskMap]:
+    def _fit_responses(self, fitter: SurrogateFitter, runs: SheetRuns) -> dict[int, Surrogate]:
         """A model of each response that has enough results, by the position of its goal."""
-        models = {k: self._fitter.fit_response(runs, self.goals_, k, self._target) for k in range(len(self.goals_))}
+        models = {k: fit_surrogate(fitter, runs, self.goals_, k, self._target) for k in range(len(self.goals_))}
         return {k: model for k, model in models.items() if model is not None}
+
+    def _failure_model(self, fitter: SurrogateFitter, runs: SheetRuns, pool: np.ndarray) -> FailureModel:
+        success = fitter.fit_success(runs, self._target)
+        if success is None:
+            return FailureModel()
+        predictor = TaskPredictor(success, self._target)
+
+        def predict(points: np.ndarray) -> TaskPrediction:
+            return predictor.predict(fitter.standardise(points), rough=True)
+
+        return FailureModel.of(predict, ((runs.tasks == self._target) & ~runs.pending).sum(), pool)
 
     def _initial_design_size(self) -> int:
         """About how many runs fill the space first. A search that starts sooner may settle on the first good class."""
         class_counts = [len(factor.classes) for factor in self.factors_ if isinstance(factor, CategoricalFactor)]
         return min(max(class_counts, default=0), 2 * len(self.factors_))
 
-    def _awaited_responses(self, runs: SheetRuns, models: dict[int, TaskMap]) -> list:
+    def _awaited_responses(self, runs: SheetRuns, models: dict[int, Surrogate]) -> list:
         """The names of the responses that have no model yet, and without which the search cannot start."""
         objectives = objectives_among(self.goals_)
         no_objective_has_a_model = not any(k in models for k in objectives)
@@ -228,44 +287,27 @@ class Campaign:
         return awaited
 
     def _optimiser(
-        self, runs: SheetRuns, models: dict[int, TaskMap], failures: FailureModel, rng: np.random.Generator
+        self, target_runs: SheetRuns, models: dict[int, Surrogate], failures: FailureModel, rng: np.random.Generator
     ) -> BatchOptimiser:
-        responses = [
-            ResponseModel(
-                goal=self.goals_[k],
-                measured=runs.results[~np.isnan(runs.results[:, k]), k],
-                predictor=TaskPredictor(model, self._target),
-            )
-            for k, model in models.items()
-        ]
-        finished = runs.take((runs.tasks == self._target) & ~runs.pending & ~runs.failed)
-        exact_results = np.where(finished.is_exact, finished.results, np.nan)[:, list(models)]
-        return BatchOptimiser(self._fitter, responses, failures, FinishedRuns(finished.points, exact_results), rng)
+        responses = [model.response(self.goals_[k], self._target) for k, model in models.items()]
+        finished = target_runs.take(~target_runs.pending & ~target_runs.failed)
+        trusted = np.where(finished.is_trusted, finished.results, np.nan)
+        results = np.column_stack([model.warp.forward(trusted[:, k]) for k, model in models.items()])
+        is_greedy = self._has_one_objective and not self._region.is_categorical.any()
+        return BatchOptimiser(
+            responses,
+            FinishedRuns(finished.points, results),
+            rng,
+            failures=failures,
+            exploration_factors=_GREEDY_SEARCH if is_greedy else _WIDE_SEARCH,
+        )
 
-    def _reasons(self, batch: ChosenBatch, *, is_first: bool) -> list[str]:
-        """Why each run was chosen, in words. If the batch `is_first` of its task, its top run has nothing to beat."""
-        prize = "be the best so far" if len(objectives_among(self.goals_)) == 1 else "extend the front"
-        reasons = []
-        for run in range(len(batch.points)):
-            if is_first and run == 0:
-                reason = "the most promising, by the other tasks"
-            elif batch.p_improves[run] >= _NEGLIGIBLE:
-                reason = f"{batch.p_improves[run]:.0%} chance to {prize}"
-            else:
-                reason = "explores"
-            if batch.p_works[run] < _NEARLY_CERTAIN:
-                reason += f"; {1 - batch.p_works[run]:.0%} risk of failing"
-            if batch.p_acceptable[run] < _NEARLY_CERTAIN:
-                reason += f"; {1 - batch.p_acceptable[run]:.0%} risk of leaving a range"
-            reasons.append(reason)
-        return reasons
-
-    def _new_rows(self, points: np.ndarray, reasons: list[str], models: dict[int, TaskMap]) -> pd.DataFrame:
+    def _new_rows(self, points: np.ndarray, reasons: list[str], models: dict[int, Surrogate]) -> pd.DataFrame:
         """The rows to add to the sheet, with the prediction of each response that has a model."""
         table = self._region.to_table(points).assign(reason=reasons)
         for k, model in models.items():
             goal = self.goals_[k]
-            mean, std = self._fitter.predict(model, points, np.full(len(points), self._target, object))
+            mean, std = model.predict(points, np.full(len(points), self._target, object))
             mean_column, std_column = goal.prediction_columns
             table[mean_column] = mean.clip(*goal.limits)
             table[std_column] = std

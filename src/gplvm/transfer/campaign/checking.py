@@ -1,4 +1,4 @@
-"""Cross-validating a campaign's models, beside three baselines, with a verdict in words."""
+"""Checking a campaign's models: their held-out errors beside three baselines, and which factors matter."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,21 +6,25 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gplvm.data import folds
-from gplvm.multitask.posterior import Z_90
-from gplvm.transfer.campaign.goals import Goal
+from gplvm.transfer.campaign import verdicts
+from gplvm.transfer.campaign.effects import FactorEffect, factor_effect
+from gplvm.transfer.campaign.fitter import SurrogateFitter
+from gplvm.transfer.campaign.held_out import CrossValidation, HeldOut
 from gplvm.transfer.campaign.sheet import SheetRuns
-from gplvm.transfer.campaign.surrogates import MIN_RESULTS, SurrogateFitter
+from gplvm.transfer.campaign.surrogates import fit_surrogate
+from gplvm.transfer.design.factors import CategoricalFactor, Factor
+from gplvm.transfer.design.goals import Goal
 
-_N_FOLDS = 4  # each costs a fit, for each response and each baseline
 _BASELINES = ("mean", "as_new", "alone")
-_USEFUL_ERROR_RATIO = 0.9  # a model whose error is above this share of the mean's knows little
-_NOTABLE_ERROR_RATIO = 0.8  # a ratio of errors that is worth a mention, even if it is not significant
+_FACTOR_COLUMNS = ["response", "factor", "share", "verdict"]
+_EFFECT_COLUMNS = ["response", "factor", "setting", "predicted", "low", "high"]
+_CONFOUNDED = 0.9  # the share of a factor's variance that another explains, above which they cannot be told apart
+_MIN_RUNS_PER_CLASS = 2  # on average; with fewer, classes would explain any other factor by chance
 
 
 @dataclass(frozen=True)
 class Check:
-    """Held-out errors. Printing it gives the table of tasks and the verdict.
+    """Held-out errors, and the effects of the factors. Printing it gives the tasks, the verdict and the factors.
 
     Attributes
     ----------
@@ -32,123 +36,122 @@ class Check:
         For each response and task: the number of `runs`, the `rmse`, the `coverage` of 90% intervals, and the errors
         of those other predictions.
     verdict : str
+    factors : DataFrame
+        For each response, its factors in order of their `share` of the total effects. The `verdict` is "matters",
+        "matters little" or "cannot tell", with the cause if that lies in how the runs were set.
+    effects : DataFrame
+        For each response and factor, the mean that is `predicted` at each `setting`, within a 90% band from `low` to
+        `high`. The other factors are as in the runs so far.
     """
 
     runs: pd.DataFrame
     tasks: pd.DataFrame
     verdict: str
+    factors: pd.DataFrame
+    effects: pd.DataFrame
 
     def __str__(self) -> str:
-        table = self.tasks.to_string(index=False, float_format="{:.3g}".format, na_rep="")
-        return f"{table}\n{self.verdict}" if len(self.tasks) else self.verdict
+        parts = [self.verdict]
+        if len(self.tasks):
+            parts.insert(0, self.tasks.to_string(index=False, float_format="{:.3g}".format, na_rep=""))
+        if len(self.factors):
+            parts.append(self.factors.to_string(index=False, float_format="{:.0%}".format))
+        return "\n".join(parts)
 
 
-def cross_validate(
-    fitter: SurrogateFitter, runs: SheetRuns, goals: Sequence[Goal], target: str, index: pd.Index, seed: int
+def check_campaign(
+    fitter: SurrogateFitter,
+    runs: SheetRuns,
+    goals: Sequence[Goal],
+    target: str,
+    index: pd.Index,
+    seed: int,
+    *,
+    other_tasks: bool,
 ) -> Check:
     """Check the model of every response. `index` is the sheet's, and `target` is the task to improve."""
-    tables = [_held_out_table(fitter, runs, goals, k, target, np.random.default_rng(seed)) for k in range(len(goals))]
-    verdict = "\n".join(f"{goal.name}: {_verdict(table, target)}" for goal, table in zip(goals, tables, strict=True))
-    by_run = pd.concat(tables)
+    held_out = [
+        CrossValidation(fitter, runs, goals, k, target, seed).run(other_tasks=other_tasks) for k in range(len(goals))
+    ]
+    lines = [f"{goal.name}: {verdicts.response_verdict(held_out[k].runs, target)}" for k, goal in enumerate(goals)]
+    by_run = pd.concat([response.runs for response in held_out])
     by_run.index = index[by_run.index.to_numpy(int)]
-
-    summaries = []
-    for (response, task), table in by_run.groupby(["response", "task"], sort=False):
-        summary = {"response": response, "task": task, "runs": len(table)}
-        summary |= {"rmse": _rmse(table, "predicted"), "coverage": _coverage(table)}
-        summary |= {f"rmse_{baseline}": _rmse(table, baseline) for baseline in _BASELINES if baseline in table}
-        summaries.append(summary)
-    by_task = pd.DataFrame(summaries)
+    by_task = _errors_by_task(by_run)
     if target == "":  # the campaign has no task column
         by_run = by_run.drop(columns="task")
         by_task = by_task.drop(columns="task", errors="ignore")
-    return Check(by_run, by_task, verdict)
+
+    factor_rows = []
+    effect_rows = []
+    for k, goal in enumerate(goals):
+        measured = runs.take((runs.tasks == target) & ~np.isnan(runs.results[:, k]))
+        surrogate = fit_surrogate(fitter, runs, goals, k, target) if measured.n_runs else None
+        if surrogate is None:
+            continue
+        response = surrogate.response(goal, target)
+        background = np.random.default_rng(seed).permutation(np.unique(measured.points, axis=0))
+        effects = [
+            factor_effect(response, surrogate.warp, factor, position, background)
+            for position, factor in enumerate(fitter.factors)
+        ]
+        variance = surrogate.rows.values[surrogate.rows.model_tasks == target].var()
+        factor_rows += _ranked_factors(goal, fitter, effects, held_out[k], measured.points, variance)
+        for factor, effect in zip(fitter.factors, effects, strict=True):
+            curves = np.clip([effect.mean, effect.low, effect.high], *goal.limits)
+            for setting, *band in zip(factor.write(effect.settings), *curves, strict=True):
+                effect_rows.append([goal.name, factor.name, setting, *band])
+    factors = pd.DataFrame(factor_rows, columns=_FACTOR_COLUMNS)
+    return Check(by_run, by_task, "\n".join(lines), factors, pd.DataFrame(effect_rows, columns=_EFFECT_COLUMNS))
 
 
-def _held_out_table(
-    fitter: SurrogateFitter, runs: SheetRuns, goals: Sequence[Goal], k: int, target: str, rng: np.random.Generator
-) -> pd.DataFrame:
-    """The exact results of response `k`, each with its held-out prediction and those of the baselines."""
-    task_names, task_numbers = np.unique(runs.tasks, return_inverse=True)
-    run_folds = _stratified_folds(task_numbers, runs.points, rng)
-    values = runs.results[:, k]
-    is_scored = runs.is_exact[:, k]
-
-    def predict_held_out(fold_of_run: np.ndarray, is_used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and standard deviation of each used run, from the used runs of the other folds."""
-        mean, std = np.full((2, runs.n_runs), np.nan)
-        for split in folds.splits(fold_of_run):
-            held_out = split.held_out & is_used & is_scored
-            if not held_out.any():
-                continue
-            model = fitter.fit_response(runs.take(split.training & is_used), goals, k, target)
-            if model is not None:
-                mean[held_out], std[held_out] = fitter.predict(model, runs.points[held_out], runs.tasks[held_out])
-        return mean.clip(*goals[k].limits), std
-
-    def mean_of_other_folds(task: int, fold: int) -> float:
-        others = is_scored & (task_numbers == task) & (run_folds != fold)
-        return values[others].mean() if others.any() else np.nan
-
-    every_run = np.ones(runs.n_runs, bool)
-    table = pd.DataFrame({"response": goals[k].name, "task": runs.tasks, "measured": values}, runs.rows)
-    table["predicted"], table["predicted_std"] = predict_held_out(run_folds, every_run)
-    table["mean"] = list(map(mean_of_other_folds, task_numbers, run_folds))
-    if len(task_names) > 1:
-        table["as_new"], _ = predict_held_out(folds.by_group(task_numbers, _N_FOLDS), every_run)
-        table["alone"], _ = predict_held_out(run_folds, runs.tasks == target)
-    return table[table["predicted"].notna()]
+def _errors_by_task(by_run: pd.DataFrame) -> pd.DataFrame:
+    summaries = []
+    for (response, task), table in by_run.groupby(["response", "task"], sort=False):
+        summary = {"response": response, "task": task, "runs": len(table)}
+        summary |= {"rmse": verdicts.rmse(table, "predicted"), "coverage": verdicts.coverage(table)}
+        summary |= {f"rmse_{name}": verdicts.rmse(table, name) for name in _BASELINES if name in table}
+        summaries.append(summary)
+    return pd.DataFrame(summaries)
 
 
-def _stratified_folds(task_numbers: np.ndarray, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Each run's fold. Replicates leave together, and each task's runs are dealt evenly, in a random order."""
-    _, first_runs, replicate_group = np.unique(
-        np.column_stack([task_numbers, points]), return_index=True, return_inverse=True, axis=0
-    )
-    dealing_order = np.lexsort([rng.random(len(first_runs)), task_numbers[first_runs]])
-    fold_of_group = np.zeros(len(first_runs), int)
-    fold_of_group[dealing_order] = folds.interleaved(len(first_runs), _N_FOLDS)
-    return fold_of_group[replicate_group]
+def _ranked_factors(
+    goal: Goal,
+    fitter: SurrogateFitter,
+    effects: Sequence[FactorEffect],
+    held_out: HeldOut,
+    points: np.ndarray,
+    variance: float,
+) -> list[list]:
+    """One response's rows of `Check.factors`. `points` and `variance` are those of the target's results."""
+    total = sum(effect.variance for effect in effects) or 1
+    table = held_out.runs.loc[held_out.without_factor.index]
+    inputs = fitter.standardise(points)
+    rows = []
+    for k in np.argsort([-effect.variance for effect in effects], kind="stable"):
+        flaw = _flaw_of_design(fitter.factors, inputs, k)
+        if flaw:
+            verdict = f"{verdicts.CANNOT_TELL}: {flaw}"
+        else:
+            expected_share = effects[k].expected_variance / variance if variance else np.inf
+            verdict = verdicts.factor_verdict(table, held_out.without_factor[k], expected_share)
+        rows.append([goal.name, fitter.factors[k].name, effects[k].variance / total, verdict])
+    return rows
 
 
-def _rmse(table: pd.DataFrame, column: str) -> float:
-    return float(((table[column] - table["measured"]) ** 2).mean() ** 0.5)
+def _flaw_of_design(factors: Sequence[Factor], inputs: np.ndarray, k: int) -> str:
+    """Why these runs cannot show the effect of factor `k`, or an empty string."""
+    if not np.ptp(inputs[:, k]):
+        return "it has not been varied"
+    columns = [_as_regressors(factor, values) for factor, values in zip(factors, inputs.T, strict=True)]
+    for other, regressors in enumerate(columns):
+        if other != k and len(inputs) >= _MIN_RUNS_PER_CLASS * (regressors.shape[1] + 1):
+            residuals = columns[k] - regressors @ np.linalg.lstsq(regressors, columns[k], rcond=None)[0]
+            if (residuals**2).sum() < (1 - _CONFOUNDED) * (columns[k] ** 2).sum():
+                return f"it has changed together with {factors[other].name}"
+    return ""
 
 
-def _coverage(table: pd.DataFrame) -> float:
-    """The share of the results that lie within their 90% intervals."""
-    return float(((table["predicted"] - table["measured"]).abs() <= Z_90 * table["predicted_std"]).mean())
-
-
-def _verdict(table: pd.DataFrame, target: str) -> str:
-    """What one response's held-out table says of the target task."""
-    of_target = table[table["task"] == target]
-    has_other_tasks = "alone" in table
-    if len(of_target) < MIN_RESULTS or (has_other_tasks and of_target["alone"].count() < MIN_RESULTS):
-        words = "there are too few results to judge. Check again with six or more that differ."
-        if has_other_tasks and table["as_new"].notna().any():
-            words += f" A task that is left out has an RMSE of {_rmse(table, 'as_new'):.3g}."
-        return words
-
-    error = _rmse(of_target, "predicted")
-    error_of_mean = _rmse(of_target, "mean")
-    words = f"held-out runs have an RMSE of {error:.3g}, against {error_of_mean:.3g} for their mean"
-    words += ", so the model knows little yet." if error > _USEFUL_ERROR_RATIO * error_of_mean else "."
-    words += f" 90% intervals cover {_coverage(of_target):.0%} of {len(of_target)}."
-    if has_other_tasks:
-        words += f" {_transfer_verdict(of_target[of_target['alone'].notna()])}"
-    return words
-
-
-def _transfer_verdict(table: pd.DataFrame) -> str:
-    """Whether the other tasks help, by a paired z test of the absolute errors with and without them."""
-    gains = (table["alone"] - table["measured"]).abs() - (table["predicted"] - table["measured"]).abs()
-    error_alone = _rmse(table, "alone")
-    error_ratio = _rmse(table, "predicted") / error_alone
-    if abs(gains.mean()) > Z_90 * gains.sem():
-        finding = "help" if gains.mean() > 0 else "mislead, so leave them out of the sheet"
-    elif _NOTABLE_ERROR_RATIO < error_ratio < 1 / _NOTABLE_ERROR_RATIO:
-        finding = "make no clear difference"
-    else:
-        finding = f"seem to {'help' if error_ratio < 1 else 'mislead'}, though the runs are too few to be sure"
-    return f"The other tasks {finding}: without them the RMSE is {error_alone:.3g}."
+def _as_regressors(factor: Factor, values: np.ndarray) -> np.ndarray:
+    """One centred column, or one for each class that was run."""
+    columns = values[:, None] == np.unique(values) if isinstance(factor, CategoricalFactor) else values[:, None]
+    return columns - columns.mean(0)

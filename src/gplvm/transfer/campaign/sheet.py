@@ -1,6 +1,6 @@
 """Reading a campaign's sheet into arrays. Each error names its cell.
 
-A result is a number, a censored number such as `<0.2`, the word `failed`, or blank.
+A result is a number, a percentage, a censored number such as `<0.2`, the word `failed`, or blank.
 """
 
 import re
@@ -16,11 +16,16 @@ from gplvm.data.columns.classes import text_of
 from gplvm.data.columns.limits import censored_number
 from gplvm.data.columns.sentinels import find_sentinels
 from gplvm.data.measurements import require_columns
-from gplvm.transfer.campaign.factors import Factor
-from gplvm.transfer.campaign.goals import Goal
+from gplvm.transfer.campaign.percentages import factor_is_in_points, response_is_in_points, without_percent_signs
+from gplvm.transfer.campaign.typing_errors import find_typing_errors
+from gplvm.transfer.design.factors import Factor, NumericFactor
+from gplvm.transfer.design.goals import Goal
 
 _FAILED_WORDS = ("failed", "fail")
 _BLANK_WORDS = {"", "pending", *missing.UNKNOWN}
+# A past run may lie outside a range, but one that is this far from the range and all other runs is a slip.
+_MAX_GAP = 3.0  # in widths of the span of those
+_MAX_LONE_GAP = 0.5  # the same, if no other run is outside the range
 
 
 class SheetRuns(NamedTuple):
@@ -31,6 +36,7 @@ class SheetRuns(NamedTuple):
     tasks: np.ndarray  # (n,), as text, which is empty if there is no task column
     results: np.ndarray  # (n, goals), NaN where there is none
     censoring: np.ndarray  # (n, goals), -1 if the truth is below the result, 1 if it is above, and otherwise 0
+    queried: np.ndarray  # (n, goals), whether the result may be a typing error
     failed: np.ndarray  # (n,)
 
     @property
@@ -48,9 +54,9 @@ class SheetRuns(NamedTuple):
         return np.isnan(self.results).any(1) & ~self.failed
 
     @property
-    def is_exact(self) -> np.ndarray:
-        """The results that are measured, and not censored."""
-        return ~np.isnan(self.results) & (self.censoring == 0)
+    def is_trusted(self) -> np.ndarray:
+        """The results that are measured, and neither censored nor queried."""
+        return ~np.isnan(self.results) & (self.censoring == 0) & ~self.queried
 
     @property
     def comparable_results(self) -> np.ndarray:
@@ -86,22 +92,65 @@ def read_sheet(sheet: Any, factors: Sequence[Factor], goals: Sequence[Goal], tas
     sheet = sheet.iloc[rows]
     tasks = np.full(len(sheet), "", object) if task_column is None else _read_tasks(sheet[task_column], task)
     responses = [_read_response(sheet[goal.name], goal) for goal in goals]
+    queried = [_queried(response, goal, tasks) for response, goal in zip(responses, goals, strict=True)]
     return SheetRuns(
         rows=rows,
-        points=read_points(sheet, factors),
+        points=np.column_stack([_read_past_settings(sheet[factor.name], factor) for factor in factors]),
         tasks=tasks,
         results=np.column_stack([response.values for response in responses]),
         censoring=np.column_stack([response.censoring for response in responses]),
+        queried=np.column_stack(queried),
         failed=np.any([response.failed for response in responses], axis=0),
     )
 
 
 def read_points(table: pd.DataFrame, factors: Sequence[Factor]) -> np.ndarray:
     """The (rows, factors) settings in a table. Each must be one that its factor allows."""
-    columns = [factor.read(table[factor.name]) for factor in factors]
+    columns = [factor.read(_plain_settings(table[factor.name], factor)) for factor in factors]
     for factor, values in zip(factors, columns, strict=True):
         _refuse(table[factor.name], np.isnan(values), f"Give {factor.allowed}, or widen that factor.")
     return np.column_stack(columns)
+
+
+def _plain_settings(cells: pd.Series, factor: Factor) -> pd.Series:
+    if not isinstance(factor, NumericFactor):
+        return cells
+    return without_percent_signs(cells, in_points=factor_is_in_points(factor, cells))
+
+
+def _read_past_settings(cells: pd.Series, factor: Factor) -> np.ndarray:
+    """The settings of one factor. A number need not be one that a new run may have."""
+    plain = _plain_settings(cells, factor)
+    values = factor.read(plain)
+    if isinstance(factor, NumericFactor):
+        numbers = pd.to_numeric(plain, errors="coerce").to_numpy(float)
+        is_possible = (np.abs(numbers) < LARGEST) & ((numbers > 0) | (not factor.log))
+        values = np.where(np.isnan(values) & is_possible, numbers, values)
+        values[_is_stray(factor, values)] = np.nan
+    _refuse(cells, np.isnan(values), f"Give {factor.allowed}, or widen that factor.")
+    return values
+
+
+def _is_stray(factor: NumericFactor, values: np.ndarray) -> np.ndarray:
+    """Which settings lie far from both the factor's range and every other run's."""
+    fractions = factor.fraction_of_range(values)
+    outside = np.flatnonzero((values < factor.low) | (values > factor.high))
+    max_gap = _MAX_LONE_GAP if len(outside) == 1 and not factor.listed else _MAX_GAP
+    is_stray = np.zeros(len(values), bool)
+    if factor.low < factor.high:
+        for run in outside:
+            others = np.concatenate([[0, 1], fractions[outside[outside != run]]])
+            is_stray[run] = np.abs(others - fractions[run]).min() > max_gap * np.ptp(others)
+    return is_stray
+
+
+def _queried(response: _ResponseColumn, goal: Goal, tasks: np.ndarray) -> np.ndarray:
+    """Which results may be typing errors, each judged among those of its own task."""
+    is_queried = np.zeros(len(tasks), bool)
+    for task in set(tasks):
+        of_task = (tasks == task) & ~np.isnan(response.values)
+        is_queried[of_task] = find_typing_errors(goal, response.values[of_task])
+    return is_queried
 
 
 def _read_tasks(cells: pd.Series, target: str) -> np.ndarray:
@@ -116,7 +165,10 @@ def _read_tasks(cells: pd.Series, target: str) -> np.ndarray:
 
 
 def _read_response(cells: pd.Series, goal: Goal) -> _ResponseColumn:
-    texts = [text.lower() for text in _texts(cells)]
+    plain = without_percent_signs(cells, in_points=response_is_in_points(goal, cells))
+    texts = [text.lower() for text in _texts(plain)]
+    is_formula = np.array([text.startswith("=") for text in texts], bool)
+    _refuse(cells, is_formula, "That formula has not been calculated. Open the sheet in a spreadsheet, and save it.")
     failed = np.array([text in _FAILED_WORDS for text in texts], bool)
     blank = np.array([text in _BLANK_WORDS for text in texts], bool)
     numbers = [censored_number(text) for text in texts]

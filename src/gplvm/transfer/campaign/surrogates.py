@@ -1,220 +1,197 @@
-"""The surrogate models of a campaign: a multi-output Gaussian process for each response, and one for failure.
+"""The surrogate model of one response, made to resolve its good region whatever the bad one does.
 
-Their tasks are the sheet's products. A censored result is replaced by the mean of a truncated normal. Another response
+A possible typing error is left out or becomes a hint, a heavy bad tail is compressed, and one result that its
+neighbours contradict is discounted. A censored result is replaced by the mean of a truncated normal. Another response
 that is correlated with this one, and was measured where it was not, joins its model as further tasks.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import pearsonr, truncnorm
+from scipy.stats import norm, pearsonr, truncnorm
 
-from gplvm.data.inputs import InputCoding
-from gplvm.data.measurements import ErrorChain, Measurements, as_names
-from gplvm.multitask.descriptors import DescriptorArrays, class_features, read_descriptors
-from gplvm.multitask.fit import fit_tasks
+from gplvm.core.regression import DenseRegression
 from gplvm.multitask.fitted import TaskMap
-from gplvm.multitask.kernel import TaskKernel
 from gplvm.multitask.predictor import TaskPredictor
-from gplvm.multitask.rows import TaskRows
-from gplvm.runtime.progress import Monitor
-from gplvm.transfer.campaign.factors import CategoricalFactor, Factor
-from gplvm.transfer.campaign.goals import Goal
+from gplvm.multitask.prior import TaskPoints
+from gplvm.transfer.campaign.fitter import MIN_RESULTS, SurrogateFitter, SurrogateRows
 from gplvm.transfer.campaign.sheet import SheetRuns
+from gplvm.transfer.campaign.typing_errors import as_hints
+from gplvm.transfer.campaign.warping import IDENTITY, Warp, half_rank_warp
+from gplvm.transfer.design.goals import Goal
+from gplvm.transfer.design.responses import ResponseModel
 
-MIN_RESULTS = 4  # the fewest to which a model is fitted
-_MIN_ROWS_TO_FIT_TARGET = 3  # with fewer, the target task is adapted after the fit, which keeps its uncertainty
-# Several other tasks show what a new one may be like, so among them the target is adapted until it has more rows.
-_MANY_OTHER_TASKS = 3
-_MIN_ROWS_TO_FIT_TARGET_AMONG_MANY = 40
-_MIN_ROWS_FOR_SEPARATE_UNITS = 20  # if all tasks have so many, each is standardised alone, so a faint one counts too
 _MIN_AUXILIARY_CORRELATION = 0.5  # for another response to join a model
 _MAX_AUXILIARY_P_VALUE = 0.01  # of that correlation, so that a coincidence does not count
-_N_LATENT_DIMS = 2  # the default of `LVMOGP`
-_MAX_ITER = 300  # likewise
-
-_NOT_AUXILIARY = -1  # marks a row of the modelled response itself
-
-
-class SurrogateRows(NamedTuple):
-    """What one model is fitted to."""
-
-    points: np.ndarray
-    tasks: np.ndarray  # the sheet's
-    values: np.ndarray
-    std: np.ndarray  # of a value that stands in for a censored one, and otherwise zero
-    auxiliary: np.ndarray  # the position of the other response that a row comes from, or `_NOT_AUXILIARY`
-
-    @classmethod
-    def of(cls, runs: SheetRuns, values: np.ndarray, auxiliary: int = _NOT_AUXILIARY) -> "SurrogateRows":
-        """A row for each of these runs, with no stated error."""
-        return cls(runs.points, runs.tasks, values, np.zeros(runs.n_runs), np.full(runs.n_runs, auxiliary))
-
-    @property
-    def model_tasks(self) -> np.ndarray:
-        """The name of each row's task in the model. An auxiliary response of a product is a task of its own."""
-        pairs = zip(self.tasks, self.auxiliary, strict=True)
-        return as_names([task if k == _NOT_AUXILIARY else f"{task}\n{k}" for task, k in pairs])
-
-    def take(self, index: np.ndarray) -> "SurrogateRows":
-        """The rows with these positions, or under this mask."""
-        return SurrogateRows(*(field[index] for field in self))
-
-    def concatenate(self, other: "SurrogateRows") -> "SurrogateRows":
-        """These rows, followed by the other's."""
-        return SurrogateRows(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
+_MAX_UNEXPLAINED = 0.5  # the share of the variance that a model may miss, and still overrule a queried result
+# A result is contradicted if the other runs predict a better one by so many standard deviations. The fit has raised the
+# noise to cover it, so that number is modest, and it must also be a large multiple of the median residual.
+_MIN_CONTRADICTION = 2.5
+_MIN_CONTRADICTION_IN_MEDIANS = 8.0
 
 
-class SurrogateFitter:
-    """Fits the models of one campaign, and predicts with them. `target` is always the task to improve."""
+class Surrogate(NamedTuple):
+    """A fitted model of one response, whose units are those of its `warp`."""
 
-    def __init__(self, factors: Sequence[Factor], task_column: Any, descriptors: Mapping | None, seed: int) -> None:
-        self._factors = factors
-        self._task_column = task_column
-        self._seed = seed
-        self.is_categorical = np.array([isinstance(factor, CategoricalFactor) for factor in factors])
-        classes = {
-            factor.name: factor.classes if isinstance(factor, CategoricalFactor) else np.zeros(0) for factor in factors
-        }
-        describable = [name for name in classes if len(classes[name])]
-        if task_column is not None:
-            describable.append(task_column)
-        described = read_descriptors(descriptors, describable)
-        self._task_descriptors = described.get(task_column)
-        self._class_features = class_features(classes, described)
-        # `standardise` has done the work already, so this coding changes nothing.
-        self._coding = InputCoding(
-            names=as_names(list(classes)),
-            task_column=task_column,
-            mean=np.zeros(len(factors)),
-            std=np.ones(len(factors)),
-            classes=tuple(classes.values()),
+    fitter: SurrogateFitter
+    model: TaskMap
+    warp: Warp
+    rows: SurrogateRows  # as they were fitted, with the response's own first
+
+    def predict(self, points: np.ndarray, tasks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The centre and the standard deviation of a measurement at each point, in the user's units."""
+        return self.warp.summarise(*self.fitter.predict(self.model, points, tasks))
+
+    def response(self, goal: Goal, task: str) -> ResponseModel:
+        """As the optimiser takes it. Runs are compared as measured, since much of their noise belongs to the run."""
+        return ResponseModel(
+            goal=goal.transformed(self.warp.forward),
+            typical_values=self.rows.values,
+            predictor=TaskPredictor(self.model, task),
+            standardise=self.fitter.standardise,
+            as_measured=True,
         )
 
-    def standardise(self, points: np.ndarray) -> np.ndarray:
-        """The models' inputs for these points.
 
-        A few runs say little of a factor's spread, so it is standardised as if it were uniform over its range.
-        """
-        columns = []
-        for factor, values in zip(self._factors, points.T, strict=True):
-            if isinstance(factor, CategoricalFactor):
-                columns.append(values)
-            else:
-                columns.append((factor.fraction_of_range(values) - 0.5) * 12**0.5)
-        return np.column_stack(columns)
+def fit_surrogate(
+    fitter: SurrogateFitter, runs: SheetRuns, goals: Sequence[Goal], k: int, target: str
+) -> Surrogate | None:
+    """A model of response `k`, or None if it has too few results, or they are all equal.
 
-    def fit_response(self, runs: SheetRuns, goals: Sequence[Goal], k: int, target: str) -> TaskMap | None:
-        """A model of response `k`, or None if it has too few results, or they are all equal."""
-        measured = runs.take(~np.isnan(runs.results[:, k]))
+    A queried result that is too good is left out if it is another task's, or if the other runs are well explained. If
+    they are not, it may be all that there is to go on, so it stays as a hint.
+    """
+    is_too_good = runs.queried[:, k].copy()
+    if is_too_good.any():
+        utilities = goals[k].utility(runs.results[:, k])
+        is_too_good &= utilities > np.nanmedian(utilities)
+    if is_too_good.any():
+        without = _fit_with_hints(fitter, runs.take(~is_too_good), goals, k, target)
+        if without is not None and (target not in runs.tasks[is_too_good] or _explains_its_runs(without)):
+            return without
+    return _fit_with_hints(fitter, runs, goals, k, target)
+
+
+def _fit_with_hints(
+    fitter: SurrogateFitter, runs: SheetRuns, goals: Sequence[Goal], k: int, target: str
+) -> Surrogate | None:
+    has_result = ~np.isnan(runs.results[:, k])
+    measured = runs.take(has_result)
+    if measured.n_runs < MIN_RESULTS or not np.ptp(measured.results[:, k]):
+        return None
+    rows = _with_hints(measured, k)
+    if not np.ptp(rows.values):  # then only a queried result differs
         rows = SurrogateRows.of(measured, measured.results[:, k])
-        if measured.n_runs < MIN_RESULTS or not np.ptp(rows.values):
-            return None
+
+    def fit_under(warp: Warp) -> Surrogate:
+        warped = rows._replace(values=warp.forward(rows.values))
+        warped = warped._replace(std=warped.std.clip(max=warped.values.std()))
         if measured.censoring[:, k].any():
-            rows = self._impute_censored(rows, measured.censoring[:, k], goals[k], target)
-        for auxiliary in _auxiliary_rows(runs, k):
-            rows = rows.concatenate(auxiliary)
-        return self._fit_and_adapt(rows, target)
+            limits = warp.forward(np.array(goals[k].limits))
+            warped = _impute_censored(fitter, warped, measured.censoring[:, k], limits, target)
+        for auxiliary in _auxiliary_rows(runs, has_result, warped.values):
+            warped = warped.concatenate(auxiliary)
+        return Surrogate(fitter, fitter.fit(warped, target), warp, warped)
 
-    def fit_success(self, runs: SheetRuns, target: str) -> TaskMap | None:
-        """A regression on 1 for a run that worked and -1 for one that failed, or None unless there are both."""
-        done = runs.take(~runs.pending)
-        if done.failed.all() or not done.failed.any():
-            return None
-        return self._fit_and_adapt(SurrogateRows.of(done, np.where(done.failed, -1.0, 1.0)), target, standardize=False)
-
-    def predict(self, model: TaskMap, points: np.ndarray, tasks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and the standard deviation of a measurement at each point, for the task named beside it."""
-        mean, std = np.zeros((2, len(points)))
-        for task in np.unique(tasks):
-            of_task = tasks == task
-            prediction = TaskPredictor(model, task).predict(self.standardise(points[of_task]))
-            mean[of_task] = prediction.mean
-            std[of_task] = prediction.measurement_std
-        return mean, std
-
-    def _impute_censored(self, rows: SurrogateRows, censoring: np.ndarray, goal: Goal, target: str) -> SurrogateRows:
-        """Give each censored row the moments of its prediction, truncated to the values that it may have.
-
-        The prediction is from a first fit, in which each censored row holds its limit, with a large error.
-        """
-        is_censored = censoring != 0
-        first_fit = self._fit_and_adapt(rows._replace(std=np.where(is_censored, rows.values.std(), 0)), target)
-        mean, std = self.predict(first_fit, rows.points[is_censored], rows.tasks[is_censored])
-        limit = rows.values[is_censored]
-        is_below = censoring[is_censored] < 0
-        lowest, highest = goal.limits
-        z_low = (np.where(is_below, lowest, limit) - mean) / std
-        z_high = (np.where(is_below, limit, highest) - mean) / std
-        z_high = np.maximum(z_high, z_low + 1e-3)  # an interval of no width has no moments
-        truncated_mean, truncated_var = truncnorm.stats(z_low, z_high, mean, std)
-
-        imputed = rows._replace(values=rows.values.copy(), std=rows.std.copy())
-        imputed.values[is_censored] = truncated_mean
-        imputed.std[is_censored] = np.sqrt(np.nan_to_num(truncated_var).clip(0))
-        return imputed
-
-    def _fit_and_adapt(self, rows: SurrogateRows, target: str, standardize: bool | str = "auto") -> TaskMap:
-        """A fit would be overconfident about a target task with few rows, so such a task is adapted afterwards."""
-        if self._task_descriptors:
-            self._task_descriptors.require(self._task_column, [target, *rows.tasks])
-        is_target = rows.model_tasks == target
-        others = rows.take(~is_target)
-        among_many = len(set(others.model_tasks)) >= _MANY_OTHER_TASKS
-        min_rows = _MIN_ROWS_TO_FIT_TARGET_AMONG_MANY if among_many else _MIN_ROWS_TO_FIT_TARGET
-        others_suffice = len(others.values) >= MIN_RESULTS and np.ptp(others.values) > 0
-        if others_suffice and 0 < is_target.sum() < min_rows:
-            return self._fit(others, standardize).adapt(as_names([target]), self._measurements(rows.take(is_target)))
-        return self._fit(rows, standardize)
-
-    def _fit(self, rows: SurrogateRows, standardize: bool | str) -> TaskMap:
-        tasks, first_rows, counts = np.unique(rows.model_tasks, return_index=True, return_counts=True)
-        if standardize and len(tasks) > 1 and counts.min() >= _MIN_ROWS_FOR_SEPARATE_UNITS:
-            standardize = True
-        task_features = np.zeros((len(tasks), 0))
-        if self._task_descriptors:
-            task_features = np.array([self._task_descriptors.find(name) for name in rows.tasks[first_rows]])
-        with Monitor(show=False) as monitor:
-            fit = fit_tasks(
-                TaskRows.of(self._measurements(rows), self._coding, tasks),
-                TaskKernel("auto", "auto", class_counts=self._coding.class_counts),
-                DescriptorArrays(self._class_features, task_features),
-                monitor,
-                n_dims=_N_LATENT_DIMS,
-                standardize=standardize,
-                n_starts=1,
-                max_iter=_MAX_ITER,
-                random_state=self._seed,
-            )
-        return TaskMap(
-            posterior=fit.posterior,
-            inputs=self._coding,
-            tasks=tasks,
-            separate_units=fit.separate_units,
-            standardize=standardize,
-            flat_output=False,
-            task_descriptors=self._task_descriptors,
-        )
-
-    def _measurements(self, rows: SurrogateRows) -> Measurements:
-        return Measurements(
-            inputs=self.standardise(rows.points),
-            tasks=rows.model_tasks,
-            values=rows.values,
-            error_var=rows.std**2,
-            chain=ErrorChain.independent(len(rows.values)).pack(),
-        )
+    warp = half_rank_warp(goals[k], rows.values, rows.tasks == target)
+    surrogate = fit_under(warp or IDENTITY)
+    if len(surrogate.model.tasks) > 1:  # the other tasks' rows make further fits costly
+        return surrogate
+    if warp is not None:
+        # Both leave the good half as it is, so their predictions of it can be compared. A smooth bowl needs no warp.
+        utilities = goals[k].utility(rows.values)
+        is_good = utilities > np.median(utilities)
+        surrogate = max([surrogate, fit_under(IDENTITY)], key=lambda fit: _leave_one_out(fit).log_density(is_good))
+    return _discount_contradicted(surrogate, goals[k], target)
 
 
-def _auxiliary_rows(runs: SheetRuns, k: int) -> list[SurrogateRows]:
-    """The rows of each response that correlates with response `k`, and has results that it lacks, in its units."""
-    has_response = ~np.isnan(runs.results[:, k])
+class _Residuals(NamedTuple):
+    """Each result less its prediction from the other runs, and the standard deviation of that."""
+
+    values: np.ndarray
+    std: np.ndarray
+
+    def log_density(self, index: np.ndarray) -> float:
+        return norm.logpdf(self.values[index], scale=self.std[index]).sum()
+
+
+def _leave_one_out(surrogate: Surrogate) -> _Residuals:
+    """For a model of one task, without fitting it again (Rasmussen and Williams, 2006, section 5.4.2)."""
+    posterior = surrogate.model.posterior
+    rows = surrogate.rows
+    points = TaskPoints.of_task(surrogate.fitter.standardise(rows.points), 0)
+    noise = posterior.noise_variance(points.task) + rows.std**2
+    covariance = posterior.prior.covariance(points, points) * posterior.unit[0] ** 2 + np.diag(noise)
+    regression = DenseRegression(covariance, rows.values - posterior.centre[0])
+    precisions = np.diag(regression.solve(np.eye(len(covariance))))
+    return _Residuals(regression.weights / precisions, precisions**-0.5)
+
+
+def _explains_its_runs(surrogate: Surrogate) -> bool:
+    """Whether it is a model of one task, and predicts most of the variance of each result from the others."""
+    if len(surrogate.model.tasks) > 1:
+        return False
+    return np.mean(_leave_one_out(surrogate).values ** 2) < _MAX_UNEXPLAINED * surrogate.rows.values.var()
+
+
+def _discount_contradicted(surrogate: Surrogate, goal: Goal, target: str) -> Surrogate:
+    """Fit again with a large error on one result that is far worse than its neighbours, as 8.5 typed for 85 is.
+
+    A result that is far better is left alone, since that is what the search is for.
+    """
+    rows = surrogate.rows
+    residuals = _leave_one_out(surrogate)
+    z_scores = residuals.values / residuals.std
+    shortfalls = -z_scores * np.sign(goal.transformed(surrogate.warp.forward).ideal - rows.values)
+    worst = shortfalls.argmax()
+    if shortfalls[worst] < max(_MIN_CONTRADICTION, _MIN_CONTRADICTION_IN_MEDIANS * np.median(np.abs(z_scores))):
+        return surrogate
+    std = rows.std.copy()
+    std[worst] = abs(residuals.values[worst])
+    rows = rows._replace(std=std)
+    return surrogate._replace(model=surrogate.fitter.fit(rows, target), rows=rows)
+
+
+def _with_hints(measured: SheetRuns, k: int) -> SurrogateRows:
+    """The rows of response `k`, in which each queried result is a hint."""
+    rows = SurrogateRows.of(measured, measured.results[:, k].copy())
+    for task in np.unique(measured.tasks[measured.queried[:, k]]):
+        of_task = measured.tasks == task
+        rows.values[of_task], rows.std[of_task] = as_hints(rows.values[of_task], measured.queried[of_task, k])
+    return rows
+
+
+def _impute_censored(
+    fitter: SurrogateFitter, rows: SurrogateRows, censoring: np.ndarray, limits: np.ndarray, target: str
+) -> SurrogateRows:
+    """Give each censored row the moments of its prediction, truncated to the values that it may have.
+
+    The prediction is from a first fit, in which each censored row holds its limit, with a large error.
+    """
+    is_censored = censoring != 0
+    first_fit = fitter.fit(rows._replace(std=np.where(is_censored, rows.values.std(), rows.std)), target)
+    mean, std = fitter.predict(first_fit, rows.points[is_censored], rows.tasks[is_censored])
+    limit = rows.values[is_censored]
+    is_below = censoring[is_censored] < 0
+    lowest, highest = limits
+    z_low = (np.where(is_below, lowest, limit) - mean) / std
+    z_high = (np.where(is_below, limit, highest) - mean) / std
+    z_high = np.maximum(z_high, z_low + 1e-3)  # an interval of no width has no moments
+    truncated_mean, truncated_var = truncnorm.stats(z_low, z_high, mean, std)
+
+    imputed = rows._replace(values=rows.values.copy(), std=rows.std.copy())
+    imputed.values[is_censored] = truncated_mean
+    imputed.std[is_censored] = np.sqrt(np.nan_to_num(truncated_var).clip(0))
+    return imputed
+
+
+def _auxiliary_rows(runs: SheetRuns, has_response: np.ndarray, values: np.ndarray) -> list[SurrogateRows]:
+    """The rows of each response that correlates with one's values, and has results that it lacks, in its units."""
     auxiliaries = []
-    for other, has_other in enumerate(runs.is_exact.T):
-        has_both = has_other & has_response
-        x = runs.results[has_both, other]
-        y = runs.results[has_both, k]
+    for other, has_other in enumerate(runs.is_trusted.T):
+        x = runs.results[has_other & has_response, other]
+        y = values[has_other[has_response]]
         adds_runs = (has_other & ~has_response & ~runs.failed).any()
         if not adds_runs or len(x) < MIN_RESULTS or not np.ptp(x) or not np.ptp(y):
             continue

@@ -1,57 +1,88 @@
-"""Acquisition functions in closed form, for an experiment whose result has a normal predictive distribution."""
+"""Monte Carlo expected improvement, given runs whose results are not known yet (Wilson, Hutter and Deisenroth, 2018).
 
-from numbers import Real
-from typing import Any
+The results of those runs are drawn one after another, each given the ones before it. A candidate's result is drawn
+given them all, and must beat them in the same draw. All candidates share their random numbers, so they compare fairly.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr
+from scipy.special import ndtri
 
-Aim = str | float  # "max", "min" or a target
+from gplvm.transfer.design.responses import ResponseModel
 
-
-def check_goal(goal: Any) -> None:
-    """Raise an error unless the goal is an `Aim`."""
-    is_direction = isinstance(goal, str) and goal in ("max", "min")
-    is_target = isinstance(goal, Real) and np.isfinite(float(goal))
-    if not (is_direction or is_target):
-        raise ValueError(f"goal must be 'max', 'min' or a target value, not {goal!r}.")
+_TIE_BREAK_WEIGHT = 1e-9  # too little to matter beside any improvement
+_MIN_VARIANCE = 1e-10  # as a share of a run's first variance; less than this is rounding error
 
 
-def loss(values: np.ndarray, goal: Aim) -> np.ndarray:
-    """What the search minimises: minus the value, the value, or its squared distance from a target."""
-    if goal == "max":
-        return -values
-    if goal == "min":
-        return values
-    return (values - float(goal)) ** 2
+def stratified_normal(n_draws: int, rng: np.random.Generator) -> np.ndarray:
+    """Evenly spaced quantiles of the standard normal in a random order: one column of a Latin hypercube."""
+    return rng.permutation(ndtri((np.arange(n_draws) + 0.5) / n_draws))
 
 
-def expected_improvement(mean: np.ndarray, std: np.ndarray, goal: Aim, best: np.ndarray) -> np.ndarray:
-    """E max(best - loss(y), 0) for y ~ N(mean, std^2), where `best` is the lowest loss so far.
+def expected_improvement(utilities: np.ndarray, to_beat: np.ndarray) -> np.ndarray:
+    """The mean of max(utility - to_beat, 0) for each run, from (draws, runs) utilities. It is never quite zero.
 
-    For a target it equals the noncentral chi-square form of Uhrenholt and Jensen (2019).
+    Runs that improve in no draw are ranked by how near they come, which is an upper confidence bound.
     """
-    if isinstance(goal, str):
-        gain = best - loss(mean, goal)
-        return np.maximum(gain * ndtr(gain / std) + std * _normal_density(gain / std), 0)
-    # A result improves if it falls within `radius` of the target. The parabola is integrated over that interval.
-    distance = np.abs(mean - goal)
-    radius = np.sqrt(best)
-    low = (-radius - distance) / std
-    high = (radius - distance) / std
-    interior = (best - distance**2 - std**2) * (ndtr(high) - ndtr(low))
-    edges = std * ((radius + distance) * _normal_density(high) + (radius - distance) * _normal_density(low))
-    return np.maximum(interior + edges, 0)
+    gains = utilities - to_beat[:, None]
+    shortfall = -gains.max(0).clip(max=0)
+    return gains.clip(0).mean(0) + _TIE_BREAK_WEIGHT / (1 + shortfall)
 
 
-def log_probability_within(mean: np.ndarray, std: np.ndarray, low: float, high: float) -> np.ndarray:
-    """log P(low < y < high) for y ~ N(mean, std^2). It is mirrored into the lower tail, which keeps its digits."""
-    z_low = (low - mean) / std
-    z_high = (high - mean) / std
-    log_larger = log_ndtr(np.minimum(z_high, -z_low))
-    log_smaller = log_ndtr(np.minimum(z_low, -z_high))
-    return log_larger + np.log1p(1e-16 - np.exp(log_smaller - log_larger))
+class SequentialDraws:
+    """Draws of one normal vector, by a Cholesky factorisation whose pivots are chosen as it goes."""
+
+    def __init__(self, mean: np.ndarray, covariance: np.ndarray, n_draws: int, rng: np.random.Generator) -> None:
+        self._mean = mean
+        self._covariance = covariance  # given the runs that are fixed so far
+        self._min_variances = _MIN_VARIANCE * np.diag(covariance).clip(0)
+        self._rng = rng
+        self._deviations = np.zeros((n_draws, len(mean)))  # of the conditional means from `mean`
+        self._standard = stratified_normal(n_draws, rng)
+
+    def values(self, runs: slice, spread_factor: float) -> np.ndarray:
+        """(draws, runs) values. Each column is a joint draw with the fixed runs, though not with the other columns."""
+        std = np.sqrt(np.diag(self._covariance)[runs].clip(0))
+        return self._mean[runs] + spread_factor * (self._deviations[:, runs] + np.outer(self._standard, std))
+
+    def fix(self, run: int) -> None:
+        """Keep the present draws of this run, and condition the others on them."""
+        variance = self._covariance[run, run]
+        if variance > self._min_variances[run]:
+            column = self._covariance[run] / np.sqrt(variance)
+            self._deviations += np.outer(self._standard, column)
+            self._covariance = self._covariance - np.outer(column, column)
+        self._standard = stratified_normal(len(self._standard), self._rng)
 
 
-def _normal_density(z: np.ndarray) -> np.ndarray:
-    return np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+class JointResults:
+    """`SequentialDraws` of every response at the same points. The responses are taken to be independent."""
+
+    def __init__(self, responses: Sequence[ResponseModel], points: np.ndarray, n_draws: int, seed: int) -> None:
+        self._responses = responses
+        self._draws = [
+            SequentialDraws(*response.joint(points), n_draws, np.random.default_rng([seed, k]))
+            for k, response in enumerate(responses)
+        ]
+
+    def values(self, runs: slice, exploration_factor: float = 1) -> list[np.ndarray]:
+        """For each response, its (draws, runs) values."""
+        return [
+            draws.values(runs, response.spread_factor(exploration_factor))
+            for response, draws in zip(self._responses, self._draws, strict=True)
+        ]
+
+    def of_run(self, run: int, exploration_factor: float = 1) -> list[np.ndarray]:
+        """For each response, the (draws, 1) values of one run."""
+        return self.values(slice(run, run + 1), exploration_factor)
+
+    def fix(self, run: int) -> None:
+        """Keep the present draws of this run."""
+        for draws in self._draws:
+            draws.fix(run)
+
+
+def keep_measured(draws: Sequence[np.ndarray], results: np.ndarray) -> list[np.ndarray]:
+    """The (draws, runs) values of each response, with the (runs, responses) results in their place where known."""
+    return [np.where(np.isnan(known), drawn, known) for drawn, known in zip(draws, results.T, strict=True)]

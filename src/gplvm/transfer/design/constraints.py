@@ -1,102 +1,103 @@
-"""Constraints on other outputs, and the probability that an experiment meets them all.
+"""Constraints on the factors: limits on a weighted sum of them, and combinations that are forbidden."""
 
-Each constrained output has its own model, and they are taken to be independent.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from gplvm.data.checks import warn
-from gplvm.data.measurements import as_names
-from gplvm.models.multioutput import is_task_model, task_map_of
-from gplvm.multitask.fitted import TaskMap
-from gplvm.transfer.design.acquisition import log_probability_within
-from gplvm.transfer.design.fantasies import FantasyPosterior
-from gplvm.transfer.ranges import read_interval
-
-_UNLIKELY = 0.05  # if no experiment is more likely than this to be feasible, the user is warned
+from gplvm.transfer.design.factors import Factor, NumericFactor
+from gplvm.transfer.design.settings import is_number, read_range, require_known_keys
 
 
-class _OutputRange(NamedTuple):
-    """One constraint: an output must lie between `low` and `high`."""
+class SumConstraint(NamedTuple):
+    """low <= weights . settings <= high."""
 
-    posterior: FantasyPosterior
-    input_order: np.ndarray  # the positions of its model's inputs among those of the search
+    weights: np.ndarray  # (factors,)
     low: float
     high: float
 
+    def holds(self, points: np.ndarray) -> np.ndarray:
+        """Whether each point meets it, up to rounding."""
+        return np.abs(self.excess(points)) <= 1e-9 * (np.abs(points) @ np.abs(self.weights))
 
-class OutputConstraints:
-    """The `constraints` of `suggest`, for one task of a model. `near` spans the inputs that will be searched."""
+    def excess(self, points: np.ndarray) -> np.ndarray:
+        """How far each point's sum is above `high`, or as a negative number, below `low`."""
+        totals = points @ self.weights
+        return totals - totals.clip(self.low, self.high)
 
-    def __init__(self, fitted: TaskMap, constraints: Sequence, task: Any, near: np.ndarray) -> None:
-        self._ranges = [
-            _read_constraint(fitted, constraint, number, task, near)
-            for number, constraint in enumerate(constraints or ())
-        ]
-        best_probability = np.exp(self.log_probability(near).max())
-        if best_probability < _UNLIKELY:
-            warn(
-                f"No experiment is likely to meet the constraints: the highest probability is {best_probability:.0%}. "
-                "Loosen them, or search elsewhere."
+
+class ForbiddenCombination(NamedTuple):
+    """No run may have every one of these factors within one of its intervals."""
+
+    intervals: dict[int, np.ndarray]  # by the factor's position, a row (low, high) for each
+
+    def holds(self, points: np.ndarray) -> np.ndarray:
+        """Whether each point avoids the combination."""
+        is_forbidden = np.ones(len(points), bool)
+        for k, intervals in self.intervals.items():
+            low, high = intervals.T
+            values = points[:, k, None]
+            is_forbidden &= ((values >= low) & (values <= high)).any(1)
+        return ~is_forbidden
+
+
+FactorConstraint = SumConstraint | ForbiddenCombination
+
+
+def constraint_of(given: Any, factors: Sequence[Factor], what: str) -> FactorConstraint:
+    """Read one entry of a campaign's `constraints`. `what` names it in an error."""
+    if not isinstance(given, Mapping) or ("sum" in given) == ("forbid" in given):
+        raise ValueError(f"{what} is {given!r}. Give a `sum` with `equals`, `at_least` or `at_most`, or else `forbid`.")
+    if "sum" in given:
+        return _sum_constraint(given, factors, what)
+    require_known_keys(given, ("forbid",), what)
+    forbidden = _by_position(given["forbid"], factors, what)
+    return ForbiddenCombination({k: _intervals(factors[k], values, what) for k, values in forbidden.items()})
+
+
+def _sum_constraint(given: Mapping, factors: Sequence[Factor], what: str) -> SumConstraint:
+    require_known_keys(given, ("sum", "equals", "at_least", "at_most"), what)
+    terms = given["sum"]
+    if isinstance(terms, list | tuple):
+        terms = dict.fromkeys(terms, 1)
+    weights = np.zeros(len(factors))
+    for k, weight in _by_position(terms, factors, what).items():
+        if not (isinstance(factors[k], NumericFactor) and is_number(weight) and weight):
+            raise ValueError(
+                f"{what} cannot add up {factors[k].name!r}. It needs numeric factors, and weights other than 0."
             )
-
-    def plan(self, inputs: np.ndarray) -> None:
-        """Add one run, which will measure every constrained output."""
-        for output in self._ranges:
-            (task,) = output.posterior.tasks
-            output.posterior.plan(inputs[output.input_order], task)
-
-    def log_probability(self, inputs: np.ndarray) -> np.ndarray:
-        """The (fantasies, n) log probabilities of meeting every constraint."""
-        total = np.zeros((1, len(inputs)))
-        for output in self._ranges:
-            moments = output.posterior.moments(inputs[:, output.input_order])
-            total = total + log_probability_within(moments.mean, moments.std, output.low, output.high)
-        return total
+        weights[k] = weight
+    if ("equals" in given) == ("at_least" in given or "at_most" in given):
+        raise ValueError(f"{what} needs either `equals`, or one or both of `at_least` and `at_most`.")
+    limits = [given.get("equals", given.get(side)) for side in ("at_least", "at_most")]
+    low, high = read_range(limits, f"{what}'s limits")
+    return SumConstraint(weights, low, high)
 
 
-def _read_constraint(fitted: TaskMap, constraint: Any, number: int, task: Any, near: np.ndarray) -> _OutputRange:
-    """Read (model, low, high), (column, low, high) or (model, column, low, high)."""
-    match constraint:
-        case (model, low, high) if is_task_model(model):
-            output = task_map_of(model, "A constraint")
-            has_one_output = output.inputs.task_column is None and len(output.tasks) == 1
-            name = output.tasks[0] if has_one_output else task
-        case (name, low, high):
-            output = fitted
-            _require_task(output, name, number)
-        case (model, name, low, high) if is_task_model(model):
-            output = task_map_of(model, "A constraint")
-            _require_task(output, name, number)
-        case _:
-            raise ValueError(f"Constraint {number} must be (model, low, high), with a fitted LVMOGP, in a list.")
-
-    input_order = _match_inputs(fitted, output, number)
-    output, tasks = output.resolve_tasks(as_names([name]))
-    posterior = FantasyPosterior(output, tasks, near[:, input_order], seed=number + 1)
-    low, high = read_interval((low, high), f"The limits of constraint {number}")
-    return _OutputRange(posterior, input_order, low, high)
+def _by_position(terms: Any, factors: Sequence[Factor], what: str) -> dict[int, Any]:
+    """A mapping from the names of factors, as one from their positions."""
+    if not isinstance(terms, Mapping) or not terms:
+        raise ValueError(f"{what} has {terms!r}. Map each of its factors to a weight, or to the forbidden values.")
+    names = [factor.name for factor in factors]
+    for name in terms:
+        if name not in names:
+            raise ValueError(f"{what} names {name!r}, which is no factor. Choose from {names}.")
+    return {names.index(name): value for name, value in terms.items()}
 
 
-def _require_task(output: TaskMap, name: Any, number: int) -> None:
-    if name not in list(output.tasks):
+def _intervals(factor: Factor, given: Any, what: str) -> np.ndarray:
+    """The forbidden values of one factor, as rows (low, high). A single value is an interval of no width."""
+    if isinstance(factor, NumericFactor) and isinstance(given, tuple | Mapping):
+        ends = given.get("range", given) if isinstance(given, Mapping) else given
+        return np.array([read_range(ends, f"{what}'s ends for {factor.name!r}")])
+    if factor.levels is None:
         raise ValueError(
-            f"Constraint {number} names {name!r}. Give a fitted LVMOGP, or one of {list(output.tasks[:20])}."
+            f"{what} forbids {given!r} for {factor.name!r}, which has no steps. Give {{range = [LOW, HIGH]}}."
         )
-
-
-def _match_inputs(fitted: TaskMap, output: TaskMap, number: int) -> np.ndarray:
-    """The positions of a constraint's inputs among those of the search. Their classes must be numbered alike."""
-    order = pd.Index(fitted.inputs.names).get_indexer(output.inputs.names)
-    if (order < 0).any():
-        raise ValueError(
-            f"Constraint {number} needs the inputs {list(output.inputs.names[order < 0])}, which the model lacks."
-        )
-    for name in output.inputs.names:
-        if not np.array_equal(fitted.inputs.categories.get(name, ()), output.inputs.categories.get(name, ())):
-            raise ValueError(f"Constraint {number} has other classes of {name!r}. Fit both to the same table.")
-    return order
+    cells = list(given) if isinstance(given, list | tuple) else [given]
+    values = factor.read(pd.Series(cells, dtype=object))
+    for cell, value in zip(cells, values, strict=True):
+        if np.isnan(value):
+            raise ValueError(f"{what} forbids {cell!r} for {factor.name!r}. Give {factor.allowed}.")
+    return np.column_stack([values, values])

@@ -1,14 +1,9 @@
-"""Choosing the next experiments for a fitted `LVMOGP`, by expected improvement.
+"""Choosing the next experiments for a fitted `LVMOGP`: its arguments become a problem for `batches`.
 
-A batch is filled greedily. Each run maximises, averaged over fantasies of the runs that are pending or before it,
-
-    expected improvement * P(constraints hold) * |correlation with the target task| / cost
-
-The correlation enters only if cheaper tasks may stand in for the target (Huang et al., 2006).
+Runs are compared by their true values. Those of finished runs are taken to be their posterior means.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -20,10 +15,15 @@ from gplvm.data.measurements import as_names, frame_of, names_in
 from gplvm.models.base import draw_seed
 from gplvm.models.multioutput import LVMOGP, task_map_of
 from gplvm.multitask.fitted import TaskMap
-from gplvm.transfer.design.acquisition import Aim, check_goal, expected_improvement, loss
-from gplvm.transfer.design.constraints import OutputConstraints
-from gplvm.transfer.design.fantasies import FantasyPosterior
-from gplvm.transfer.design.spaces import CandidateSet, ChosenExperiment, SearchBox, task_column_in, task_label
+from gplvm.transfer.design.batches import BatchOptimiser, ChosenRun
+from gplvm.transfer.design.extrapolation import extrapolating_factors
+from gplvm.transfer.design.fidelities import Fidelities
+from gplvm.transfer.design.goals import UNBOUNDED, Aim, Goal, check_goal, is_acceptable, loss
+from gplvm.transfer.design.output_constraints import read_output_constraints, true_response
+from gplvm.transfer.design.region import FeasibleRegion
+from gplvm.transfer.design.requests import CandidateSet, SearchBox, task_column_in, task_label
+from gplvm.transfer.design.responses import FinishedRuns, PlannedRuns, ResponseModel
+from gplvm.transfer.design.space import SearchSpace
 
 
 def suggest(
@@ -54,7 +54,7 @@ def suggest(
     goal : "max", "min" or float
         A number is a target to hit.
     n : int
-        The size of the batch. Each choice allows for those before it.
+        The size of the batch. Each choice allows for those before it, and is no near twin of them.
     constraints : list of (model, low, high)
         Models of other outputs, with the same inputs, whose value for this task must lie in a range. None is no limit.
         For another column of a wide model, give (column, low, high), or (model, column, low, high).
@@ -70,6 +70,7 @@ def suggest(
     DataFrame
         A row for each experiment: its inputs and task, the `predicted` measurement and its `predicted_std`, and the
         `expected_improvement` of `task`, which for a target is in squared units. Constraints add `chance_feasible`.
+        `extrapolates` says whether an input lies beyond all of its measurements.
 
     Examples
     --------
@@ -86,105 +87,63 @@ def suggest(
     check_goal(goal)
     runnable, prices = _runnable_tasks(fitted, task, costs)
     target = runnable[0]
-    rng = np.random.default_rng(draw_seed(random_state))
-    space = CandidateSet(fitted, candidates, runnable) if bounds is None else SearchBox(fitted, bounds, rng)
+    request = CandidateSet(fitted, candidates, runnable) if bounds is None else SearchBox(fitted, bounds, runnable)
     pending_inputs, pending_tasks = _read_pending(fitted, pending, target)
-
     involved = as_names(list(dict.fromkeys([*runnable, *pending_tasks])))
+    planned = PlannedRuns(pending_inputs, pd.Index(involved).get_indexer(pending_tasks))
     extended, numbers = fitted.resolve_tasks(involved, distinct=True)
-    posterior = FantasyPosterior(extended, numbers, space.inputs)
-    search = _GreedySearch(space, posterior, OutputConstraints(fitted, constraints, target, space.inputs), goal, prices)
-    for inputs, task_index in zip(pending_inputs, pd.Index(involved).get_indexer(pending_tasks), strict=True):
-        search.plan(inputs, task_index)
 
-    rows = []
-    for _ in range(n):
-        incumbent = search.incumbent_loss()
-        chosen = space.maximise(partial(search.log_acquisition, incumbent=incumbent))
-        columns = {task_label(fitted.inputs): runnable[chosen.task_index]} | search.describe(chosen, incumbent)
-        if constraints:
-            columns["chance_feasible"] = search.probability_feasible(chosen)
-        outdated = [name for name in columns if name not in fitted.inputs.names]  # if candidates are old suggestions
-        settings = chosen.row.drop(columns=outdated, errors="ignore")
-        rows.append(pd.concat([settings, pd.DataFrame(columns, settings.index)], axis=1))
-        search.plan(chosen.inputs, chosen.task_index)
-    return pd.concat(rows, ignore_index=bounds is not None)
+    rng = np.random.default_rng(draw_seed(random_state))
+    # With several tasks, an input that is pending for one may still be run for another.
+    excluded = pending_inputs[planned.tasks == 0] if len(prices) == 1 else pending_inputs[:0]
+    space = SearchSpace(FeasibleRegion(request.factors), request.points, excluded, n, rng)
+    if not len(space.pool):
+        raise ValueError("Every candidate is pending. Give more candidates.")
+    every_input = np.arange(len(request.factors))
+    objective = true_response(extended, Goal(target, goal, UNBOUNDED, UNBOUNDED), every_input, space.pool)
+    responses = [objective, *read_output_constraints(fitted, constraints, target, space.pool)]
+    fidelities = Fidelities(extended, numbers, prices, space.pool, request.is_allowed) if len(prices) > 1 else None
+    optimiser = BatchOptimiser(responses, _finished_runs(extended, numbers[0], responses), rng, fidelities=fidelities)
+    batch = optimiser.choose(space, planned, n)
+
+    points = np.array([run.point for run in batch])
+    tasks = [run.task for run in batch]
+    prediction = extended.predict(points, numbers[tasks])
+    columns = {
+        task_label(fitted.inputs): list(runnable[tasks]),
+        "predicted": prediction.mean,
+        "predicted_std": prediction.measurement_std,
+        "expected_improvement": _expected_improvements(batch, responses, goal, space.pool),
+    }
+    if constraints:
+        columns["chance_feasible"] = [run.p_acceptable for run in batch]
+    columns["extrapolates"] = list(map(bool, extrapolating_factors(request.factors, fitted.measured_inputs(), points)))
+    settings = pd.concat([request.row(run.point, run.task) for run in batch], ignore_index=bounds is not None)
+    outdated = [name for name in columns if name not in fitted.inputs.names]  # if candidates are old suggestions
+    return pd.concat([settings.drop(columns=outdated, errors="ignore"), pd.DataFrame(columns, settings.index)], axis=1)
 
 
-class _GreedySearch:
-    """The acquisition function, given the runs that are planned so far.
+def _finished_runs(fitted: TaskMap, task: int, responses: Sequence[ResponseModel]) -> FinishedRuns:
+    """The task's runs, with the posterior mean of each response, since measurements are noisy."""
+    points = np.unique(fitted.measured_inputs()[fitted.all_rows().task == task], axis=0)
+    if not len(points):
+        return FinishedRuns(points, np.zeros((0, len(responses))))
+    means = [mean for mean, _ in (response.marginal(points) for response in responses)]
+    return FinishedRuns(points, np.column_stack(means))
 
-    A task's index is its position among the posterior's tasks: the target, any others that may be run, which have
-    `prices`, and then any that only have pending runs.
-    """
 
-    def __init__(
-        self,
-        space: CandidateSet | SearchBox,
-        posterior: FantasyPosterior,
-        constraints: OutputConstraints,
-        goal: Aim,
-        prices: np.ndarray,
-    ) -> None:
-        self._space = space
-        self._posterior = posterior
-        self._constraints = constraints
-        self._goal = goal
-        self._prices = prices
-
-    def plan(self, inputs: np.ndarray, task_index: int) -> None:
-        """Add a run whose result is not known yet."""
-        self._posterior.plan(inputs, self._posterior.tasks[task_index])
-        is_runnable = task_index < len(self._prices)
-        if is_runnable:
-            self._space.exclude(inputs, task_index)
-        is_target = task_index == 0
-        if is_target:
-            self._constraints.plan(inputs)
-
-    def incumbent_loss(self) -> np.ndarray:
-        """The (fantasies, 1) loss to beat: the lowest of the target's runs that are probably feasible.
-
-        It is that of posterior means, since measurements are noisy. With no such run, it is that of a typical input.
-        """
-        lowest = np.full((1, 1), np.inf)
-        tried = self._posterior.tried_inputs()
-        if len(tried):
-            is_feasible = self._constraints.log_probability(tried) > np.log(0.5)
-            lowest = np.where(is_feasible, self._loss_of_mean(tried), np.inf).min(1, keepdims=True)
-        if np.isfinite(lowest).all():
-            return lowest
-        typical = np.median(self._loss_of_mean(self._space.inputs), 1, keepdims=True)
-        return np.where(np.isfinite(lowest), lowest, typical)
-
-    def log_acquisition(self, inputs: np.ndarray, incumbent: np.ndarray) -> np.ndarray:
-        """The log of the acquisition function, as (tasks that may be run, inputs)."""
-        moments = self._posterior.moments(inputs)
-        improvement = expected_improvement(moments.mean, moments.std, self._goal, incumbent)
-        log_feasible = self._constraints.log_probability(inputs)
-        log_scale = log_feasible.max(0)  # taken out and put back, so that tiny probabilities do not underflow
-        value = (improvement * np.exp(log_feasible - log_scale)).mean(0) / self._prices[:, None]
-        n_runnable = len(self._prices)
-        if n_runnable > 1:
-            value *= moments.correlation[:n_runnable]
-        # Where every improvement underflows, the most uncertain input still comes first.
-        return np.log(value + 1e-200 * moments.std) + log_scale
-
-    def describe(self, chosen: ChosenExperiment, incumbent: np.ndarray) -> dict[str, Any]:
-        """The columns of the result that say what to expect of a run."""
-        prediction = self._posterior.predict_now(chosen.inputs[None], self._posterior.tasks[chosen.task_index])
-        moments = self._posterior.moments(chosen.inputs[None])
-        return {
-            "predicted": prediction.mean,
-            "predicted_std": prediction.measurement_std,
-            "expected_improvement": expected_improvement(moments.mean, moments.std, self._goal, incumbent).mean(0),
-        }
-
-    def probability_feasible(self, chosen: ChosenExperiment) -> np.ndarray:
-        return np.exp(self._constraints.log_probability(chosen.inputs[None])).mean(0)
-
-    def _loss_of_mean(self, inputs: np.ndarray) -> np.ndarray:
-        return loss(self._posterior.moments(inputs).mean, self._goal)
+def _expected_improvements(
+    batch: Sequence[ChosenRun], responses: Sequence[ResponseModel], aim: Aim, pool: np.ndarray
+) -> list[float]:
+    """How far each run should lower the `loss` of the best feasible run before it, or without one, of a typical run."""
+    goals = [response.goal for response in responses]
+    pool_means, _ = responses[0].marginal(pool, rough=True)
+    typical_loss = np.median(loss(pool_means, aim))
+    improvements = []
+    for run in batch:
+        to_beat = np.where(is_acceptable(goals, run.best_before.T), loss(run.best_before[0], aim), typical_loss)
+        improvements.append((to_beat - loss(run.results[0], aim)).clip(0).mean())
+    return improvements
 
 
 def _runnable_tasks(fitted: TaskMap, task: Any, costs: Mapping | None) -> tuple[np.ndarray, np.ndarray]:

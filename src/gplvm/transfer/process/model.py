@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from gplvm.data.measurements import DifferenceErrors
 from gplvm.models.base import draw_seed
 from gplvm.models.multioutput import LVMOGP
-from gplvm.transfer.design.acquisition import Aim, check_goal, loss
+from gplvm.transfer.design.goals import Aim, check_goal, loss
 from gplvm.transfer.process import calibration
 from gplvm.transfer.process.rates import NO_DRIVER, ObservedRates, driver_amounts, observed_rates
 from gplvm.transfer.process.recipes import RecipeSpace

@@ -11,7 +11,7 @@ from gplvm.data.classes import classes_in
 from gplvm.data.covariates import Covariates
 from gplvm.io import tables
 from gplvm.residuals.columns.kinds import infer_fields
-from gplvm.transfer.campaign.factors import factor_of
+from gplvm.transfer.design.factors import factor_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 NAN = np.nan

@@ -12,22 +12,35 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 from xml.sax.saxutils import escape
 
 import numpy as np
 
 NewCells = Mapping[int, Mapping[int, Any]]  # values, by row number and column position
 STALE = object()  # in place of a value: the cell keeps its formula, and loses the result that was saved with it
+BLANK = object()  # in place of a value: the cell keeps any content, and gets the style of its column
 
 _ROWS_FOR_STYLES = 1000  # spread over the table, which are enough to show a column's usual style
 _ATTRIBUTE = re.compile(r"""([\w:.-]+)\s*=\s*("[^"]*"|'[^']*')""")
 # In SpreadsheetML, c is a cell, f its formula and v its value. Its attributes are r for its reference, s for its style
 # and t for its type.
-_ELEMENTS = {
+ELEMENTS = {
     name: re.compile(rf"<((?:\w+:)?){name}(\s[^>]*?)?(?:/>|>(.*?)</\1{name}\s*>)", re.DOTALL)
     for name in ("sheetData", "row", "c", "f", "v", "dimension")
 }
+
+
+class Formula(NamedTuple):
+    """In place of a value: a formula for a cell that is empty. Any other cell keeps its content."""
+
+    text: str  # with its equals sign
+
+
+class PercentagePoints(NamedTuple):
+    """In place of a value: a number that must be shown as it is, so a cell with a percent format gets a hundredth."""
+
+    points: float
 
 
 @dataclass
@@ -41,7 +54,7 @@ class XmlElement:
 
     @classmethod
     def parse(cls, name: str, found: re.Match[str]) -> "XmlElement":
-        """Make an element from a match of its pattern in `_ELEMENTS`."""
+        """Make an element from a match of its pattern in `ELEMENTS`."""
         prefix, attributes, content = found.groups("")
         return cls(prefix, name, dict(_ATTRIBUTE.findall(attributes)), content)
 
@@ -66,11 +79,13 @@ def with_cells(content: bytes, part: str, rows: NewCells, styled_like: Collectio
     """
     result = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(result, "w", zipfile.ZIP_DEFLATED) as new:
+        has_points = any(isinstance(value, PercentagePoints) for row in rows.values() for value in row.values())
+        percent_styles = _percent_styles(old) if has_points else set()
         for member in old.infolist():
             data = old.read(member)
             if member.filename == part:
                 # Whatever ASCII-based encoding the sheet declares, its bytes come back as they were.
-                data = _edit_sheet(data.decode("latin-1"), rows, styled_like).encode("latin-1")
+                data = _edit_sheet(data.decode("latin-1"), rows, styled_like, percent_styles).encode("latin-1")
             elif member.filename == "xl/workbook.xml" and b"fullCalcOnLoad" not in data:
                 # Formulas may read the new values, so the spreadsheet is asked to recalculate on opening.
                 data = re.sub(rb"<(\w+:)?calcPr\b", rb'\g<0> fullCalcOnLoad="1"', data)
@@ -83,9 +98,28 @@ def escape_control_characters(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", lambda found: f"_x{ord(found.group()):04X}_", text)
 
 
-def _edit_sheet(sheet: str, rows: NewCells, styled_like: Collection[int]) -> str:
+def is_percent_format(number_format: str) -> bool:
+    """Return whether a format shows a hundred times its number. A quoted or escaped percent sign is only text."""
+    return "%" in re.sub(r'"[^"]*"|[\\_*].', "", number_format)
+
+
+def _percent_styles(archive: zipfile.ZipFile) -> set[str]:
+    """Return the numbers of the workbook's styles that have a percent format, as a cell's attribute gives them."""
+    from openpyxl.styles.numbers import BUILTIN_FORMATS
+    from openpyxl.xml.functions import fromstring
+
+    if "xl/styles.xml" not in archive.namelist():
+        return set()
+    styles = fromstring(archive.read("xl/styles.xml"))
+    formats = {str(number): code for number, code in BUILTIN_FORMATS.items()}
+    formats |= {code.get("numFmtId"): code.get("formatCode") for code in styles.findall("{*}numFmts/{*}numFmt")}
+    codes = [formats.get(style.get("numFmtId"), "") for style in styles.findall("{*}cellXfs/{*}xf")]
+    return {str(number) for number, code in enumerate(codes) if is_percent_format(code)}
+
+
+def _edit_sheet(sheet: str, rows: NewCells, styled_like: Collection[int], percent_styles: Collection[str]) -> str:
     """Return a sheet's XML with the new cells in it."""
-    found = _ELEMENTS["sheetData"].search(sheet)
+    found = ELEMENTS["sheetData"].search(sheet)
     if found is None:
         raise ValueError("The sheet is stored in a form that cannot be edited. Save it again from a spreadsheet.")
     body = XmlElement.parse("sheetData", found)
@@ -94,14 +128,16 @@ def _edit_sheet(sheet: str, rows: NewCells, styled_like: Collection[int]) -> str
     new_rows = {}
     for number, values in rows.items():
         row = _child(body, "row", known_rows.get(number))
-        _fill_row(row, number, values, styles)
+        _fill_row(row, number, values, styles, percent_styles)
         new_rows[number] = row
     _replace_children(body, known_rows, new_rows)
     head = _with_dimension(sheet[: found.start()], rows)
     return head + body.xml() + sheet[found.end() :]
 
 
-def _fill_row(row: XmlElement, number: int, values: Mapping[int, Any], styles: Mapping[int, str]) -> None:
+def _fill_row(
+    row: XmlElement, number: int, values: Mapping[int, Any], styles: Mapping[int, str], percent_styles: Collection[str]
+) -> None:
     """Put values into a row, by their positions. `styles` are by the columns' numbers, which count from 1."""
     from openpyxl.utils import get_column_letter
 
@@ -114,12 +150,17 @@ def _fill_row(row: XmlElement, number: int, values: Mapping[int, Any], styles: M
         cell = _child(row, "c", known_cells.get(column))
         cell.set("r", f"{get_column_letter(column)}{number}")
         if value is STALE:
-            cell.content = _ELEMENTS["v"].sub("", cell.content)
+            cell.content = ELEMENTS["v"].sub("", cell.content)
             cell.attributes.pop("t", None)
         else:
             if not cell.get("s") and styles.get(column):
                 cell.set("s", styles[column])
-            _set_value(cell, value)
+            if isinstance(value, PercentagePoints):
+                value = float(f"{value.points / 100:.15g}") if cell.get("s") in percent_styles else value.points
+            if isinstance(value, Formula):
+                _set_formula(cell, value)
+            elif value is not BLANK:
+                _set_value(cell, value)
         new_cells[column] = cell
     _replace_children(row, known_cells, new_cells)
 
@@ -128,7 +169,7 @@ def _with_dimension(head: str, rows: NewCells) -> str:
     """Return the part before the cells, with the range that it states widened to hold the new ones."""
     from openpyxl.utils import column_index_from_string, get_column_letter
 
-    found = _ELEMENTS["dimension"].search(head)
+    found = ELEMENTS["dimension"].search(head)
     if found is None or not rows:
         return head
     dimension = XmlElement.parse("dimension", found)
@@ -152,9 +193,16 @@ def _usual_styles(rows: list[re.Match[str]]) -> dict[int, str]:
     return {number: max(styles, key=styles.__getitem__) for number, styles in counts.items()}
 
 
+def _set_formula(cell: XmlElement, formula: Formula) -> None:
+    if not cell.content:
+        text = escape(formula.text.removeprefix("=")).encode("ascii", "xmlcharrefreplace").decode()
+        cell.attributes.pop("t", None)
+        cell.content = XmlElement(cell.prefix, "f", {}, text).xml()
+
+
 def _set_value(cell: XmlElement, value: Any) -> None:
     """Store a boolean, a number or text in a cell. Text is stored as text, and so is never a formula."""
-    if _ELEMENTS["f"].search(cell.content):
+    if ELEMENTS["f"].search(cell.content):
         raise ValueError(f"Cell {cell.get('r')} has a formula where a new value goes. Clear it.")
 
     def tagged(name: str, content: object) -> str:
@@ -178,7 +226,7 @@ def _children(parent: XmlElement, name: str) -> dict[int, re.Match[str]]:
 
     children = {}
     number = 0
-    for found in _ELEMENTS[name].finditer(parent.content):
+    for found in ELEMENTS[name].finditer(parent.content):
         reference = XmlElement.parse(name, found).get("r")
         letters = reference.rstrip("0123456789")
         if letters:

@@ -157,6 +157,15 @@ def open_sheet(path: Path, name: str | None, decimal: str | None, option: str = 
             yield sheet
 
 
+@contextmanager
+def open_source_sheet(path: Path, part: str) -> Iterator[Any]:
+    """Open one of openpyxl's streamed sheets, whose cells have their formats, and formulas in place of results."""
+    with _quietly_opened(path) as file, size_limits.parsing(path, _KIND):
+        yield _whole_sheet(
+            next(sheet for sheet in _load(file, data_only=False).worksheets if _part_name(sheet) == part)
+        )
+
+
 def stored_values(table: Table, names: Iterable[str], *, keeps_formats: bool = False) -> dict[str, list[Any]]:
     """Return some of a table's columns, with each cell as its sheet has it: a number, date, boolean, text or None.
 

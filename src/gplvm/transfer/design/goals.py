@@ -1,18 +1,22 @@
 """What is wanted of each response, and which results are acceptable or Pareto optimal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gplvm.transfer.campaign.settings import is_number, read_range, require_known_keys
+from gplvm.transfer.design.settings import is_number, read_range, require_known_keys
+
+Aim = str | float  # "max", "min" or a target
+UNBOUNDED = (-np.inf, np.inf)
 
 
 class Goal(NamedTuple):
     """The goal for one response."""
 
     name: Any
-    aim: str | float | None  # "max", "min" or a target; None if it need only be acceptable
+    aim: Aim | None  # None if it need only be acceptable
     within: tuple[float, float]  # the values that are acceptable
     limits: tuple[float, float]  # the values that are possible
 
@@ -20,6 +24,20 @@ class Goal(NamedTuple):
     def prediction_columns(self) -> tuple[str, str]:
         """The sheet's columns for the predicted mean and standard deviation."""
         return f"{self.name}_predicted", f"{self.name}_predicted_std"
+
+    @property
+    def ideal(self) -> float:
+        """The result with the highest utility, which may be infinite."""
+        if self.aim is None:
+            return sum(self.within) / 2 if np.isfinite(self.within).any() else np.inf
+        return {"max": np.inf, "min": -np.inf}[self.aim] if isinstance(self.aim, str) else float(self.aim)
+
+    def transformed(self, increasing: Callable[[np.ndarray], np.ndarray]) -> "Goal":
+        """The same goal, for an increasing function of the response."""
+        aim = float(increasing(np.array(self.aim))) if is_number(self.aim) else self.aim
+        within = tuple(increasing(np.array(self.within)))
+        limits = tuple(increasing(np.array(self.limits)))
+        return Goal(self.name, aim, within, limits)
 
     def utility(self, values: np.ndarray) -> np.ndarray:
         """A number that is higher for a better result. Without an aim, that is one deeper inside the range."""
@@ -35,6 +53,23 @@ class Goal(NamedTuple):
     def violation(self, values: np.ndarray) -> np.ndarray:
         """The distance of each result from the acceptable range."""
         return np.abs(values - values.clip(*self.within))
+
+
+def check_goal(goal: Any) -> None:
+    """Raise an error unless the goal is an `Aim`."""
+    is_direction = isinstance(goal, str) and goal in ("max", "min")
+    is_target = isinstance(goal, Real) and np.isfinite(float(goal))
+    if not (is_direction or is_target):
+        raise ValueError(f"goal must be 'max', 'min' or a target value, not {goal!r}.")
+
+
+def loss(values: np.ndarray, goal: Aim) -> np.ndarray:
+    """A number that is lower for a better result: minus the value, the value, or its squared distance from a target."""
+    if goal == "max":
+        return -values
+    if goal == "min":
+        return values
+    return (values - float(goal)) ** 2
 
 
 def goal_of(name: Any, given: Any) -> Goal:

@@ -9,10 +9,12 @@ Monte Carlo draw of the results has its own w, so the expected improvement in s 
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
-from gplvm.transfer.campaign.goals import Goal, objectives_among
+from gplvm.transfer.design.goals import UNBOUNDED, Goal, objectives_among
+from gplvm.transfer.design.responses import ResponseModel
 
 _REFERENCE_MARGIN = 0.1  # the reference point is this share of the range below the worst result, so that it counts too
 
@@ -39,17 +41,30 @@ class HypervolumeScalarisation:
         directions = np.abs(rng.standard_normal((len(self._objectives), n_draws, 1)))
         self._directions = directions / np.linalg.norm(directions, axis=0)
 
+    @classmethod
+    def of(
+        cls, responses: Sequence[ResponseModel], n_draws: int, rng: np.random.Generator
+    ) -> "HypervolumeScalarisation":
+        goals = [response.goal for response in responses]
+        return cls(goals, [response.typical_values for response in responses], n_draws, rng)
+
     @property
     def has_one_objective(self) -> bool:
         return len(self._objectives) == 1
 
     def __call__(self, draws: Sequence[np.ndarray]) -> np.ndarray:
         """The (draws, runs) utilities, from an array of that shape for each response."""
-        draws = [values.clip(*goal.limits) for goal, values in zip(self._goals, draws, strict=True)]
+        draws = [
+            values.clip(*goal.limits) if goal.limits != UNBOUNDED else values
+            for goal, values in zip(self._goals, draws, strict=True)
+        ]
         lengths = [
-            (self._goals[k].utility(draws[k]) - self._reference_point[k]) / self._utility_ranges[k] / direction
+            (self._goals[k].utility(draws[k]) - self._reference_point[k]) / (self._utility_ranges[k] * direction)
             for k, direction in zip(self._objectives, self._directions, strict=True)
         ]
-        scalarised = np.min(lengths, axis=0).clip(0) ** len(self._objectives)
-        violation = sum(goal.violation(draws[k]) / self._result_ranges[k] for k, goal in enumerate(self._goals))
+        scalarised = reduce(np.minimum, lengths).clip(0) ** len(self._objectives)
+        bounded = [k for k, goal in enumerate(self._goals) if goal.within != UNBOUNDED]
+        if not bounded:
+            return scalarised
+        violation = np.sum([self._goals[k].violation(draws[k]) / self._result_ranges[k] for k in bounded], axis=0)
         return np.where(violation > 0, -violation, scalarised)

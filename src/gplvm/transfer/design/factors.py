@@ -1,11 +1,11 @@
-"""The factors of a campaign: what an experimenter can set.
+"""The factors of an experiment: what an experimenter can set.
 
-Inside a campaign each factor is a column of floats, with a class as its number. Both kinds of factor read a sheet's
+Inside the optimiser each factor is a column of floats, with a class as its number. Both kinds of factor read a sheet's
 cells, write them, and map to and from the unit interval, on which space-filling designs are drawn.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,11 @@ import pandas as pd
 
 from gplvm.data.columns.classes import positions_among
 from gplvm.data.measurements import as_names
-from gplvm.transfer.campaign.settings import is_number, read_range, require_known_keys
+from gplvm.transfer.design.settings import is_number, read_range, require_known_keys
 
 _MAX_LEVELS = 1_000_000  # they are all held in memory
 _MAX_IN_MESSAGE = 20  # classes or levels
+_EXTRAPOLATION_MARGIN = 0.05  # a setting extrapolates if it passes the measured ones by this share of their span
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class CategoricalFactor:
 
     name: Any
     classes: np.ndarray
+    per_batch: bool = False  # whether it is the same for all the runs of a batch
 
     @property
     def levels(self) -> np.ndarray:
@@ -58,6 +60,18 @@ class CategoricalFactor:
         """The nearest values that can be set."""
         return values.round()
 
+    def distances(self, values: np.ndarray, other: float) -> np.ndarray:
+        """1 for another class, and 0 for the same."""
+        return (values != other).astype(float)
+
+    def is_beyond(self, measured: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Whether each value is a class that has never been measured."""
+        return ~np.isin(values, measured)
+
+    def covering(self, _values: np.ndarray) -> "CategoricalFactor":
+        """The factor as it is, since it has no range to widen."""
+        return self
+
 
 @dataclass(frozen=True)
 class NumericFactor:
@@ -68,7 +82,8 @@ class NumericFactor:
     high: float
     log: bool  # whether it is spread and modelled on a log scale
     levels: np.ndarray | None
-    listed: bool = False  # whether the levels were given one by one, so that a sheet may hold no other
+    listed: bool = False  # whether the levels were given one by one, so that a new run may have no other
+    per_batch: bool = False  # whether it is the same for all the runs of a batch
 
     @property
     def allowed(self) -> str:
@@ -78,7 +93,7 @@ class NumericFactor:
         return f"a number from {self.low:g} to {self.high:g}"
 
     def read(self, cells: pd.Series) -> np.ndarray:
-        """The number in each cell, or NaN for one that is not allowed. A past run may lie between two steps."""
+        """The number in each cell, or NaN for one that is not allowed. It may lie between two steps."""
         values = pd.to_numeric(cells.astype(object), errors="coerce").to_numpy(float)
         nearest = self.snap(values) if self.listed else values.clip(self.low, self.high)
         return np.where(np.isclose(values, nearest, rtol=1e-9, atol=0), nearest, np.nan)
@@ -120,6 +135,20 @@ class NumericFactor:
         steps_per_unit = 10 ** (3 - np.floor(np.log10(3 * size)))
         return without_float_noise(np.round(values * steps_per_unit) / steps_per_unit).clip(self.low, self.high)
 
+    def distances(self, values: np.ndarray, other: float) -> np.ndarray:
+        """From each value to another, as a share of the range."""
+        return np.abs(self.fraction_of_range(values) - self.fraction_of_range(np.array(other)))
+
+    def is_beyond(self, measured: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Whether each value lies clearly outside the span of the measured ones."""
+        span = self.fraction_of_range(np.array([measured.min(), measured.max()]))
+        fractions = self.fraction_of_range(values)
+        return np.abs(fractions - fractions.clip(*span)) > _EXTRAPOLATION_MARGIN * np.ptp(span) + 1e-9
+
+    def covering(self, values: np.ndarray) -> "NumericFactor":
+        """The same factor, with its range widened to hold these values."""
+        return replace(self, low=values.min(initial=self.low), high=values.max(initial=self.high))
+
     @property
     def _equally_likely_levels(self) -> np.ndarray | None:
         """Listed levels, and steps on a linear scale, share the unit interval equally. Steps on a log scale do not."""
@@ -144,7 +173,7 @@ def factor_of(name: Any, given: Any) -> Factor:
         given = {"range": given}
     elif not isinstance(given, Mapping):
         given = {"values": given}
-    require_known_keys(given, ("values", "range", "step", "whole", "log"), what)
+    require_known_keys(given, ("values", "range", "step", "whole", "log", "per_batch"), what)
     is_listed = "values" in given
     has_steps = "step" in given or "whole" in given
     if is_listed == ("range" in given) or (is_listed and has_steps):
@@ -152,7 +181,7 @@ def factor_of(name: Any, given: Any) -> Factor:
     factor = _listed_factor(name, given, what) if is_listed else _ranged_factor(name, given, what)
     if given.get("log") and (isinstance(factor, CategoricalFactor) or factor.low <= 0):
         raise ValueError(f"{what} is on a log scale, so it needs numbers above zero. Change them, or leave out `log`.")
-    return factor
+    return replace(factor, per_batch=bool(given.get("per_batch")))
 
 
 def _listed_factor(name: Any, given: Mapping, what: str) -> Factor:
