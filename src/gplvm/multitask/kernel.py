@@ -52,6 +52,9 @@ class TaskKernel:
     sparse_effects : bool
         With `class_counts`, whether the priors expect a few inputs to matter most, and mainly by their main effects.
         A campaign asks for that when it has one task and only numeric factors. It bears only on the fit.
+    new_tasks_deviate : bool
+        Whether a task that comes after the fit is expected to have effects of its own, even if it is a related one.
+        A campaign asks for that, since a search that trusts the old tasks fully never tries what failed for them.
     """
 
     inputs: str
@@ -60,6 +63,7 @@ class TaskKernel:
     task_specific: bool = False
     class_counts: tuple[int, ...] = ()
     sparse_effects: bool = False
+    new_tasks_deviate: bool = False
 
     @property
     def n_profiles(self) -> int:

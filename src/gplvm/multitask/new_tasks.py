@@ -7,6 +7,8 @@ drawn under three hypotheses, and the marginal likelihood of the task's rows dec
 - A *scaled* task is a related one times a normal gain, so it may be mirrored, fainter or stronger.
 - An *independent* task shares nothing with the family. It is a Gaussian process with its own hyperparameters.
 
+If the kernel says that `new_tasks_deviate`, a random share of a related task's variance is a process of its own.
+
 Each hypothesis is a function from standard normal draws to particles, so one sampler serves all three.
 """
 
@@ -14,7 +16,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import ndtr, softmax
 
 from gplvm.core.arrays import Array
 from gplvm.core.parameters import NOISE_FLOOR
@@ -54,6 +56,8 @@ def infer_new_task(
     """The posterior with fresh particles for a new task, given its adapted rows and any descriptors."""
     posterior = replace_particles(posterior, TaskParticles.of(posterior).take(posterior.particle_task != task))
     related = _related_hypothesis(posterior, task, unit_prior, descriptors)
+    if posterior.prior.kernel.new_tasks_deviate:
+        related = _partly_related_hypothesis(posterior, related)
     prior_draws = quasi_normal_draws(related.n_dims)
     rows = posterior.adapted_rows_of(task)
     if not rows.n_rows:
@@ -156,6 +160,24 @@ def _related_hypothesis(
         )
 
     return _TaskHypothesis(prior_odds=1.0, n_dims=n_latent + 3, particles=particles)
+
+
+def _partly_related_hypothesis(posterior: TaskPosterior, related: _TaskHypothesis) -> _TaskHypothesis:
+    """A related task of whose variance a uniform share, which its first draw sets, comes from an independent process.
+
+    That process has the fitted lengthscales.
+    """
+    params = posterior.prior.parameters
+    family_variance = params.rbf_variance + params.linear_variances.sum()
+
+    def particles(draws: np.ndarray) -> TaskParticles:
+        share_draws, related_draws = np.split(draws, [1], axis=1)
+        share = ndtr(share_draws.ravel())
+        whole = related.particles(related_draws)
+        deviation = whole.deviation._replace(gain=np.sqrt(1 - share), variance=share * family_variance)
+        return whole._replace(deviation=deviation)
+
+    return _TaskHypothesis(related.prior_odds, related.n_dims + 1, particles)
 
 
 def _scaled_hypothesis(related: _TaskHypothesis) -> _TaskHypothesis:
