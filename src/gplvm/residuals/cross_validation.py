@@ -54,7 +54,7 @@ def held_out_checks(
     n_entries = np.empty(len(folds))
     for fold, table in enumerate(tables):
         rows = folds == fold
-        distances, _ = table.distances(cells.take(rows), left_out[rows])
+        distances = table.distances(cells.take(rows), left_out[rows])
         squared[rows] = distances.squared
         n_entries[rows] = distances.n_entries
     reference = Reference.of(Distances(squared, n_entries), tables[0].coding.width, digest)

@@ -19,7 +19,7 @@ from gplvm.residuals.columns.coding import Coding
 from gplvm.residuals.columns.fields import Field, TableCells, row_digests
 from gplvm.residuals.columns.identifiers import Subjects
 from gplvm.residuals.columns.sentinels import PlausibleRange
-from gplvm.residuals.diagnostics import HeldOutChecks, equivalent_distances
+from gplvm.residuals.diagnostics import HeldOutChecks, equivalent_distances, worst_fields
 from gplvm.residuals.distributions import sampling
 from gplvm.residuals.distributions.censoring import encode_censored
 from gplvm.residuals.distributions.factors import FactorModel
@@ -224,12 +224,16 @@ class FittedTable(Frozen):
         log_jacobians = np.nansum(self.coding.log_jacobians(cells.values), 1)
         return log_densities + log_jacobians - self._remoteness_penalties(coded, left_out)
 
-    def distances(self, cells: TableCells, left_out: np.ndarray) -> tuple[Distances, np.ndarray]:
-        """Each row's squared distance from the model, and the field that surprises it most."""
+    def distances(self, cells: TableCells, left_out: np.ndarray) -> Distances:
+        """Each row's squared distance from the model."""
         coded = self._encode(cells)
         penalties = self._remoteness_penalties(coded, left_out)
-        distances, worst = equivalent_distances(self._conditioners, self._scoring_weights, coded, left_out, penalties)
-        return distances, self.coding.field_of_column[worst]
+        return equivalent_distances(self._conditioners, self._scoring_weights, coded, left_out, penalties)
+
+    def worst_fields(self, cells: TableCells, left_out: np.ndarray) -> np.ndarray:
+        """The field of each row that is likeliest to be wrong."""
+        coded = self._encode(cells)
+        return worst_fields(self._conditioners, self._scoring_weights, coded, left_out, self.coding.field_of_column)
 
     def describe_rules(self) -> list[str]:
         """A line for each trait of a subject, and for each rule."""

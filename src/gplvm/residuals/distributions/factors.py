@@ -83,15 +83,18 @@ class LowRankStudentT(NamedTuple):
         return (deviations / self.noise - deviations @ weighted @ gain) / precisions, precisions
 
     def diagnostics(self, coded: np.ndarray) -> RowDiagnostics:
-        """Each row's log density, and its worst column."""
+        """Each row's log density, and its peak."""
         posterior = self._posterior(coded)
         dof = DEGREES_OF_FREEDOM + posterior.n_observed
         normaliser = posterior.n_observed * np.log(DEGREES_OF_FREEDOM * np.pi) + posterior.log_det
         peak = gammaln(dof / 2) - gammaln(DEGREES_OF_FREEDOM / 2) - normaliser / 2
         log_density = peak - dof / 2 * np.log1p(posterior.squared_distance / DEGREES_OF_FREEDOM)
-        residuals, precisions = self.residuals(self._fill(coded, posterior))
-        z_scores = np.abs(residuals) * np.sqrt(precisions)
-        return RowDiagnostics(log_density, peak, worst=np.where(np.isnan(coded), -1, z_scores).argmax(1))
+        return RowDiagnostics(log_density, peak)
+
+    def standardised_residuals(self, coded: np.ndarray) -> np.ndarray:
+        """The `residuals` in standard deviations, for rows that may have missing entries."""
+        residuals, precisions = self.residuals(self._fill(coded, self._posterior(coded)))
+        return residuals * np.sqrt(precisions)
 
     def draw(self, coding: Coding, coded: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Complete the rows at random: first draw the factors, and then each column given those."""
@@ -212,14 +215,20 @@ class FactorModel(Frozen):
         return residuals
 
     def diagnostics(self, coded: np.ndarray, left_out: np.ndarray | None = None) -> RowDiagnostics:
-        """Each row's log density, and its worst column."""
-        result = RowDiagnostics(np.empty(len(coded)), np.empty(len(coded)), np.empty(len(coded), int))
+        """Each row's log density, and its peak."""
+        result = RowDiagnostics(np.empty(len(coded)), np.empty(len(coded)))
         for rows, _, distribution in self._blocks(len(coded), left_out):
             block = distribution.diagnostics(coded[rows])
             result.log_density[rows] = block.log_density
             result.peak[rows] = block.peak
-            result.worst[rows] = block.worst
         return result
+
+    def standardised_residuals(self, coded: np.ndarray, left_out: np.ndarray) -> np.ndarray:
+        """The `residuals` in standard deviations, for rows that may have missing entries."""
+        residuals = np.empty(coded.shape)
+        for rows, _, distribution in self._blocks(len(coded), left_out):
+            residuals[rows] = distribution.standardised_residuals(coded[rows])
+        return residuals
 
     def log_densities(self, coded: np.ndarray, left_out: np.ndarray | None = None) -> np.ndarray:
         """The log density of each row's observed entries."""

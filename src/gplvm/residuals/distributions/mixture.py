@@ -44,7 +44,6 @@ class RowDiagnostics(NamedTuple):
 
     log_density: np.ndarray  # of the observed entries
     peak: np.ndarray  # what that would be at a centre, if it were the only one
-    worst: np.ndarray  # the column with the largest standardised residual, given the others
 
 
 class ConditionedBlock(NamedTuple):
@@ -147,20 +146,12 @@ class MixtureConditioner:
         return log_densities
 
     def diagnostics(self, coded: np.ndarray, left_out: np.ndarray) -> RowDiagnostics:
-        """Each row's log density and its worst column. Residuals are taken from the row's expected centre."""
-        result = RowDiagnostics(np.empty(len(coded)), np.empty(len(coded)), np.empty(len(coded), int))
-        precision = self._padded_precision[:-1, :-1]
+        """Each row's log density, and its peak."""
+        result = RowDiagnostics(np.empty(len(coded)), np.empty(len(coded)))
 
         def store(block: ConditionedBlock) -> None:
-            rows = coded[block.rows]
-            filled = rows.copy()
-            mean, _ = block.moments()
-            block._replace(rows=np.arange(len(rows))).scatter(filled, mean)
-            deviations = filled - block.responsibilities @ self.centres
-            z_scores = np.abs(deviations @ precision) / np.sqrt(np.diag(precision))
             result.log_density[block.rows] = block.log_density
             result.peak[block.rows] = block.peak
-            result.worst[block.rows] = np.where(np.isnan(rows), -1, z_scores).argmax(1)
 
         self.map_blocks(store, coded, left_out)
         return result
@@ -170,6 +161,12 @@ class MixtureConditioner:
         precision = self._padded_precision[:-1, :-1]
         precisions = np.diag(precision)
         return (filled - self.centres) @ precision / precisions, precisions
+
+    def standardised_residuals(self, coded: np.ndarray, left_out: np.ndarray) -> np.ndarray:
+        """For one centre: those residuals in standard deviations, for rows that may have missing entries."""
+        filled, _ = self.moments(coded, left_out)
+        residuals, precisions = self.residuals(filled)
+        return residuals * np.sqrt(precisions)
 
     def _set_centres(self, centres: np.ndarray) -> None:
         self.centres = centres

@@ -204,14 +204,15 @@ class TableMap(MixedMap):
 
     def _measure(self, cells: TableCells) -> tuple[Distances, WorstCells]:
         """Return the rows' distances, and for each worst cell its median or likeliest class, given the others."""
-        distances, worst = self.table.distances(cells, self.table.centre_indices(cells))
+        left_out = self.table.centre_indices(cells)
+        worst = self.table.worst_fields(cells, left_out)
         is_worst = np.arange(len(self.fields)) == worst[:, None]
         expected = np.full(is_worst.shape, np.nan)
         for j in np.unique(worst):
             rows = worst == j
             distribution = self.table.conditional(cells.take(rows), j, levels=np.array([0.5]))
             expected[rows, j] = distribution.argmax(1) if self.fields[j].kind == "class" else distribution[:, 0]
-        return distances, WorstCells.of(is_worst, cells.values, expected)
+        return self.table.distances(cells, left_out), WorstCells.of(is_worst, cells.values, expected)
 
     def _score_training_rows(self, cells: TableCells) -> RowScores:
         """Training rows fit better than new ones, so they are ranked among those of them that have no gross error."""
