@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gplvm.residuals.columns.coding import Coding
+from gplvm.residuals.columns.coding import Coding, NumericCoder
 from gplvm.residuals.stacking import BasePredictions, Stacker, convex_weights, fit_stackers
 from gplvm.residuals.subjects.members import N_MEMBERS, Context, RowPredictions, predict_members
 from gplvm.residuals.subjects.process import SubjectProcess
@@ -59,7 +59,14 @@ def calibrate(
         means=np.hstack([trial.predictions.means for trial in trials]),
         variances=np.hstack([trial.predictions.variances for trial in trials]),
     )
-    return tuple(_fit_context(coding, truth, scored & (contexts == context), predictions) for context in Context)
+    stackers = []
+    for context in Context:
+        cells = scored & (contexts == context)
+        # An absent column is predicted across subjects, of which there may be few. So there the columns pool their
+        # weights, as those of an ordinary table do.
+        weights = None if context == Context.ABSENT else _column_weights(coding, truth, cells, predictions)
+        stackers.append(fit_stackers(coding, truth, cells, predictions, weights))
+    return tuple(stackers)
 
 
 def _hidden_cells(visits: Visits, is_trait: np.ndarray, n_repeats: int, rng: np.random.Generator) -> list[np.ndarray]:
@@ -87,9 +94,9 @@ def _run_trial(coding: Coding, fold: HeldOutSubjects, hidden: np.ndarray, rng: n
     return _Trial(fold.coded, scored, members.contexts, members.predictions)
 
 
-def _fit_context(
+def _column_weights(
     coding: Coding, truth: np.ndarray, scored: np.ndarray, predictions: BasePredictions
-) -> tuple[Stacker, ...]:
+) -> dict[int, np.ndarray]:
     """Columns differ too much over time to share their weights, so each is shrunk towards the joint process alone.
 
     Errors count both as they are coded and in the user's units. A strong warp hides large errors in a column's tail,
@@ -100,9 +107,17 @@ def _fit_context(
     for j, d, quantity in coding.quantities():
         means = predictions.means[:, scored[:, j], d]
         values = truth[scored[:, j], d]
-        gram = (_error_gram(means - values) + _error_gram(quantity.decode(means) - quantity.decode(values))) / 2
+        slopes = _secant_slopes(quantity, values, means[0])
+        gram = (_error_gram(means - values) + _error_gram(slopes * (means - values))) / 2
         weights[j] = convex_weights(gram + penalty)
-    return fit_stackers(coding, truth, scored, predictions, weights)
+    return weights
+
+
+def _secant_slopes(quantity: NumericCoder, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """The user's units for each coded unit, between each true value and its prediction."""
+    low = np.minimum(truth, predicted) - 1e-6
+    high = np.maximum(truth, predicted) + 1e-6
+    return (quantity.decode(high) - quantity.decode(low)) / (high - low)
 
 
 def _error_gram(errors: np.ndarray) -> np.ndarray:

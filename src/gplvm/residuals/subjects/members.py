@@ -12,6 +12,10 @@ from gplvm.residuals.subjects.process import SubjectProcess
 from gplvm.residuals.subjects.visits import Visits
 
 N_MEMBERS = 5
+_BY_ROW = slice(3, None)  # the members that draw on the row's ensemble
+# How far they may lie from the joint process. Even a small weight would otherwise drag a subject that is far from the
+# rest, and whose course is well known, towards the crowd.
+_MAX_Z_SCORE = 3.0
 
 
 class Context(IntEnum):
@@ -76,7 +80,10 @@ def predict_members(
             moments.joint_mean + _subject_means(by_row.stacked - by_row.linear, visits, process.is_trait),
         ]
     )
-    variances = np.broadcast_to(moments.variance * moments.scale, means.shape)
+    variance = moments.variance * moments.scale
+    reach = _MAX_Z_SCORE * np.sqrt(variance)
+    means[_BY_ROW] = means[_BY_ROW].clip(moments.joint_mean - reach, moments.joint_mean + reach)
+    variances = np.broadcast_to(variance, means.shape)
 
     is_between = neighbours.has_both | (process.axis is None)
     contexts = np.select(

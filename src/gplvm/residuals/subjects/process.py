@@ -120,7 +120,9 @@ class SubjectProcess(NamedTuple):
         n_columns = len(window.block.columns)
         scale_sums = _SCALE_PRIOR_CELLS + np.bincount(window.given.columns, squared_z, n_columns)
         scale_counts = _SCALE_PRIOR_CELLS + np.bincount(window.given.columns, minlength=n_columns)
-        outlier_noise = (squared_z / _OUTLIER_Z_SCORE**2 - 1).clip(0) * held_out_var * ~self.is_trait[given[1]]
+        scale_of_others = (scale_sums[window.given.columns] - squared_z) / (scale_counts[window.given.columns] - 1)
+        excess = squared_z / np.maximum(scale_of_others, 1) / _OUTLIER_Z_SCORE**2 - 1
+        outlier_noise = np.where(self.is_trait[given[1]], 0, excess.clip(0) * held_out_var)
         if outlier_noise.any():
             precision = coregionalisation.precision(prior, floors + outlier_noise)
 
@@ -142,8 +144,7 @@ class SubjectProcess(NamedTuple):
         covariances = np.linalg.inv(precision[cells[:, :, None], cells[:, None]])
         moments.joint_mean[index] = values[cells] - (covariances @ (precision @ values)[cells, None])[..., 0]
         moments.variance[index] = np.einsum("cii->ci", covariances) - outlier_noise[cells] - floors[cells]
-        columns = window.given.columns[cells]
-        moments.scale[index] = (scale_sums[columns] - squared_z[cells]) / (scale_counts[columns] - 1)
+        moments.scale[index] = scale_of_others[cells]
 
     def _column_means(self, window: SubjectWindow, values: np.ndarray) -> np.ndarray:
         """(n, C): each cell's mean given the other cells of its column, by the model of that column alone."""
