@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gplvm.data.dependence import Folds
+from gplvm.data.groups import group_sums
 from gplvm.residuals.columns.coding import Coding, NumericCoder, coded_width
 from gplvm.residuals.columns.fields import Field, TableCells
 from gplvm.residuals.columns.warps import ColumnRegression
@@ -41,6 +42,7 @@ class TrainingSample(NamedTuple):
     rows: np.ndarray  # (N,), their indices in the table
     plan: Folds
     centre_indices: np.ndarray  # (N,), the number of each row's centre, or -1 if it gives none
+    subjects: np.ndarray | None = None  # (N,), the number of each row's subject, if a column names them
 
     @property
     def folds(self) -> np.ndarray:
@@ -158,12 +160,32 @@ def _choose_warps_again(
     filled: np.ndarray,
     leave_one_out: LeaveOneOut,
 ) -> Coding:
-    """Give each quantity the warp under which the other columns of the imputed sample, `filled`, predict it best."""
+    """Give each quantity the warp under which the other columns of the imputed sample, `filled`, predict it best.
+
+    If there are subjects, their other rows help to predict it, so the warp suits the changes within a subject.
+    """
     coders = list(coding.coders)
     for j, d, quantity in coding.quantities():
         column = cells.column(j)
         sampled = column.take(sample.rows)
         observed = ~sampled.unknown
         values = np.where(observed, sampled.values, quantity.decode(filled[:, d]))
-        coders[j] = NumericCoder.fit(fields[j], column, ColumnRegression(values, observed, partial(leave_one_out, d)))
+        residuals: Callable[[np.ndarray], np.ndarray] = partial(leave_one_out, d)
+        if sample.subjects is not None:
+            residuals = _within_subjects(residuals, sample.subjects, observed)
+        coders[j] = NumericCoder.fit(fields[j], column, ColumnRegression(values, observed, residuals))
     return Coding(tuple(coders))
+
+
+def _within_subjects(
+    residuals: Callable[[np.ndarray], np.ndarray], subjects: np.ndarray, observed: np.ndarray
+) -> Callable[[np.ndarray], np.ndarray]:
+    """Take from each residual a random intercept: the mean of the subject's other residuals, and of one zero."""
+    _, subjects = np.unique(subjects, return_inverse=True)
+    counts = np.bincount(subjects, observed)[subjects, None].clip(1)
+
+    def within(targets: np.ndarray) -> np.ndarray:
+        known = np.where(observed[:, None], residuals(targets), 0)
+        return known - (group_sums(known, subjects)[subjects] - known) / counts
+
+    return within

@@ -153,7 +153,7 @@ def _draw_sample(
     in_order = np.sort(rows)
     dependence = find_dependence(cells.values[in_order], None if subjects is None else subjects[in_order])
     positions = np.searchsorted(in_order, rows)
-    return TrainingSample(rows, dependence.folds(positions).take(positions), centre_indices)
+    return TrainingSample(rows, dependence.folds(positions).take(positions), centre_indices, None if subjects is None else subjects[rows])
 
 
 def _screen(
