@@ -1,6 +1,7 @@
 """TableGPLVM on generated tables."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -280,3 +281,41 @@ def test_pure_noise_on_which_the_optimiser_drifts_is_filled_with_about_the_mean(
     filled = model.impute(np.where(np.eye(5, dtype=bool), np.nan, values[:5]))
     np.testing.assert_allclose(np.diag(filled), values.mean(0), atol=0.4)
     assert np.isfinite(model.transform(values, return_std=True)).all()
+
+
+def test_samples_agree_with_the_given_cells_and_vary_in_the_rest(model):
+    variety = NEW["variety"].mode()[0]
+    real = NEW[NEW["variety"] == variety]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        drawn = model.sample(500, 0, given={"variety": variety})
+        heavy = model.sample(500, 0, given={"weight_g": NEW["weight_g"].quantile(0.9)})
+    assert_valid(drawn)
+    assert (drawn["variety"] == variety).all() and (heavy["weight_g"] == NEW["weight_g"].quantile(0.9)).all()
+    assert (np.abs(drawn[NUMBERS].mean() - real[NUMBERS].mean()) < 0.35 * real[NUMBERS].std()).all()
+    np.testing.assert_allclose(drawn[NUMBERS].std(), real[NUMBERS].std(), rtol=0.35)
+    expected = model.conditional(heavy.assign(**dict.fromkeys(heavy.columns.drop("weight_g"))).head(1), "price")
+    assert 0.8 < heavy["price"].between(*expected.iloc[0, [0, 2]]).mean() < 0.97
+
+
+def test_given_cells_outside_the_data_bring_a_warning(model):
+    with pytest.warns(UserWarning, match="outside the data.*'weight_g' is 5000"):
+        assert (model.sample(3, 0, given={"weight_g": 5000})["weight_g"] == 5000).all()
+    heavy_but_small = {"weight_g": NEW["weight_g"].quantile(0.97), "diameter_mm": NEW["diameter_mm"].quantile(0.03)}
+    with pytest.warns(UserWarning, match="Together, the given cells of .* lie outside the data"):
+        model.sample(3, 0, given=heavy_but_small)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"colour": 1}, "'colour' is not a column"),
+        ({"variety": "Quince"}, "'variety' has no class 'Quince'"),
+        ({"price": "dear"}, "'price' holds 'dear'"),
+        ({"price": [1, 2]}, "for 'price'. Give it one value"),
+        ("price", "given must be a dict"),
+    ],
+)
+def test_wrong_given_cells_are_named(model, given, message):
+    with pytest.raises(ValueError, match=message):
+        model.sample(given=given)

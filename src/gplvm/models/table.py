@@ -5,7 +5,6 @@ Student-t mixtures for its residuals. See `residuals/`.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -25,6 +24,7 @@ from gplvm.residuals.maps.table import TableMap
 from gplvm.residuals.subjects.embedding import SubjectRows
 from gplvm.residuals.subjects.fit import fit_subject_model
 from gplvm.residuals.subjects.table import SubjectTable
+from gplvm.residuals.subjects.traits import with_subjects
 from gplvm.residuals.subjects.visits import read_visits
 from gplvm.residuals.synthetic.given import check_given
 from gplvm.residuals.synthetic.schedules import Schedules
@@ -119,7 +119,8 @@ class TableGPLVM(LatentModel):
         table, fit, gross_errors, without_fold = fit_table(
             roles.fields, roles.cells, self.n_components, seed, progress=self.progress, subjects=subject_numbers
         )
-        table = replace(table, subjects=roles.subjects)
+        if roles.subjects is not None:
+            table = with_subjects(table, roles.subjects, roles.subjects.numbers(frame), roles.cells)
         self.suspect_cells_ = frames.report_suspects(roles.fields, frame, gross_errors | roles.sentinels)
         self.kinds_ = {field.name: field.kind for field in table.fields}
         self.set_aside_ = frames.set_aside_names(roles.fields, frame)

@@ -32,7 +32,7 @@ from gplvm.residuals.distributions.mixture import StudentTMixture
 from gplvm.residuals.fitted import ROW_CENTRE_SHRINKAGE, FittedTable
 from gplvm.residuals.knn_distance import KnnDistance
 from gplvm.residuals.rules.rulebook import Rules
-from gplvm.residuals.screening import OutlierScreen
+from gplvm.residuals.screening import OutlierScreen, corroborated
 from gplvm.residuals.stacking import cross_validate_stackers
 from gplvm.residuals.subjects.fit import FoldTables
 from gplvm.runtime.threads import one_blas_thread
@@ -80,6 +80,8 @@ def fit_table(
     digest = cross_validation.table_digest(cells)
 
     screen, gross_errors = _screen(fields, cells, sample)
+    if subjects is not None:
+        gross_errors &= ~corroborated(cells.values, gross_errors, subjects)
     fields = _guess_kinds_again(fields, cells, gross_errors)
     cells = cells.without(gross_errors)
     sample_cells = cells.take(sample.rows)
@@ -153,7 +155,9 @@ def _draw_sample(
     in_order = np.sort(rows)
     dependence = find_dependence(cells.values[in_order], None if subjects is None else subjects[in_order])
     positions = np.searchsorted(in_order, rows)
-    return TrainingSample(rows, dependence.folds(positions).take(positions), centre_indices, None if subjects is None else subjects[rows])
+    return TrainingSample(
+        rows, dependence.folds(positions).take(positions), centre_indices, None if subjects is None else subjects[rows]
+    )
 
 
 def _screen(

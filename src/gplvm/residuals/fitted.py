@@ -29,7 +29,7 @@ from gplvm.residuals.knn_distance import KnnDistance
 from gplvm.residuals.predictions import PredictedBlock, ruled_conditional, ruled_fills
 from gplvm.residuals.rules.postprocessing import constrain_draws
 from gplvm.residuals.rules.rulebook import Rules
-from gplvm.residuals.screening import OutlierScreen
+from gplvm.residuals.screening import OutlierScreen, corroborated
 from gplvm.residuals.stacking import BasePredictions, Fills, Stacker
 from gplvm.residuals.synthetic.disclosure import DisclosureFilter
 
@@ -62,12 +62,15 @@ class FittedTable(Frozen):
 
     # Preparing rows
 
-    def gross_errors(self, cells: TableCells) -> np.ndarray:
-        """A mask of the cells that are taken for errors, or for sentinels such as -999."""
+    def gross_errors(self, cells: TableCells, subjects: np.ndarray | None = None) -> np.ndarray:
+        """A mask of the cells that are taken for errors, or for sentinels such as -999. `subjects` may acquit some."""
         sentinels = self._plausible_range.sentinels(cells)
         if self.screen is None:
             return sentinels
-        return sentinels | self.screen.gross_errors(cells.without(sentinels).exact_values)
+        errors = self.screen.gross_errors(cells.without(sentinels).exact_values)
+        if subjects is not None:
+            errors &= ~corroborated(cells.values, errors, subjects)
+        return sentinels | errors
 
     def rule_inputs(self, cells: TableCells) -> TableCells:
         """The cells that rules are applied to: all but sentinels, and gross errors that have an impossible sign.
@@ -83,9 +86,9 @@ class FittedTable(Frozen):
         has_wrong_sign = gross_errors & (cells.values < 0) & is_never_negative
         return cells.without(self._plausible_range.sentinels(cells) | has_wrong_sign)
 
-    def encode_screened(self, cells: TableCells) -> np.ndarray:
+    def encode_screened(self, cells: TableCells, subjects: np.ndarray | None = None) -> np.ndarray:
         """Coded rows, in which gross errors are missing and censored cells have their expected values."""
-        return self._encode(cells.without(self.gross_errors(cells)))
+        return self._encode(cells.without(self.gross_errors(cells, subjects)))
 
     def map_inputs(self, cells: TableCells) -> tuple[np.ndarray, np.ndarray]:
         """The rows as the map takes them, imputed by the linear model, and the variances of the imputed entries."""

@@ -8,6 +8,7 @@ of its row, is far larger than the column's usual ones.
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from gplvm.data.dependence import Folds
 from gplvm.residuals.columns.warps import Warp
@@ -24,6 +25,7 @@ _USUAL_LEVEL = 0.9  # the quantile of a column's absolute residuals that counts 
 _GROSS_RATIO = 7  # times that, from which a residual is gross
 _FENCE = 0.5  # the fences lie this many trimmed ranges outside that range; an error inside them does little harm
 _WORST_ONLY_ROUNDS = 3  # in which only a row's worst cell is removed, since it makes the others look wrong too
+_SEVERAL_ERRORS = 4  # in one column of one subject, which independent slips would hardly make
 
 
 class OutlierScreen(NamedTuple):
@@ -82,6 +84,19 @@ class OutlierScreen(NamedTuple):
             if not len(rows):
                 break
         return errors
+
+
+def corroborated(values: np.ndarray, errors: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+    """A mask of the gross errors that a subject's other rows bear out. Such a subject is extreme, and not mistyped.
+
+    It must have several different such values in the column, or two if they are at least half of its values there.
+    """
+    confirmed = np.zeros_like(errors)
+    for j in np.flatnonzero(errors.any(0)):
+        n_different = pd.Series(np.where(errors[:, j], values[:, j], np.nan)).groupby(subjects).transform("nunique")
+        n_values = pd.Series(values[:, j]).groupby(subjects).transform("count")
+        confirmed[:, j] = (n_different >= _SEVERAL_ERRORS) | (n_different >= np.maximum(n_values / 2, 2))
+    return errors & confirmed
 
 
 def _encode(warps: tuple[Warp, ...], values: np.ndarray) -> np.ndarray:

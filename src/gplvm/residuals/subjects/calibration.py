@@ -12,7 +12,7 @@ import numpy as np
 
 from gplvm.residuals.columns.coding import Coding, NumericCoder
 from gplvm.residuals.stacking import BasePredictions, Stacker, convex_weights, fit_stackers
-from gplvm.residuals.subjects.members import N_MEMBERS, Context, RowPredictions, predict_members
+from gplvm.residuals.subjects.members import COLUMN_ALONE, N_MEMBERS, Context, RowPredictions, predict_members
 from gplvm.residuals.subjects.process import SubjectProcess
 from gplvm.residuals.subjects.visits import Visits
 
@@ -22,6 +22,7 @@ _TRIAL_ENTRIES = 60_000  # the same in coded entries, which is the limit for a w
 _MAX_REPEATS = 5
 _STRETCH_ROWS = 40  # a longer record is cut into stretches, and the end of each is hidden
 _CELLS_PER_ABSENT_COLUMN = 2  # that count. A subject's errors in such a column are alike, so more would add little.
+_SURE_Z_SCORE = 3.0  # of a gain that is no chance, and needs no shrinking
 _WEIGHT_PENALTY = 5.0  # the squared error of so many cells is the price of giving all the weight to another member
 
 
@@ -62,9 +63,8 @@ def calibrate(
     stackers = []
     for context in Context:
         cells = scored & (contexts == context)
-        # An absent column is predicted across subjects, of which there may be few. So there the columns pool their
-        # weights, as those of an ordinary table do.
-        weights = None if context == Context.ABSENT else _column_weights(coding, truth, cells, predictions)
+        choose_weights = _absent_weights if context == Context.ABSENT else _column_weights
+        weights = choose_weights(coding, truth, cells, predictions)
         stackers.append(fit_stackers(coding, truth, cells, predictions, weights))
     return tuple(stackers)
 
@@ -111,6 +111,32 @@ def _column_weights(
         gram = (_error_gram(means - values) + _error_gram(slopes * (means - values))) / 2
         weights[j] = convex_weights(gram + penalty)
     return weights
+
+
+def _absent_weights(
+    coding: Coding, truth: np.ndarray, scored: np.ndarray, predictions: BasePredictions
+) -> dict[int, np.ndarray]:
+    """An absent column is predicted across subjects, of which there may be few. So the columns pool their weights.
+
+    Even then, few subjects show chance relations. So each column's weights are shrunk towards its own trend, by the
+    factor 1 - 1 / z^2 of James and Stein (1961), where z measures the held-out gain over that trend.
+    """
+    pooled = fit_stackers(coding, truth, scored, predictions)
+    weights = {}
+    for j, d, _ in coding.quantities():
+        errors = predictions.means[:, scored[:, j], d] - truth[scored[:, j], d]
+        gains = errors[COLUMN_ALONE] ** 2 - (pooled[j].weights @ errors) ** 2
+        z_score = _z_score(gains) / np.sqrt(_CELLS_PER_ABSENT_COLUMN)
+        trust = 1 - 1 / max(z_score, 1) ** 2 if z_score < _SURE_Z_SCORE else 1
+        weights[j] = trust * pooled[j].weights + (1 - trust) * np.eye(N_MEMBERS)[COLUMN_ALONE]
+    return weights
+
+
+def _z_score(gains: np.ndarray) -> float:
+    """Their mean over its standard error."""
+    if len(gains) < 2 or not gains.std():
+        return 0.0
+    return float(gains.mean() / gains.std() * np.sqrt(len(gains)))
 
 
 def _secant_slopes(quantity: NumericCoder, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:

@@ -64,7 +64,7 @@ def fit_subject_model(
     rows = _sample_subjects(cells, visits, rng)
     visits = visits.take(rows)
     traits = Traits(table, visits.subjects)
-    coded = table.encode_screened(traits.share(cells.take(rows)))
+    coded = table.encode_screened(traits.share(cells.take(rows)), visits.subjects)
     basis = TrendBasis.of(axis if has_many else None, visits)
     fit = fit_process(coding, coded, visits, traits.mask[coding.field_of_column], axis, basis)
 

@@ -12,6 +12,7 @@ from gplvm.residuals.subjects.process import SubjectProcess
 from gplvm.residuals.subjects.visits import Visits
 
 N_MEMBERS = 5
+COLUMN_ALONE = 1  # the member that uses no other column
 _BY_ROW = slice(3, None)  # the members that draw on the row's ensemble
 # How far they may lie from the joint process. Even a small weight would otherwise drag a subject that is far from the
 # rest, and whose course is well known, towards the crowd.

@@ -78,7 +78,7 @@ class SubjectTable(NamedTuple):
     def coded_moments(self, cells: TableCells) -> tuple[np.ndarray, np.ndarray]:
         """The mean and variance of every coded entry under the process. A known one has its value, and no variance."""
         assert self.model is not None
-        coded = self.table.encode_screened(self._traits.share(cells))
+        coded = self.table.encode_screened(self._traits.share(cells), self.visits.subjects)
         moments = self.model.process.predict(coded, self.visits)
         missing = np.isnan(coded)
         return np.where(missing, moments.joint_mean, coded), np.where(missing, moments.variance, 0)
@@ -118,7 +118,7 @@ class SubjectTable(NamedTuple):
             first = int(is_hidden.argmax())
             columns = slice(first, first + int(is_hidden.sum()))
         for rows in self.visits.blocks(_BLOCK_ENTRIES // coding.width):
-            coded = table.encode_screened(cells.take(rows))
+            coded = table.encode_screened(cells.take(rows), self.visits.subjects[rows])
             by_member = table.member_predictions(np.where(is_hidden, np.nan, coded), left_out[rows], by_subject=True)
             by_row = RowPredictions.of(coding, table.stackers, by_member)
             members = predict_members(self.model.process, coding, coded, self.visits.take(rows), by_row, columns)

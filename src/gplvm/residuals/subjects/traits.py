@@ -1,13 +1,44 @@
 """Keeping one value of each trait in all the rows of a subject."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gplvm.residuals.columns.fields import TableCells
+from gplvm.residuals.columns.identifiers import Subjects
 from gplvm.residuals.fitted import FittedTable
 from gplvm.residuals.rules.enforcement import deduce, enforce_with_shared_traits
+from gplvm.residuals.rules.nesting import find_nestings
+from gplvm.residuals.rules.orderings import find_orderings
+
+
+def with_subjects(table: FittedTable, subjects: Subjects, numbers: np.ndarray, cells: TableCells) -> FittedTable:
+    """The model of these cells, told of their subjects. It loses the rules that only a subject's repeats bear out.
+
+    A patient's exact age recurs at every visit, and so seems to determine their sex. Between traits, each subject is
+    just one piece of evidence, so those nestings and orderings are sought again with one row for each.
+    """
+    table = replace(table, subjects=subjects)
+    traits = subjects.traits.tolist()
+    if table.rules is None or len(traits) < 2:
+        return table
+    by_subject = pd.DataFrame(cells.exact_values[:, traits]).groupby(numbers).first().to_numpy()
+    is_labelled = np.array([table.fields[j].is_labelled for j in traits])
+    nested = {(traits[rule.child], traits[rule.parent]) for rule in find_nestings(by_subject, is_labelled)}
+    numeric = subjects.traits[~is_labelled]
+    orderings = find_orderings(by_subject[:, ~is_labelled], table.rules.steps[numeric]) if len(numeric) > 1 else []
+    ordered = {(numeric[rule.lower], numeric[rule.upper]) for rule in orderings}
+
+    def holds(pair: tuple[int, int], confirmed: set) -> bool:
+        return pair in confirmed or not set(pair).issubset(traits)
+
+    rules = table.rules._replace(
+        nestings=tuple(rule for rule in table.rules.nestings if holds((rule.child, rule.parent), nested)),
+        orderings=tuple(rule for rule in table.rules.orderings if holds((rule.lower, rule.upper), ordered)),
+    )
+    return replace(table, rules=rules)
 
 
 class Traits(NamedTuple):

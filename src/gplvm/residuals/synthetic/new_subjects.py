@@ -86,7 +86,9 @@ def _without_rare_ties(trait: NumericCoder, n_subjects: int) -> np.ndarray:
     quantiles = trait.quantiles
     _, firsts, positions, counts = np.unique(quantiles, return_index=True, return_inverse=True, return_counts=True)
     is_common = counts[positions] / len(quantiles) > 2 * MIN_SUBJECTS / n_subjects
-    smoothed = np.interp(np.arange(len(quantiles)), firsts + (counts - 1) / 2 + 0.25, quantiles[firsts])
+    distinct = quantiles[firsts]
+    distinct[[0, -1]] = distinct[:2].mean(), distinct[-2:].mean()  # every draw beyond an end would get its value
+    smoothed = np.interp(np.arange(len(quantiles)), firsts + (counts - 1) / 2, distinct)
     return np.where(is_common, quantiles, smoothed)
 
 
