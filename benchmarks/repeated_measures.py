@@ -67,11 +67,7 @@ def filling():
         for seed in SEEDS:
             shown = truth.mask((np.random.default_rng(seed).random(truth.shape) < 0.2) & ~truth.columns.isin(keys))
             model = fit(shown, subject, when, seed)
-            fills = {
-                "ours": model.impute(shown),
-                "own rows": interpolate(shown, subject, when),
-                "missForest": peers.miss_forest(shown.drop(columns=subject)).assign(**{subject: shown[subject]}),
-            }
+            fills = {"ours": model.impute(shown), "own rows": interpolate(shown, subject, when)}
             errors = {
                 method: relative_error(*(table.drop(columns=keys) for table in (filled, truth, shown)))
                 for method, filled in fills.items()
