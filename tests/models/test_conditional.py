@@ -1,5 +1,7 @@
 """`BayesianGPLVM` with observed inputs and groups, on subjects whose response to a dose depends on a hidden trait."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,26 +76,53 @@ def test_a_group_without_values_is_told_how_to_forecast(model):
         model.impute(NEW.responses[:2] * np.nan, inputs=[1.0, 2.0], groups=[7, 7])
 
 
-def test_forecasts_and_densities_match_quadrature_over_the_latent_point(model):
+@pytest.mark.parametrize("intercept_var", [0.0, 0.02])
+def test_forecasts_and_densities_match_quadrature_over_the_latent_point(model, intercept_var, monkeypatch):
+    """Given the latent point, a column's three rows are normal, and dense algebra predicts the last from the others."""
+    monkeypatch.setattr("gplvm.maps.placing.groups._INTERCEPT_SCALES", (1, 1, 1))
+    unit = model.map_.units.columns.unit
+    monkeypatch.setattr(model, "map_", replace(model.map_, intercept_var=np.full(4, intercept_var / unit**2)))
     doses = np.array([4.0, 13.0, 17.0])
     rows = pd.DataFrame(model.inverse_transform([[0.4]], inputs=doses) + NOISE, columns=NEW.responses.columns)
     rows.iloc[1, :2] = rows.iloc[2] = np.nan
 
-    grid = np.linspace(-4, 4, 4001)
+    grid = np.linspace(-4, 4, 2001)
     density = model.map_.density
     prior = norm.pdf(grid[:, None], density.means[:, 0], np.sqrt(density.covariances[:, 0, 0])) @ density.weights
     decoded = [model.inverse_transform(grid[:, None], return_std=True, inputs=dose) for dose in doses]
+    means, stds = np.transpose(decoded, (1, 3, 2, 0))  # by column, then by point, and then by row
     log_joint = np.log(prior * (grid[1] - grid[0]))
-    for row, (mean, std) in zip(rows.to_numpy(), decoded, strict=True):
-        log_joint += np.nansum(norm.logpdf(row, mean, std), axis=1)
+    forecasts = []
+    for column, mean, std in zip(rows.to_numpy().T, means, stds, strict=True):
+        seen = ~np.isnan(column)
+        precision = np.linalg.inv(intercept_var + std[:, seen, None] ** 2 * np.eye(seen.sum()))
+        residuals = column[seen] - mean[:, seen]
+        squares = np.einsum("ni,nij,nj->n", residuals, precision, residuals)
+        log_joint += (np.linalg.slogdet(precision / (2 * np.pi)).logabsdet - squares) / 2
+        gain = intercept_var * precision.sum(1)
+        forecasts.append([mean[:, 2] + (gain * residuals).sum(1), std[:, 2] ** 2 + intercept_var * (1 - gain.sum(1))])
     weights = np.exp(log_joint - logsumexp(log_joint))
-    mean, std = decoded[2]
+    mean, var = np.transpose(forecasts, (1, 2, 0))
 
     known = {"inputs": doses, "groups": [0, 0, 0]}
     filled, filled_std = model.impute(rows, return_std=True, **known)
     np.testing.assert_allclose(filled.iloc[2], weights @ mean, atol=0.01)
-    np.testing.assert_allclose(filled_std.iloc[2] ** 2, weights @ (std**2 + (mean - weights @ mean) ** 2), rtol=0.05)
+    np.testing.assert_allclose(filled_std.iloc[2] ** 2, weights @ (var + (mean - weights @ mean) ** 2), rtol=0.05)
     assert model.score_samples(rows, **known).sum() == pytest.approx(logsumexp(log_joint), abs=0.1)
+
+
+@pytest.mark.slow
+def test_subjects_unlike_any_of_a_few_are_still_forecast_better_than_by_their_own_mean():
+    """Each has its own level in every column, which two dimensions cannot hold."""
+    levels = np.random.default_rng(0).normal(0, 0.5, (200, 4))
+    training = TRAINING.responses + levels[TRAINING.subject]
+    new = NEW._replace(responses=NEW.responses + levels[50 + NEW.subject])
+    shown = first_visits(new, 3)
+    mean, std = small_model().fit(training, **TRAINING.known).impute(shown, return_std=True, **new.known)
+    later = new.visit >= 3
+    own_mean = shown.groupby(new.subject).transform("mean")
+    assert rmse(mean[later], new.responses[later]) < 0.6 * rmse(own_mean[later], new.responses[later])
+    assert ((mean - new.responses).abs() < 1.645 * std)[later].mean(axis=None) > 0.85
 
 
 def test_error_bars_widen_beyond_the_doses_that_were_seen(model):

@@ -10,13 +10,16 @@ from gplvm.core.parameters import Latents, Parameters
 from gplvm.data.groups import first_rows
 from gplvm.fitting.checkpoint import Journal
 from gplvm.fitting.conditions import Conditions
+from gplvm.fitting.intercepts import intercept_variances
 from gplvm.fitting.optimise.arrangement import Arrangement
 from gplvm.fitting.problem import Problem
 from gplvm.fitting.solution import Solution, condition_on
 from gplvm.fitting.training import Training
 from gplvm.maps.conditional import ConditionalMap
-from gplvm.maps.placing.density import fit_density
-from gplvm.maps.placing.groups import MOST_CELLS, GroupedRows, GroupSolver
+from gplvm.maps.mahalanobis import Extent
+from gplvm.maps.placing.density import Density, fit_density
+from gplvm.maps.placing.group_sums import GroupedRows
+from gplvm.maps.placing.groups import MOST_CELLS, GroupPlacer
 
 _N_PAIRS = 2000  # of rows, over which an input's effect is averaged
 _LEAST_VARIANCE = 0.01  # of the data's; a mapping that explains less has no relevant inputs
@@ -24,35 +27,32 @@ _LEAST_VARIANCE = 0.01  # of the data's; a mapping that explains less has no rel
 
 def extend_to_groups(solution: Solution, training: Training, journal: Journal) -> Solution:
     """Place every group by the sample's mapping, and then learn the mapping that all the rows imply."""
-    data = training.data
-    rows = np.flatnonzero(data.survey.occupied)
-    values = solution.units.as_normal(data.source.whole(), data.design, data.size_factors)[rows]
-    prior = solution.prior.rows(rows)
+    rows = np.flatnonzero(training.data.survey.occupied)
+    problem = _problem_of(rows, solution, training)
+    prior = problem.prior
     is_latent = ~prior.observed
-    inputs = prior.mean[:, prior.observed]
+    inputs = np.asarray(prior.mean[:, prior.observed])
 
     journal.monitor.stage("Placing every row", 1)
     posterior = ConditionalPosterior.split(solution.posterior, inputs.shape[1])
-    solver = GroupSolver(posterior, prior.mean[0, is_latent], prior.var[0, is_latent])
-    sampled_points = solution.latents.mean[first_rows(training.problem.prior.groups)][:, is_latent]
-    latents = Latents(np.array(prior.mean), np.array(prior.var))
-    latents.mean[:, is_latent], latents.var[:, is_latent] = solver.normals_from_nearest(
-        GroupedRows(values, inputs, prior.groups), sampled_points
-    )
+    placer = GroupPlacer(posterior, _density(posterior, solution, training.seed))
+    mean = np.array(prior.mean)
+    var = np.array(prior.var)
+    grouped_rows = GroupedRows(problem.values, inputs, np.asarray(prior.groups))
+    mean[:, is_latent], var[:, is_latent] = placer.normals(grouped_rows, _latent_prior(solution))
 
-    kernel = solution.posterior.f.kernel
-    p = Parameters(latents, solution.parameters.mapping)
-    arranged = Arrangement(Problem(kernel, training.problem.structure, values, prior, data.design[rows, :0]))
+    p = Parameters(Latents(mean, var), solution.parameters.mapping)
+    arranged = Arrangement(problem)
     padded = arranged.pad(p)
     conditioning = condition_on(arranged, padded.latents, padded.mapping)
     log_likelihood = float(conditioning.log_likelihood)
-    cost = float(prior.cost(kernel, latents, np.ones(len(rows))).sum())
+    cost = float(solution.prior.rows(rows).cost(problem.kernel, p.latents, np.ones(len(rows))).sum())
     journal.monitor.record(log_likelihood - cost)
     return solution._replace(
         rows=rows,
         parameters=p,
-        latents=latents,
-        posterior=conditioning.posterior.trimmed(len(posterior.input_centres), values.shape[1]),
+        latents=p.latents,
+        posterior=conditioning.posterior.trimmed(problem.size.n_inducing, problem.values.shape[1]),
         log_likelihood=log_likelihood,
         cost=cost,
     )
@@ -73,24 +73,57 @@ def conditional_map(solution: Solution, training: Training) -> tuple[Conditional
     mean[placed] = solution.latents.mean[:, is_latent]
     var[placed] = solution.latents.var[:, is_latent]
 
-    f = posterior.latent.f
-    placed = np.unique(placed)
-    density = fit_density(f.kernel, np.asarray(f.lengthscales), mean[placed], var[placed], training.seed, MOST_CELLS)
+    density = _density(posterior, solution, training.seed)
+    extent = _latent_prior(solution)
     fitted = ConditionalMap.of(
         posterior,
         conditions.space,
         input_relevance=_total_effects(posterior, conditions, mean[conditions.groups]),
+        intercept_var=_intercept_variances(solution, training, density),
         grouped=conditions.grouped,
         group_column=conditions.group_column,
         units=solution.units,
         origin=np.zeros(is_latent.sum()),
         density=density,
-        prior_mean=prior.mean[0, is_latent],
-        prior_var=prior.var[0, is_latent],
+        prior_mean=extent.mean,
+        prior_var=extent.var,
         encoder=None,
         streamed=training.method != "full",
     )
     return fitted, (mean[conditions.groups], var[conditions.groups])
+
+
+def _problem_of(rows: np.ndarray, solution: Solution, training: Training) -> Problem:
+    """The problem of these ascending rows, in the solution's units and dimensions."""
+    data = training.data
+    values = solution.units.as_normal(data.source.read(rows), data.design[rows], data.size_factors[rows])
+    no_covariates = data.design[rows, :0]
+    return Problem(
+        solution.posterior.f.kernel, training.problem.structure, values, solution.prior.rows(rows), no_covariates
+    )
+
+
+def _latent_prior(solution: Solution) -> Extent:
+    prior = solution.prior
+    return Extent(np.asarray(prior.mean[0, ~prior.observed]), np.asarray(prior.var[0, ~prior.observed]))
+
+
+def _density(posterior: ConditionalPosterior, solution: Solution, seed: int) -> Density:
+    """The density of the latent points of the groups that have been placed."""
+    f = posterior.latent.f
+    one_row_each = first_rows(np.asarray(solution.prior.groups)[solution.rows])
+    mean, var = (np.asarray(part)[one_row_each][:, ~solution.prior.observed] for part in solution.latents)
+    return fit_density(f.kernel, np.asarray(f.lengthscales), mean, var, seed, MOST_CELLS)
+
+
+def _intercept_variances(solution: Solution, training: Training, density: Density) -> np.ndarray:
+    """Those of `intercepts.py`, from the sample. A brief fit only places groups, and predicts none."""
+    if training.settings.brief or not training.problem.grouped:
+        return np.zeros(training.problem.values.shape[1])
+    sampled = np.isin(solution.rows, training.rows)
+    latents = Latents(*(np.asarray(part)[sampled] for part in solution.latents))
+    p = Parameters(latents, solution.parameters.mapping)
+    return intercept_variances(_problem_of(training.rows, solution, training), p, density, training.seed)
 
 
 def _total_effects(posterior: ConditionalPosterior, conditions: Conditions, embedding: np.ndarray) -> np.ndarray:

@@ -27,7 +27,8 @@ from gplvm.maps.mahalanobis import Extent
 from gplvm.maps.metric import mean_metric
 from gplvm.maps.numeric import RowMapping
 from gplvm.maps.placing.density import fit_density
-from gplvm.maps.placing.groups import MOST_CELLS, GroupedRows, GroupPlacer
+from gplvm.maps.placing.group_sums import GroupedRows
+from gplvm.maps.placing.groups import MOST_CELLS, GroupPlacer
 from gplvm.maps.placing.placement import Placement, predict
 
 _AVERAGED_POINTS = 500  # drawn from the map, wherever something is averaged over it
@@ -40,6 +41,7 @@ class ConditionalMap(ProcessMap):
     conditional: ConditionalPosterior
     space: InputSpace
     input_relevance: np.ndarray  # (K,), as `fitting/conditional.py` measures it
+    intercept_var: np.ndarray  # (D,), of a new group's random intercept in each column
     grouped: bool
     group_column: str | None
 
@@ -176,7 +178,7 @@ class ConditionalMap(ProcessMap):
         return False
 
     def place(self, rows: Batch) -> Placement:
-        return self._group_placer.place(_grouped(rows))
+        return self._group_placer.place(_grouped(rows), self.intercept_var)
 
     def embed_batch(self, rows: Batch) -> tuple[np.ndarray, np.ndarray]:
         """Start each group from its best mode, and maximise its term of the bound.
@@ -184,11 +186,11 @@ class ConditionalMap(ProcessMap):
         One diagonal normal is too sure of a group whose few rows leave it several places to be.
         """
         placed = self.place(rows)
-        mean, var = self._group_placer.normals(_grouped(rows), placed.latent)
+        mean, var = self._group_placer.normals(_grouped(rows), self.extent, placed.latent)
         return mean, np.where(_is_in_empty_group(rows)[:, None], var, np.maximum(var, placed.latent_var))
 
     def embed_roughly(self, rows: Batch) -> tuple[np.ndarray, np.ndarray]:
-        return self._group_placer.normals_from_nearest(_grouped(rows), self.density.anchors)
+        return self._group_placer.normals(_grouped(rows), self.extent)
 
     def with_density_of(self, mean: np.ndarray, var: np.ndarray) -> Self:
         """The rows of a group have one latent point, which counts once."""
@@ -247,7 +249,7 @@ class ConditionalMap(ProcessMap):
 
     @cached_property
     def _group_placer(self) -> GroupPlacer:
-        return GroupPlacer(self.conditional, self.prior_mean, self.prior_var, self.density)
+        return GroupPlacer(self.conditional, self.density)
 
 
 def _grouped(rows: Batch) -> GroupedRows:

@@ -396,6 +396,7 @@ GAUSSIAN_PROCESS_ENTRIES = [
     Entry("_input_lengthscales", ">0 P", optional=True),
     Entry("_input_centres", "M P", optional=True),
     Entry("_input_relevance", "INPUT", optional=True),
+    Entry("_intercept_var", "D", optional=True),
     Entry("_grouped", "bool", optional=True),
     Entry("_group_column", optional=True),
 ]
@@ -427,6 +428,7 @@ def _conditional_entries(fitted: ConditionalMap) -> Entries:
         "_input_lengthscales": fitted.conditional.input_lengthscales,
         "_input_centres": fitted.conditional.input_centres,
         "_input_relevance": fitted.input_relevance,
+        "_intercept_var": fitted.intercept_var,
         "_grouped": np.array(fitted.grouped),
         "_group_column": fitted.group_column,
     }
@@ -462,6 +464,7 @@ def bayesian_map(entries: Entries, method: str) -> ProcessMap:
         ConditionalPosterior(fields.pop("posterior"), entries["_input_lengthscales"], entries["_input_centres"]),
         space,
         input_relevance=entries["_input_relevance"],
+        intercept_var=entries["_intercept_var"],
         grouped=bool(entries["_grouped"]),
         group_column=entries["_group_column"],
         **fields,
