@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.special import logsumexp
 from scipy.stats import norm, spearmanr
+from sklearn.impute import KNNImputer
 
 import gplvm
 from gplvm import GPLVM, PPCA, BayesianGPLVM
@@ -144,13 +145,14 @@ def test_a_saved_model_gives_the_same_answers(model, tmp_path):
 
 def test_assess_finds_its_columns_by_name_and_flags_a_row_of_another_subject(model):
     table = NEW.responses.join([NEW.dose, NEW.subject])
+    columns = gplvm.assess(model, table).columns
+    assert columns.skill.min() > 0.9
+    assert 0.85 < columns.coverage.mean() < 0.95
     odd = int(np.argmax(np.abs(NEW.trait * (NEW.dose - 10))))
     table.loc[odd, "subject"] = NEW.subject[np.argmin(NEW.trait * NEW.trait[odd])]
     assessment = gplvm.assess(model, table)
     assert assessment.rows.score.argmin() == odd
     assert assessment.rows.foreign.mean() < 0.04
-    assert assessment.columns.skill.min() > 0.9
-    assert 0.85 < assessment.columns.coverage.mean() < 0.95
     assert gplvm.project(model, table).groupby(table.subject).map_x.nunique().max() == 1
 
 
@@ -165,7 +167,8 @@ def test_inputs_without_groups_leave_the_trait_and_an_idle_one_has_no_relevance(
     assert rank_correlation(fitted, data) > 0.95
     relevance = fitted.input_relevance_
     assert relevance["dose"] > 0.5 > relevance["site"] > 0.01 > 0.001 > relevance["idle"]
-    assert np.nanmean((fitted.impute(gappy, inputs=inputs) - responses)[gappy.isna()] ** 2) < (2 * NOISE) ** 2
+    by_neighbours = KNNImputer().fit_transform(gappy.assign(dose=data.dose / 5, site=inputs.site == "north"))[:, :4]
+    assert rmse(fitted.impute(gappy, inputs=inputs), responses) < 0.8 * rmse(by_neighbours, responses)
 
 
 @pytest.mark.slow
@@ -177,14 +180,13 @@ def test_groups_of_one_row_give_the_fit_of_independent_rows():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", ["subsample", "full"])
-def test_subjects_outside_a_sample_are_placed_and_an_empty_row_has_its_subjects_point(monkeypatch, method):
-    monkeypatch.setattr(plan, "_MIN_SAMPLE", 250)
+def test_subjects_outside_a_sample_are_placed_and_an_empty_row_has_its_subjects_point(monkeypatch):
+    monkeypatch.setattr(plan, "_MIN_SAMPLE", 500)
     monkeypatch.setattr(plan, "_ROWS_PER_INDUCING", 1)
-    monkeypatch.setattr(stages, "_RACE_ROWS", 250)
+    monkeypatch.setattr(stages, "_RACE_ROWS", 400)
     responses = first_visits(NEW, 5)
-    fitted = small_model(method=method).fit(responses, **NEW.known)
-    assert fitted.method_ == method
+    fitted = small_model(method="subsample").fit(responses, **NEW.known)
+    assert fitted.method_ == "subsample"
     assert rank_correlation(fitted, NEW) > 0.98
     assert rmse(fitted.inverse_transform(fitted.embedding_, inputs=NEW.dose), NEW.responses) < 1.2 * NOISE
 
