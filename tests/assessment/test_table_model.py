@@ -108,21 +108,31 @@ def test_the_page_shows_classes_and_grades_as_what_they_are(visit, model, table)
         assert rows[name].tolist() == chosen[name].astype(object).fillna("").map(str).tolist()
 
 
-def test_a_rows_values_are_the_models_own_predictions_from_the_rest(visit, model, table):
-    page = visit(gplvm.explore(model, table))
+@pytest.fixture(scope="module")
+def report(model, table):
+    return gplvm.explore(model, table)
+
+
+def test_a_rows_values_are_the_models_own_predictions_from_the_rest(visit, report, model, table):
+    page = visit(report)
     rows = table.sugar.dropna().index[:10]
     shown = np.array([page.visit(row)[1][5] for row in rows])
     assert_allclose(shown, model.conditional(table.loc[rows], "sugar", quantiles=[0.5])[0.5])
     page.frame.click("#unusual >> text=row 8")
     assert page.texts(".profile .grave th") == ["weight_g"]
 
+    page.lasso((0, 0), (1, 0), (1, 1), (0, 1))
+    exported = page.exported().set_index("row_number")
+    found = gplvm.assess(model, table).rows.iloc[exported.index - 1]
+    assert exported.expected.str.removesuffix(".0").tolist() == found.expected.map(str).str.removesuffix(".0").tolist()
+
     filled, std = model.impute(table, return_std=True)
     row = table.sugar.isna().idxmax()
     assert_allclose(np.array(page.visit(row)[1:])[:, 5], [filled.sugar[row], std.sugar[row]], rtol=1e-5)
 
 
-def test_a_class_has_the_probability_that_filling_gives_it_also_after_a_step_away_and_back(visit, model, table):
-    page = visit(gplvm.explore(model, table))
+def test_a_class_has_the_probability_that_filling_gives_it_also_after_a_step_away_and_back(visit, report, model, table):
+    page = visit(report)
     filled, error = model.impute(table, return_std=True)
     row = error.orchard.idxmax()
     page.find(f"row {row + 1}")

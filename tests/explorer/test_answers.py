@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_digits
 
 import gplvm
+from gplvm.explorer import predictions, training_rows
 
 pytestmark = pytest.mark.xdist_group("pages")
 NAMES = ["tall", "short", "wide", "broad", "faint", "x16"]
@@ -62,7 +63,7 @@ def test_the_cards_say_what_assess_found(page, model, table):
     assert [line[0] for line in listed] == [
         f"row {row + 1}" for row in found.rows.query("foreign").sort_values("score").index
     ]
-    assert listed[0][::2] == ["row 41", f"faint = {table.faint[40]:.6g}"]
+    assert listed[0][2].startswith(f"faint = {table.faint[40]:.6g}, where the rest predict ")
     assert page.texts("#verdict") == ["The fit passes its checks"]
 
 
@@ -75,15 +76,38 @@ def test_a_fit_of_noise_is_not_called_sound(visit):
     assert any("says little about 30 of the 30 columns" in text for text in page.texts("#findings .doubtful"))
 
 
-def test_a_row_shows_both_numbers_and_a_large_residual_stands_out(page, model, table):
+@pytest.mark.parametrize("has_room", [True, False])
+def test_an_unusual_row_shows_what_its_other_cells_predict(visit, model, table, monkeypatch, has_room):
+    """The oracle conditions the model's normal distribution. The page's is fitted without the row, so it is close."""
+    if not has_room:
+        monkeypatch.setattr(training_rows, "MOST_MEASUREMENTS", 100)
+        monkeypatch.setattr(predictions, "_MOST_CELLS", 100)
+    page = visit(gplvm.explore(model, table))
     page.frame.click("#unusual >> text=row 41")
     lines = page.table(".profile")
-    mean, std = model.inverse_transform(model.embedding_[[40]], return_std=True)
-    assert_allclose([float(line[2].split("±")[0]) for line in lines], mean[0], atol=0.01)
-    assert_allclose([float(line[3]) for line in lines], table[NAMES].iloc[40], atol=0.01)
-    assert_allclose([number(line[4]) for line in lines], (table[NAMES].iloc[40] - mean[0]) / std[0], atol=0.06)
+    measured = table[NAMES].iloc[40].to_numpy()
+    precision = np.linalg.inv(np.cov(table[NAMES].drop(40), rowvar=False))
+    expected = measured - precision @ (measured - table[NAMES].mean()) / np.diag(precision)
+    mean, std = np.array([line[2].split("±") for line in lines], float).T
+    assert page.texts(".profile thead th")[2] == "From the rest"
+    assert_allclose(mean, expected, atol=0.35)
+    assert_allclose([float(line[3]) for line in lines], measured, rtol=1e-5)
+    assert_allclose([number(line[4]) for line in lines], (measured - mean) / std, rtol=0.05, atol=0.1)
     assert page.texts(".profile .grave th") == ["faint"]
-    assert "Most surprising: faint" in page.texts("#flag")[0]
+
+    found = gplvm.assess(model, table).rows.iloc[40]
+    assert mean[4] == pytest.approx(found.expected, abs=0.01)
+    flag = f"Most surprising: faint = {found.measured:.6g}, where the rest predict {found.expected:.3f}."
+    assert page.texts("#flag")[0].endswith(flag)
+
+
+def test_a_missing_cell_shows_what_impute_gives(visit, table):
+    gaps = table[NAMES].copy()
+    gaps.loc[::7, ["tall", "short"]] = np.nan
+    model = gplvm.PPCA(2).fit(gaps)
+    page = visit(gplvm.explore(model, gaps))
+    filled, std = model.impute(gaps, return_std=True)
+    assert_allclose(np.array(page.visit(14)[1:])[:, :2], [filled.iloc[14, :2], std.iloc[14, :2]], rtol=1e-5)
 
 
 def test_an_image_shows_its_residuals_at_a_row_and_its_uncertainty_elsewhere(visit):
@@ -134,7 +158,8 @@ def test_selections_combine_and_are_saved_with_their_measurements(page, model, t
     expected = table.iloc[sorted(chosen)].query("stage != 'day 16'")
     assert (rows.row_number - 1).tolist() == expected.index.tolist()
     np.testing.assert_array_equal(rows[[*NAMES, "dose"]], expected[[*NAMES, "dose"]])
-    assert_allclose(rows.p_value, gplvm.assess(model, table).rows.p_value[expected.index], rtol=1e-6)
+    figures = ["p_value", "measured", "expected"]
+    assert_allclose(rows[figures], gplvm.assess(model, table).rows.loc[expected.index, figures], rtol=1e-6)
     assert rows["'=first"].all()
 
 

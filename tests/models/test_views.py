@@ -155,18 +155,23 @@ def test_an_assessment_flags_rows_whose_views_disagree(model):
     )
 
 
-def test_the_plot_and_the_page_show_the_shares(model, visit):
+@pytest.fixture(scope="module")
+def report(model):
+    return gplvm.explore(model, SHOWN)
+
+
+def test_the_plot_and_the_page_show_the_shares(model, report, visit):
     shares = model.view_relevance_
     np.testing.assert_array_equal(gplvm.plot.relevance(model).images[0].get_array(), shares)
-    page = visit(gplvm.explore(model, SHOWN))
+    page = visit(report)
     assert page.texts("#dimensions thead th")[4:6] == ["Of spectrum", "Of assay"]
     assert page.table("#dimensions")[0][4:6] == [f"{share:.0%}" for share in shares["h1"]]
     point, mean, _ = page.probe(0.4, 0.6)
     np.testing.assert_allclose(mean, model.inverse_transform([point]).iloc[0], atol=1e-8)
 
 
-def test_the_page_says_what_is_shared_lists_columns_by_view_and_fills_a_view_as_impute_does(model, visit):
-    page = visit(gplvm.explore(model, SHOWN))
+def test_the_page_says_what_is_shared_lists_columns_by_view_and_agrees_with_impute_and_assess(model, report, visit):
+    page = visit(report)
     words = {
         (True, True): "Shared by both views.",
         (True, False): "Private to spectrum.",
@@ -183,6 +188,11 @@ def test_the_page_says_what_is_shared_lists_columns_by_view_and_fills_a_view_as_
     filled, std = model.impute(SHOWN, return_std=True)
     shown = np.array(page.visit(0)[1:])[:, SHOWN.columns.isin(ASSAY)]
     np.testing.assert_allclose(shown, [filled[ASSAY].iloc[0], std[ASSAY].iloc[0]], rtol=1e-5)
+
+    found = gplvm.assess(model, SHOWN).rows.reset_index(drop=True)
+    row = found.score.idxmin()
+    worst = SHOWN.columns.get_loc(found.worst_column[row])
+    assert page.visit(row)[1][worst] == pytest.approx(found.expected[row], rel=1e-3)
 
 
 def test_the_command_joins_files_by_their_ids(run, model):

@@ -84,3 +84,17 @@ def test_the_page_gives_one_answer_to_how_many_dimensions_matter(model, readings
     best_across, best_up = min(combinations(range(len(shares)), 2), key=error)
     page.frame.select_option("#across", label=f"h{best_across + 1}")
     assert page.read("map.plane.dims") == [best_across, best_up]
+
+
+def test_a_flagged_row_shows_the_residual_that_flagged_it(model, readings, visit):
+    rows = assess(model, readings[0]).rows.query("foreign")
+    page = visit(explore(model, readings[0]))
+    residuals = []
+    for row, found in rows.iterrows():
+        page.visit(row)
+        line = {line[0]: line for line in page.table(".profile")}[found.worst_column]
+        expected, std = np.array(line[2].split("±"), float)
+        assert expected == pytest.approx(found.expected, abs=0.051 * std)
+        assert float(line[3]) == pytest.approx(found.measured)
+        residuals.append(abs(found.measured - expected) / std)
+    assert np.median(residuals) > 3

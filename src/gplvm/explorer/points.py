@@ -26,7 +26,7 @@ def points_scene(mean: np.ndarray, std: np.ndarray, annotations: pd.DataFrame) -
         "mean": mean[rows].T,
         "std": std[rows].T.astype(np.float32),
         "axes": [{"name": name, "column": name} for name in dimension_names(n_dims)],
-        "annotations": [_annotation(str(name), column.iloc[rows]) for name, column in annotations.items()],
+        "annotations": [annotation(str(name), column.iloc[rows]) for name, column in annotations.items()],
     }
 
 
@@ -40,7 +40,7 @@ def random_rows(n_rows: int, most: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).permutation(n_rows)[:most])
 
 
-def _annotation(name: str, column: pd.Series) -> dict[str, Any]:
+def annotation(name: str, column: pd.Series) -> dict[str, Any]:
     """Describe a column by its distinct texts, and the number of each row's. The last text is for missing values."""
     is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
     hashable = column.map(str, na_action="ignore") if column.dtype == object else column

@@ -14,6 +14,7 @@ from gplvm.explorer.columns import coded_columns, numeric_columns
 from gplvm.explorer.picture import picture_scene
 from gplvm.explorer.points import points_scene, random_rows
 from gplvm.explorer.predictions import predictions_scene
+from gplvm.explorer.row_scores import row_scores
 from gplvm.explorer.subjects import courses_scene, inputs_scene, rows_for_courses
 from gplvm.explorer.training_rows import TrainingRows
 from gplvm.models.base import LatentModel, feature_names
@@ -123,6 +124,7 @@ def _with_findings(
     scene: dict[str, Any], model: LatentModel, assessment: Assessment | None, words: summary.Words, *, brief: bool
 ) -> dict[str, Any]:
     """Add the assessment. Without one, the model alone can still say how much its dimensions reproduce."""
+    description = model.map_.description
     if assessment is None:
         dimensions = DimensionSummary.expected(model)
         found = [dimensions_finding(dimensions)]
@@ -130,21 +132,10 @@ def _with_findings(
         dimensions = dimension_summary(assessment)
         found = findings(assessment, words.noun, words.item)
         figures = {name: assessment.columns[name].to_numpy(float) for name in ("skill", "coverage")}
-        scene = scene | {"columns": scene["columns"] | figures, "judged": _row_scores(assessment, scene["rows"])}
+        judged = row_scores(assessment, scene["rows"], description.typed_columns)
+        scene = scene | {"columns": scene["columns"] | figures, "judged": judged}
 
-    description = model.map_.description
     progress = summary.progress(
         model, found, objective=description.objective.name, stops_early=brief or description.stops_early
     )
     return scene | {"dimensions": axes.dimensions_card(dimensions, words.item)} | progress
-
-
-def _row_scores(assessment: Assessment, index: np.ndarray) -> dict[str, np.ndarray]:
-    rows = assessment.rows.iloc[index]
-    names = pd.Index(assessment.columns.index.tolist(), dtype=object)
-    return {
-        "score": rows["score"].to_numpy(np.float32),
-        "p_value": rows["p_value"].to_numpy(np.float32),
-        "foreign": rows["foreign"].to_numpy(np.uint8),
-        "worst": names.get_indexer(rows["worst_column"].astype(object)),
-    }

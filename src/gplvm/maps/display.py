@@ -10,6 +10,8 @@ from gplvm.core.likelihoods import Gaussian
 from gplvm.core.posterior import Posterior, Predictor
 from gplvm.data.scaling import Columns
 
+MOST_FILLED = 250_000  # cells of a table whose page shows its fills, to bound the time
+
 
 class InputControl(NamedTuple):
     """One observed input, whose values a reader may set. Its coding is that of `data/input_space.py`."""

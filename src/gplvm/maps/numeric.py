@@ -25,7 +25,7 @@ from gplvm.maps.calibration import CalibrationSample, calibrate
 from gplvm.maps.cells import RowFit
 from gplvm.maps.cross_validation import cross_validate, training_cells
 from gplvm.maps.description import Description
-from gplvm.maps.display import CellPredictions, Decoder, DecoderMapping, MeasuredValues, Variation
+from gplvm.maps.display import MOST_FILLED, CellPredictions, Decoder, DecoderMapping, MeasuredValues, Variation
 from gplvm.maps.fill_calibration import FillCalibration
 from gplvm.maps.interface import CrossValidation, Estimate, FittedMap, NumericRows
 from gplvm.maps.local_regression import LocalRegression
@@ -199,13 +199,17 @@ class NumericMap(FittedMap):
         return measured
 
     def predict_cells(self, rows: NumericRows, index: np.ndarray, embedding: np.ndarray) -> CellPredictions:
-        """These are the numbers by which `cross_validate` scores the rows. A missing cell is left to the decoder."""
+        """These are the numbers by which `cross_validate` scores the rows. A missing cell gets what `fill` gives."""
         cells = training_cells(self, rows, embedding, index)
-        return CellPredictions.unknown(cells.expected.shape)._replace(
-            value=cells.expected,
-            low=cells.expected - cells.std,
-            high=cells.expected + cells.std,
-            residuals=cells.residuals,
+        expected = cells.expected
+        std = cells.std
+        missing = np.isnan(cells.measured)
+        if missing.any() and np.prod(rows.source.shape) <= MOST_FILLED:
+            filled, filled_std = (NumericRows.of_array(table).source.read(index) for table in self.fill(rows))
+            expected = np.where(missing, filled, expected)
+            std = np.where(missing, filled_std, std)
+        return CellPredictions.unknown(expected.shape)._replace(
+            value=expected, low=expected - std, high=expected + std, residuals=cells.residuals
         )
 
     # Beyond the interface, in the user's units

@@ -206,6 +206,9 @@ interface RowDiagnostics {
   foreign: Uint8Array;
   /** Its most surprising column, or -1. */
   worst: Int32Array;
+  /** What the rest of the row predicts in that column: a number, or else NaN and a label. */
+  expected: Float64Array;
+  expectedLabel?: Classes;
 }
 
 /** The posterior of a mapping. model/map-decoder.js has the formulas. */

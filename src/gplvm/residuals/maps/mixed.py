@@ -11,14 +11,12 @@ from sklearn.base import BaseEstimator
 
 from gplvm.data.units import PerRow
 from gplvm.maps.description import TypedColumn
-from gplvm.maps.display import CellPredictions, ClassCode, MeasuredValues, QuantityCode, Variation
+from gplvm.maps.display import MOST_FILLED, CellPredictions, ClassCode, MeasuredValues, QuantityCode, Variation
 from gplvm.maps.interface import Estimate, FittedMap, refuse_per_row_arguments
 from gplvm.residuals.columns import frames
 from gplvm.residuals.columns.coding import Coding
 from gplvm.residuals.columns.fields import Field, TableCells, read_cells
 from gplvm.residuals.stacking import Fills
-
-_MOST_FILLED = 250_000  # cells of a table that is filled for its page, to bound the time
 
 
 class MixedRows(NamedTuple):
@@ -49,6 +47,10 @@ class MixedMap(FittedMap):
     @abstractmethod
     def _fills(self, rows: MixedRows) -> Fills:
         """Predict the missing and censored cells."""
+
+    @abstractmethod
+    def _predict_measured(self, cells: TableCells) -> CellPredictions:
+        """Predict the measured cells of some training rows from each other."""
 
     @property
     def optional_columns(self) -> list[list]:
@@ -81,7 +83,7 @@ class MixedMap(FittedMap):
         cells = rows.cells.take(index)
         predictions = self._predict_measured(cells)
         missing = np.isnan(cells.values)
-        if not missing.any() or rows.cells.values.size > _MOST_FILLED:
+        if not missing.any() or rows.cells.values.size > MOST_FILLED:
             return predictions
         fills = self._fills(rows)
         value = fills.valid[index]
@@ -92,10 +94,6 @@ class MixedMap(FittedMap):
         np.copyto(predictions.high, value + uncertainty, where=missing & ~is_class)
         np.copyto(predictions.probability, 1 - uncertainty, where=missing & is_class)
         return predictions
-
-    def _predict_measured(self, cells: TableCells) -> CellPredictions:
-        """Predict the cells of some training rows from each other. By default, the decoded rows must do."""
-        return CellPredictions.unknown(cells.values.shape)
 
     def with_values(self, rows: MixedRows, values: np.ndarray) -> Any:
         """Return the user's table, with these values in its missing and censored cells."""

@@ -167,7 +167,7 @@ class TableMap(MixedMap):
 
     def _predict_measured(self, cells: TableCells) -> CellPredictions:
         if len(self.fields) > _MOST_CONDITIONED_FIELDS:
-            return super()._predict_measured(cells)
+            return CellPredictions.unknown(cells.values.shape)
         return cell_conditionals(self.table, cells)
 
     @property

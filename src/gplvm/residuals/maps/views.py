@@ -17,7 +17,7 @@ from gplvm.data.dependence import Dependence
 from gplvm.data.units import PerRow
 from gplvm.maps import dimensions, skill
 from gplvm.maps.description import ELBO, Description
-from gplvm.maps.display import Decoder, DecoderMapping, Variation
+from gplvm.maps.display import CellPredictions, Decoder, DecoderMapping, Variation
 from gplvm.maps.interface import CrossValidation, Estimate
 from gplvm.maps.reference import Reference, RowScores, WorstCells
 from gplvm.residuals.columns.coding import Coding
@@ -25,6 +25,7 @@ from gplvm.residuals.columns.fields import Field, TableCells, refuse_limits, row
 from gplvm.residuals.maps.mixed import MixedMap, MixedRows
 from gplvm.residuals.stacking import Fills, stacked_fills
 from gplvm.residuals.views.fitted import FittedViews
+from gplvm.residuals.views.held_out_cells import held_out_cells
 from gplvm.residuals.views.view import View
 
 _NOTE = (
@@ -158,6 +159,9 @@ class ViewsMap(MixedMap):
 
     def _fills(self, rows: MixedRows) -> Fills:
         return self.fitted.fills(rows.cells)
+
+    def _predict_measured(self, cells: TableCells) -> CellPredictions:
+        return held_out_cells(self.fitted, cells)
 
     def _explained(self, points: np.ndarray, cells: TableCells) -> np.ndarray:
         """Return the share that the first 1, 2, ... dimensions reproduce, on average over the views that rows have."""

@@ -168,7 +168,7 @@ class FittedViews(Frozen):
             hidden_fields[self.views[other].places] = False
         shown = cells.without(hidden_fields)
         points = np.empty((len(rows), len(self.prior_var)))
-        for in_fold, without_fold in self._cross_fit(rows):
+        for in_fold, without_fold in self.cross_fit(rows):
             points[in_fold], _ = without_fold.place(shown.take(in_fold))
 
         coded = view.coded(cells)
@@ -201,20 +201,25 @@ class FittedViews(Frozen):
 
     def distances(self, cells: TableCells) -> ViewResiduals:
         """Each row's distance. A training row is recognised by its hash, and gets its cross-validated one."""
-        digests, first_rows = np.unique(row_digests(self.training_cells), return_index=True)
-        matches = pd.Index(digests).get_indexer(row_digests(cells))
-        result = ViewResiduals._make(part[first_rows[matches]] for part in self.training_distances)
-        is_new = matches < 0
+        rows = self.training_rows(cells)
+        result = ViewResiduals._make(part[rows] for part in self.training_distances)
+        is_new = rows < 0
         if is_new.any():
             _assign(result, is_new, self.distances_as_new(cells.take(is_new)))
         return result
+
+    def training_rows(self, cells: TableCells) -> np.ndarray:
+        """The first training row that each of these is a copy of, or -1."""
+        digests, first_rows = np.unique(row_digests(self.training_cells), return_index=True)
+        matches = pd.Index(digests).get_indexer(row_digests(cells))
+        return np.where(matches < 0, -1, first_rows[matches])
 
     @cached_property
     def training_distances(self) -> ViewResiduals:
         """The distance of each training row, under mappings that lack its fold."""
         n_rows = len(self.rows)
         result = ViewResiduals(np.empty(n_rows), np.empty(n_rows, int), np.empty(n_rows, int), np.empty(n_rows))
-        for in_fold, without_fold in self._cross_fit(np.arange(n_rows)):
+        for in_fold, without_fold in self.cross_fit(np.arange(n_rows)):
             _assign(result, in_fold, without_fold.distances_as_new(self.training_cells.take(in_fold)))
         return result
 
@@ -236,7 +241,7 @@ class FittedViews(Frozen):
         without_worst, _ = self.place(cells.without(is_worst))
         return ViewResiduals(mean_square * n_entries, n_entries, worst, self.decode(without_worst)[is_worst])
 
-    def _cross_fit(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, "FittedViews"]]:
+    def cross_fit(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, "FittedViews"]]:
         """For each fold: a mask of those of these training rows that are in it, and the model without the fold."""
         latents = Latents(self.anchors, self.anchor_var)
         view_values = [view.values(self.training_cells) for view in self.views]

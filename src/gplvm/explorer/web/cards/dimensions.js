@@ -5,6 +5,7 @@ import { clamp } from "../base/numbers.js";
 import { scene } from "../model/scene.js";
 
 const MIN_LISTED = 4; // dimensions, after which they are listed only if they matter
+const FIRST_VIEW_CELL = 4; // of a line
 const MAX_LISTED = 8; // at first, even so
 
 /**
@@ -17,7 +18,7 @@ function describeDimension({ meaning = "", ends }, view) {
   return element("div", { className: "ends" }, view.picture(low), "to", view.picture(high));
 }
 
-/** Fill the card, with a bar for the variation that each dimension adds to those before it. */
+/** Fill the card, with a bar for each dimension's share of the variation. */
 export function showDimensions(/** @type {View} */ view) {
   const { axes, dimensions, shares = [], sharing } = scene;
   byId("dimensions-card").hidden = !dimensions;
@@ -33,6 +34,7 @@ export function showDimensions(/** @type {View} */ view) {
     const bars = track(bar(0, explained, "before"), bar(explained, explained + gain));
     const sharesOfViews = shares.map(({ texts }) => texts[dim]);
     const line = tableRow(axis.name, bars, text, total, ...sharesOfViews, describeDimension(axis, view));
+    for (const [i, { view: name }] of shares.entries()) line.cells[FIRST_VIEW_CELL + i].dataset.view = name;
     if (sharing) line.lastElementChild?.prepend(element("strong", {}, sharing[dim]), " ");
     line.classList.toggle("minor", dim >= needed);
     line.hidden = dim >= clamp(needed, MIN_LISTED, MAX_LISTED);

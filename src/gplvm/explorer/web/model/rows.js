@@ -84,12 +84,26 @@ export function describeRarity(row) {
 }
 
 /**
- * The column in which a row is most surprising, with its value if the page has that.
+ * What the rest of a row predicts in its most surprising column: a label or a number, or an empty string if nothing.
+ * @type {(row: number) => string | number}
+ */
+export function expectedInWorstCell(row) {
+  const expected = diagnostics?.expected[row] ?? NaN;
+  if (!Number.isNaN(expected)) return expected;
+  return diagnostics?.expectedLabel ? textOf(diagnostics.expectedLabel, row) : "";
+}
+
+/**
+ * The column in which a row is most surprising, with its value if the page has that, and what the rest predict.
  * @type {(row: number) => string}
  */
 export function describeWorstCell(row) {
   const column = diagnostics?.worst[row] ?? -1;
   if (column < 0) return "";
   const name = columns.names[column];
-  return isMeasured(row) ? `${name} = ${formatMeasurement(row, column)}` : name;
+  const cell = isMeasured(row) ? `${name} = ${formatMeasurement(row, column)}` : name;
+  const expected = expectedInWorstCell(row);
+  if (expected === "") return cell;
+  const scale = Number.isInteger(expected) ? 0 : (columns.high[column] - columns.low[column]) / 30;
+  return `${cell}, where the rest predict ${typeof expected === "number" ? formatNumber(expected, scale) : expected}`;
 }

@@ -2,7 +2,7 @@
 
 import { download } from "../base/dom.js";
 import { allColumns, asMeasured, columns, limitSign, measurement } from "../model/columns.js";
-import { textOf } from "../model/rows.js";
+import { expectedInWorstCell, textOf } from "../model/rows.js";
 import { inAxisUnits, means, nRows, scene, stds } from "../model/scene.js";
 
 const SINGLE_DIGITS = 7; // that single precision holds
@@ -82,20 +82,23 @@ function labelFields() {
 }
 
 /**
+ * A measurement with all its digits, or its level, or an empty string if the page does not have it.
+ * @type {(row: number, column: number) => string}
+ */
+function cellText(row, column) {
+  const value = measurement(row, column);
+  if (Number.isNaN(value)) return "";
+  const shown = columns.levels?.[column]?.[value] ?? (columns.base ? asMeasured(row, column) : value);
+  return limitSign(row, column) + shown;
+}
+
+/**
  * The measurements, if the page holds them.
  * @type {() => Field[]}
  */
 function measurementFields() {
   if (!columns.measured) return [];
-  return allColumns.map((column) => ({
-    name: columns.names[column],
-    read(row) {
-      const value = measurement(row, column);
-      if (Number.isNaN(value)) return "";
-      const shown = columns.levels?.[column]?.[value] ?? (columns.base ? asMeasured(row, column) : value);
-      return limitSign(row, column) + shown;
-    },
-  }));
+  return allColumns.map((column) => ({ name: columns.names[column], read: (row) => cellText(row, column) }));
 }
 
 /**
@@ -110,6 +113,8 @@ function diagnosticFields() {
     { name: "p_value", read: (row) => fromSingle(p_value[row]) },
     { name: "foreign", read: (row) => asBoolean(foreign[row]) },
     { name: "worst_column", read: (row) => columns.names[worst[row]] ?? "" },
+    { name: "measured", read: (row) => (worst[row] < 0 ? "" : cellText(row, worst[row])) },
+    { name: "expected", read: expectedInWorstCell },
   ];
 }
 
