@@ -78,7 +78,7 @@ def test_a_fit_of_noise_is_not_called_sound(visit):
 
 @pytest.mark.parametrize("has_room", [True, False])
 def test_an_unusual_row_shows_what_its_other_cells_predict(visit, model, table, monkeypatch, has_room):
-    """The oracle conditions the model's normal distribution. The page's is fitted without the row, so it is close."""
+    """The oracle conditions the normal distribution that the table was drawn from."""
     if not has_room:
         monkeypatch.setattr(training_rows, "MOST_MEASUREMENTS", 100)
         monkeypatch.setattr(predictions, "_MOST_CELLS", 100)
@@ -86,11 +86,12 @@ def test_an_unusual_row_shows_what_its_other_cells_predict(visit, model, table, 
     page.frame.click("#unusual >> text=row 41")
     lines = page.table(".profile")
     measured = table[NAMES].iloc[40].to_numpy()
-    precision = np.linalg.inv(np.cov(table[NAMES].drop(40), rowvar=False))
-    expected = measured - precision @ (measured - table[NAMES].mean()) / np.diag(precision)
+    loadings = np.array([[3, -3, 0, 0, 0, 0.5], [0, 0, 2, 2, 0, 0]])
+    precision = np.linalg.inv(loadings.T @ loadings + 0.2**2 * np.eye(6))
+    expected = measured - precision @ measured / np.diag(precision)
     mean, std = np.array([line[2].split("±") for line in lines], float).T
     assert page.texts(".profile thead th")[2] == "From the rest"
-    assert_allclose(mean, expected, atol=0.35)
+    assert_allclose(mean, expected, atol=0.1)
     assert_allclose([float(line[3]) for line in lines], measured, rtol=1e-5)
     assert_allclose([number(line[4]) for line in lines], (measured - mean) / std, rtol=0.05, atol=0.1)
     assert page.texts(".profile .grave th") == ["faint"]

@@ -205,9 +205,9 @@ class NumericMap(FittedMap):
         std = cells.std
         missing = np.isnan(cells.measured)
         if missing.any() and np.prod(rows.source.shape) <= MOST_FILLED:
-            filled, filled_std = (NumericRows.of_array(table).source.read(index) for table in self.fill(rows))
-            expected = np.where(missing, filled, expected)
-            std = np.where(missing, filled_std, std)
+            filled, filled_std = (Source(BaseEstimator(), table, fitting=True) for table in self.fill(rows))
+            expected = np.where(missing, filled.read(index), expected)
+            std = np.where(missing, filled_std.read(index), std)
         return CellPredictions.unknown(expected.shape)._replace(
             value=expected, low=expected - std, high=expected + std, residuals=cells.residuals
         )
