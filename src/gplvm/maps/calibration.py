@@ -12,6 +12,7 @@ import jax
 import numpy as np
 
 from gplvm.data.dependence import Dependence, Folds, number_subjects
+from gplvm.data.groups import sample_groups
 from gplvm.data.units import Batch
 from gplvm.maps.cells import RowFit
 from gplvm.maps.fill_calibration import Baseline, FillCalibration, std_factors
@@ -104,7 +105,12 @@ def sample_rows(fitted: "NumericMap", rows: NumericRows) -> CalibrationSample:
     size = max(size, len(fitted.posterior.f.centres))
     is_chosen = np.random.default_rng(0).permutation(n_rows) < size
     groups = rows.per_row.groups
-    subjects = None if groups is None else number_subjects(groups, n_rows)[is_chosen]
+    subjects = None
+    if groups is not None:
+        numbers = number_subjects(groups, n_rows)
+        if fitted.description.grouped:  # whose rows are placed together, so a sample must keep them together
+            is_chosen = np.isin(np.arange(n_rows), sample_groups(numbers, size, np.random.default_rng(0)))
+        subjects = numbers[is_chosen]
 
     parts = []
     digest = 0

@@ -141,7 +141,12 @@ def _trials(fitted: "NumericMap", rows: Batch) -> skill.HidingTrials:
     f = fitted.posterior.f
     affordable = _JACOBIAN_TERMS / (f.weights.size * len(f.lengthscales))
     n_trials = np.clip(max(affordable, n_rows / 2), _LEAST_TRIALS, skill.MOST_TRIALS)
-    return skill.hiding_trials(n_rows, n_columns, n_trials)
+    trials = skill.hiding_trials(n_rows, n_columns, n_trials)
+    if rows.groups is None:
+        return trials
+    # A turn that has only some of the rows has whole groups, since a row is filled from the others of its group.
+    group_ranks = np.random.default_rng(0).permutation(rows.groups.max() + 1)
+    return trials._replace(rows=np.resize(np.argsort(group_ranks[rows.groups], kind="stable"), len(trials.rows)))
 
 
 def _shown(rows: Batch, trials: skill.HidingTrials) -> Batch:
