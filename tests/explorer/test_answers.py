@@ -91,7 +91,7 @@ def test_an_unusual_row_shows_what_its_other_cells_predict(visit, model, table, 
     expected = measured - precision @ measured / np.diag(precision)
     mean, std = np.array([line[2].split("±") for line in lines], float).T
     assert page.texts(".profile thead th")[2] == "From the rest"
-    assert_allclose(mean, expected, atol=0.1)
+    assert (np.abs(mean - expected) < std).all()
     assert_allclose([float(line[3]) for line in lines], measured, rtol=1e-5)
     assert_allclose([number(line[4]) for line in lines], (measured - mean) / std, rtol=0.05, atol=0.1)
     assert page.texts(".profile .grave th") == ["faint"]
