@@ -82,7 +82,7 @@ def assess_table(model: LatentModel, data: Any, per_row: PerRow, embedding: np.n
     """Assess a table that has just the model's columns. An `embedding` of its rows spares placing them."""
     description = model.map_.description
     rows = read_rows(model, data, per_row if description.holds_out_groups else per_row._replace(groups=None))
-    training = Estimate(model.embedding_, model.embedding_std_)
+    training = Estimate(model.embedding_, model.posterior_std_)
     measured = model.map_.cross_validate(rows, training, embedding)
     if not description.holds_out_groups:
         measured = _with_dependent_rows_together(model, data, rows, measured, per_row.groups)

@@ -36,6 +36,7 @@ class SizeChoice(NamedTuple):
     parameters: Parameters  # for the `rows` that were not held out
     rows: np.ndarray
     at_limit: bool  # it grew as far as it may, and is still short of dimensions or inducing points
+    restarted: bool  # it comes from the nearly linear start, and not from the fit that was given
 
 
 class _Candidate(NamedTuple):
@@ -45,6 +46,7 @@ class _Candidate(NamedTuple):
     parameters: Parameters
     posterior: Posterior
     errors: np.ndarray  # of each held-out trial
+    restarted: bool  # as in `SizeChoice`
 
 
 def choose_capacity(
@@ -61,7 +63,8 @@ def choose_capacity(
     size = best.problem.size
     if size.n_inducing == len(validation.rows):  # one for each row, so the held-out rows bring theirs
         size = size._replace(n_inducing=limits.largest.n_inducing)
-    return SizeChoice(size, best.parameters, validation.rows, _is_at_limit(best, problem.size, limits.largest))
+    at_limit = _is_at_limit(best, problem.size, limits.largest)
+    return SizeChoice(size, best.parameters, validation.rows, at_limit, best.restarted)
 
 
 class _SizeSearch:
@@ -75,11 +78,11 @@ class _SizeSearch:
 
     def best_from(self, start: Parameters, limits: SizeLimits) -> _Candidate:
         """The best size. If no larger one beats the first, and that uses all its dimensions, half as many are tried."""
-        first = self._fit_no_worse_than_linear(start)
+        first = self._fit_no_worse_than_linear(start, restarted=False)
         best = self._grow(first, limits.largest)
         may_shrink = limits.min_dims < first.problem.size.n_dims
         if best is first and may_shrink and _uses_every_dimension(first.problem, first.parameters):
-            smaller = self._fit(_halve_dimensions(first, limits.min_dims))
+            smaller = self._fit(_halve_dimensions(first, limits.min_dims), restarted=first.restarted)
             if paired_z_score(smaller.errors, first.errors) > _CLEAR:
                 return smaller
         return best
@@ -92,7 +95,7 @@ class _SizeSearch:
             size = self._next_size(latest, largest)
             if size == latest.problem.size:
                 return best
-            candidate = self._fit_no_worse_than_linear(self._enlarge(latest, size))
+            candidate = self._fit_no_worse_than_linear(self._enlarge(latest, size), restarted=latest.restarted)
             improvement = paired_z_score(candidate.errors, best.errors)
             if improvement > 0:
                 best = candidate
@@ -104,16 +107,16 @@ class _SizeSearch:
             else:
                 return best
 
-    def _fit_no_worse_than_linear(self, start: Parameters) -> _Candidate:
+    def _fit_no_worse_than_linear(self, start: Parameters, *, restarted: bool) -> _Candidate:
         """If probabilistic PCA of as many dimensions predicts better, start again from it and keep the better fit."""
-        candidate = self._fit(start)
+        candidate = self._fit(start, restarted=restarted)
         linear_errors = self._validation.linear_errors(candidate.problem.size.n_dims)
         if paired_z_score(linear_errors, candidate.errors) <= 0:
             return candidate
-        restart = self._fit(starts_for(candidate.problem).nearly_linear())
+        restart = self._fit(starts_for(candidate.problem).nearly_linear(), restarted=True)
         return restart if paired_z_score(restart.errors, candidate.errors) > 0 else candidate
 
-    def _fit(self, start: Parameters) -> _Candidate:
+    def _fit(self, start: Parameters, *, restarted: bool) -> _Candidate:
         """Optimise the relaxed objective briefly at the start's size, and measure the held-out errors."""
         validation = self._validation
         size = ModelSize.of(start.mapping)
@@ -126,7 +129,7 @@ class _SizeSearch:
         attempt.advance(self._evaluations)
         p = standardise(problem.kernel, problem.prior, attempt.parameters)
         posterior = validation.posterior(p, arranged.unknowns)
-        return _Candidate(problem, p, posterior, validation.errors(p, posterior))
+        return _Candidate(problem, p, posterior, validation.errors(p, posterior), restarted)
 
     def _next_size(self, fit: _Candidate, largest: ModelSize) -> ModelSize:
         """The next size to try. More dimensions need more inducing points to span them."""

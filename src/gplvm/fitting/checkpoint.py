@@ -19,7 +19,7 @@ from gplvm.runtime import npz
 from gplvm.runtime.atomic import replacing
 from gplvm.runtime.progress import Monitor
 
-_VERSION = 3
+_VERSION = 4
 _LEAST_SECONDS_BETWEEN_WRITES = 10.0
 _LEAST_FITTING_PER_WRITING = 20  # as a ratio of times, so that writing a large state slows a fit by at most 5%
 _ADVICE = "It was left as it is. Name another file as the checkpoint, or delete this one to start afresh."
@@ -134,7 +134,7 @@ def _read(path: Path) -> _Contents:
             header, arrays = npz.read(file, str(path))
         if header["checkpoint"] < _VERSION:
             stages = checkpoint_migrations.old_stages(header, arrays)
-            return _Contents(header["identity"], stages, checkpoint_migrations.equivalent_settings(header["identity"]))
+            return _Contents(header["identity"], stages, checkpoint_migrations.equivalent_settings(header))
         if header["checkpoint"] == _VERSION:
             stages = {}
             for stage, names in header["stages"].items():

@@ -1,4 +1,4 @@
-"""Reading the checkpoints of versions 1 and 2 as today's. No other module knows that they differ."""
+"""Reading the checkpoints of versions 1 to 3 as today's. No other module knows that they differ."""
 
 from typing import Any
 
@@ -27,21 +27,25 @@ _FIXED_ORDERS = {
 
 
 def old_stages(header: dict[str, Any], arrays: Arrays) -> Stages:
-    """The stages of a checkpoint of version 1 or 2, under today's names."""
+    """The stages of a checkpoint of an earlier version, under today's names."""
     stages = {}
     for stage, listing in header["stages"].items():
         if header["checkpoint"] == 1:
             stages[stage] = _name_arrays(stage, [arrays[f"{stage}.{number}"] for number in range(listing)])
         else:
             stages[stage] = {name: arrays[f"{stage}.{name}"] for name in listing}
-    # Such a fit never chose its size, held its periodic dimensions fixed or used principal components.
-    stages["choices"] = {name: np.array(False) for name in ("at_limit", "holds_angles", "projects")}
+    if header["checkpoint"] < 3:
+        # Such a fit never chose its size, held its periodic dimensions fixed or used principal components.
+        stages["choices"] = {name: np.array(False) for name in ("at_limit", "holds_angles", "projects")}
+    if "choices" in stages:  # It is not known which starts led the race, so the refits take the most promising one.
+        stages["choices"]["contenders"] = np.array([0])
     return stages
 
 
-def equivalent_settings(identity: dict[str, str]) -> dict[str, str]:
+def equivalent_settings(header: dict[str, Any]) -> dict[str, str]:
     """Today's default for each setting that the old fit left at an older default, so that the same call resumes it."""
-    return {"n_inducing": "'auto'"} if identity.get("n_inducing") == "50" else {}
+    had_old_default = header["checkpoint"] < 3 and header["identity"].get("n_inducing") == "50"
+    return {"n_inducing": "'auto'"} if had_old_default else {}
 
 
 def _name_arrays(stage: str, arrays: list[np.ndarray]) -> Arrays:

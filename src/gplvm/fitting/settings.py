@@ -43,6 +43,7 @@ class Settings:
     likelihood: str
     method: str
     encoder: bool
+    refits: bool  # whether to measure how far they disagree
     brief: bool = False  # a small, quick model, as a mixed table has: it takes longer to compile than to fit
 
     def __post_init__(self) -> None:

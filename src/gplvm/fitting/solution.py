@@ -24,7 +24,9 @@ from gplvm.fitting.encoder import finish_encoder, prepare_encoder
 from gplvm.fitting.optimise.arrangement import Arrangement
 from gplvm.fitting.optimise.stages import Optimum, Search, optimise
 from gplvm.fitting.problem import BackConstraint, ModelSize, Problem
+from gplvm.fitting.refits import refit
 from gplvm.fitting.training import Training
+from gplvm.maps.disagreement import Refits
 from gplvm.maps.encoder import Encoder
 from gplvm.maps.placing.solver import INERT, RowSolver
 from gplvm.runtime import devices
@@ -53,6 +55,7 @@ class Solution(NamedTuple):
     evaluations: int
     converged: bool
     at_limit: bool  # a larger model than a fit tries by itself might have predicted better
+    refits: Refits | None  # whose rows are numbered as in the table
 
 
 class Conditioning(NamedTuple):
@@ -69,7 +72,7 @@ def solve(training: Training, journal: Journal) -> tuple[Solution, Training]:
     constraint: BackConstraint | None = None
     if training.settings.encoder:
         encoder, constraint = prepare_encoder(training.problem.values, training.seed)
-    optimum = _optimise_sample(training, constraint, journal)
+    optimum, refits = _optimise_sample(training, constraint, journal)
 
     p = devices.from_first_process(optimum.parameters)
     training = training.resize(ModelSize.of(p.mapping))
@@ -121,6 +124,7 @@ def solve(training: Training, journal: Journal) -> tuple[Solution, Training]:
         evaluations=optimum.evaluations,
         converged=optimum.converged,
         at_limit=optimum.at_limit,
+        refits=refits,
     )
     if training.method == "full":
         journal.monitor.record(solution.log_likelihood - solution.cost)
@@ -134,7 +138,9 @@ def condition_on(arranged: Arrangement, latents: Latents, mapping: Mapping) -> C
     return _conditioned(problem.kernel, latents, mapping, arranged.data, effort=effort)
 
 
-def _optimise_sample(training: Training, constraint: BackConstraint | None, journal: Journal) -> Optimum:
+def _optimise_sample(
+    training: Training, constraint: BackConstraint | None, journal: Journal
+) -> tuple[Optimum, Refits | None]:
     problem = training.problem
     has_user_prior = bool((problem.prior.anchored & ~problem.prior.observed).any())
     search = Search(
@@ -145,7 +151,12 @@ def _optimise_sample(training: Training, constraint: BackConstraint | None, jour
         has_every_row=training.method == "full",
     )
     rounded = problem._replace(values=np.round(problem.values / _GRID) * _GRID, constraint=constraint)
-    return optimise(rounded, search, training.seed, journal)
+    optimum = optimise(rounded, search, training.seed, journal)
+    if not training.settings.refits:
+        return optimum, None
+    keeps_inactive = training.settings.n_components is not None
+    refits = refit(optimum, search, training.seed, journal.monitor, keeps_inactive=keeps_inactive)
+    return optimum, refits and refits._replace(rows=training.rows[refits.rows])
 
 
 def _move_into_units(units: Units, problem: Problem, mapping: Mapping) -> tuple[Units, Problem]:

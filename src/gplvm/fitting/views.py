@@ -20,7 +20,9 @@ from gplvm.fitting.limits import SizeLimits
 from gplvm.fitting.optimise.arrangement import Arrangement
 from gplvm.fitting.optimise.stages import Search, optimise
 from gplvm.fitting.problem import Problem, Structure
+from gplvm.fitting.refits import refit
 from gplvm.fitting.solution import condition_on
+from gplvm.maps.disagreement import Refits
 from gplvm.runtime.progress import Monitor
 
 # By default a fit tries some dimensions for what the views share, and some more for each view's private signals.
@@ -46,6 +48,7 @@ class ViewsSolution(NamedTuple):
     bound: float
     evaluations: int
     converged: bool
+    refits: Refits | None
 
 
 def solve_views(
@@ -61,6 +64,7 @@ def solve_views(
         n_starts=2, max_iter=_MAX_ITER, limits=SizeLimits.fixed(problem.size), warm_start=None, has_every_row=True
     )
     optimum = optimise(problem, search, seed, Journal(monitor, Checkpoint(None)))
+    refits = refit(optimum, search, seed, monitor, keeps_inactive=n_dims is not None)
 
     prior = problem.prior
     p = reflect_to_positive_skew(prior, standardise(problem.kernel, prior, optimum.parameters))
@@ -89,6 +93,7 @@ def solve_views(
         bound=float(conditioning.log_likelihood - divergences.sum()),
         evaluations=optimum.evaluations,
         converged=optimum.converged,
+        refits=refits,
     )
 
 

@@ -32,6 +32,7 @@ from gplvm.mocap.tracking.actors import Actor
 from gplvm.mocap.tracking.marker_sets import MarkerSet, assign_joints, select_markers
 from gplvm.mocap.tracking.rig import checked_markers
 from gplvm.mocap.tracking.tracker import OfflineTracker, Tracker
+from gplvm.models.base import without_refits
 from gplvm.models.dynamical import DynamicalGPLVM
 
 
@@ -95,7 +96,7 @@ class StyleModel(BaseEstimator):
         options = self.get_params()
         up = options.pop("up")
         body = Body.from_clips(clips, up_axis(clips) if up is None else int(up))
-        style = fit_style(DynamicalGPLVM(standardize="learn", **options), body, clips)
+        style = fit_style(without_refits(DynamicalGPLVM(standardize="learn", **options)), body, clips)
         for stale in ("_prior", "_key_poses", "_motion_graph", "markers_"):  # from an earlier fit
             self.__dict__.pop(stale, None)
         self.styles_: tuple[Style, ...] = (style,)

@@ -1,7 +1,9 @@
 """The base class of the estimators. Each of its methods checks its arguments, and then asks the fitted map."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from collections.abc import Sequence
+from copy import copy
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,8 +15,10 @@ from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 from gplvm.data import checks
 from gplvm.data.inputs import has_text_names
 from gplvm.data.units import PerRow
-from gplvm.maps.disagreement import local_mean
+from gplvm.maps.disagreement import Refits, nearest_values, refit_variance, total_variance
 from gplvm.maps.interface import Estimate, FittedMap
+
+M = TypeVar("M", bound="LatentModel")
 
 _NOTHING_PER_ROW = PerRow()
 
@@ -51,6 +55,8 @@ class LatentModel(TransformerMixin, MapEstimator, ABC):
     # These two are not public, and a subclass need not set them.
     refit_std_: np.ndarray | None = None  # (N, Q), how far refits disagree, if that was measured
     layout_: np.ndarray | None = None  # (N, 4), what `project` gives, once that has computed a neighbour embedding
+
+    _measures_refits = True  # which `without_refits` turns off
 
     @property
     def posterior_std_(self) -> np.ndarray:
@@ -127,7 +133,18 @@ class LatentModel(TransformerMixin, MapEstimator, ABC):
         return tags
 
     def _transform(self, rows: Any, return_std: bool) -> Any:
-        return tuple(self.map_.embed(rows)) if return_std else self.map_.embed_mean(rows)
+        return tuple(with_refits(self, self.map_.embed(rows))) if return_std else self.map_.embed_mean(rows)
+
+    def _add_refits(self, refits: Refits | None, periodic: Sequence[int] = ()) -> None:
+        """Widen `embedding_std_`, which so far is the posterior's, by how far these refits disagree."""
+        if refits is not None:
+            self._widen_error_bars(refit_variance(self.embedding_, refits, periodic))
+
+    def _widen_error_bars(self, refit_var: np.ndarray) -> None:
+        posterior_var = self.embedding_std_**2
+        total_var = total_variance(posterior_var, refit_var, self.embedding_)
+        self.embedding_std_ = np.sqrt(total_var)
+        self.refit_std_ = np.sqrt(total_var - posterior_var)
 
     def _summary(self) -> dict[str, Any]:
         """The results that `gplvm fit` writes into summary.json. A subclass may add to them."""
@@ -147,11 +164,22 @@ def recalibrate(model: LatentModel, X: Any, per_row: PerRow) -> None:
         model.map_ = model.map_.calibrated_on(read_rows(model, X, per_row), model.embedding_)
 
 
-def refit_variance(model: LatentModel, points: np.ndarray) -> np.ndarray:
-    """Return how far refits disagree on rows at these latent points, as they do on the training rows around them."""
+def with_refits(model: LatentModel, posterior: Estimate) -> Estimate:
+    """Widen the posterior of new rows by how far refits disagree on the training rows that are nearest to them."""
     if model.refit_std_ is None:
-        return np.zeros_like(points)
-    return local_mean(points, model.embedding_, model.refit_std_**2)
+        return posterior
+    refit_var = nearest_values(posterior.value, model.embedding_, model.refit_std_**2)
+    return Estimate(posterior.value, np.sqrt(total_variance(posterior.std**2, refit_var, model.embedding_)))
+
+
+def without_refits(model: M) -> M:
+    """Return a copy whose error bars are those of the posterior alone. If it is fitted anew, it spares the refits."""
+    plain = copy(model)
+    plain._measures_refits = False  # noqa: SLF001 - private, so that it is not among the estimators' arguments
+    if model.refit_std_ is not None:
+        plain.embedding_std_ = model.posterior_std_
+        plain.refit_std_ = None
+    return plain
 
 
 def without_further_columns(model: LatentModel, data: Any) -> Any:

@@ -1,6 +1,7 @@
 """The estimator of the Bayesian GPLVM with a prior over time (Damianou, Titsias and Lawrence, 2016)."""
 
 from collections.abc import Sequence
+from copy import copy
 from os import PathLike
 from typing import Any, Self
 
@@ -15,7 +16,7 @@ from gplvm.fitting.fit import fit_series
 from gplvm.fitting.settings import Settings
 from gplvm.maps.interface import Estimate
 from gplvm.maps.series.map import SeriesMap
-from gplvm.models.base import LatentModel, as_result, read_rows
+from gplvm.models.base import LatentModel, as_result, read_rows, with_refits
 from gplvm.models.bayesian import BayesianGPLVM
 from gplvm.models.gaussian_process import warm_start
 
@@ -113,8 +114,10 @@ class DynamicalGPLVM(BayesianGPLVM):
         settings = self._settings()
         per_row = PerRow(covariates=covariates)
         start = warm_start(init, X, per_row)
+        earlier = copy(init)
         source = self._training_source(X)
         self._keep_fit(fit_series(source, covariates, settings, self._resumable(checkpoint), times, sequences, start))
+        self._inherit_refits(earlier)
         self._calibrate(source, per_row)
 
         decay, frequency = self.map_.timeline.rates
@@ -150,7 +153,7 @@ class DynamicalGPLVM(BayesianGPLVM):
         """
         source = read_rows(self, X).source
         result = self.map_.transform_sequences(source, times, sequences, covariates)
-        return as_result(Estimate(*result), return_std)
+        return as_result(with_refits(self, Estimate(*result)), return_std)
 
     def impute(  # type: ignore[override]
         self,

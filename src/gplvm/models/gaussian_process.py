@@ -1,6 +1,7 @@
 """The `fit` that the GPLVM and the Bayesian GPLVM share, and the attributes that it sets."""
 
 from abc import abstractmethod
+from copy import copy
 from dataclasses import fields
 from os import PathLike
 from typing import Any, Self
@@ -18,8 +19,9 @@ from gplvm.fitting.conditions import refuse_two_roles
 from gplvm.fitting.fit import Fit, Resumable, fit_map
 from gplvm.fitting.initialise.warm_start import WarmStart
 from gplvm.fitting.settings import Settings
+from gplvm.maps.disagreement import nearest_values
 from gplvm.maps.gaussian_process import ProcessMap
-from gplvm.models.base import LatentModel, read_rows
+from gplvm.models.base import LatentModel, is_latent_model, read_rows
 from gplvm.models.numeric import NumericModel
 
 
@@ -93,14 +95,17 @@ class GaussianProcessModel(NumericModel):
         per_row = PerRow(prior_mean, prior_std, covariates, size_factors, inputs, groups)
         refuse_two_roles(X, per_row)
         start = warm_start(init, X, per_row)  # before the earlier fit is forgotten, since `init` may be this model
+        earlier = copy(init)
         source = self._training_source(X, counts=LIKELIHOODS[settings.likelihood].of_counts)
         self._keep_fit(fit_map(source, per_row, settings, self._resumable(checkpoint), init=start))
+        self._inherit_refits(earlier)
         self._calibrate(source, per_row)
         return self
 
     def _arguments(self) -> dict[str, Any]:
         """Return the attributes that are fields of `Settings`."""
-        return {field.name: getattr(self, field.name) for field in fields(Settings) if hasattr(self, field.name)}
+        arguments = {field.name: getattr(self, field.name) for field in fields(Settings) if hasattr(self, field.name)}
+        return arguments | {"refits": self._measures_refits}
 
     def _resumable(self, checkpoint: str | PathLike[str] | None) -> Resumable:
         return Resumable(checkpoint, {"the model": type(self).__name__} | self.get_params())
@@ -110,6 +115,7 @@ class GaussianProcessModel(NumericModel):
         solution = fit.solution
         noise_per_column = len(solution.parameters.mapping.noise) > 1
         self._keep_map(fit.map, fit.embedding, fit.embedding_var, noise_per_column=noise_per_column)
+        self._add_refits(solution.refits, fit.map.description.periodic)
         self.history_ = fit.history
         self.method_ = fit.training.method
         self.relevance_ = fit.relevance
@@ -130,6 +136,11 @@ class GaussianProcessModel(NumericModel):
                 "by itself on this table. A larger one may predict better, and will be slower: raise n_components or "
                 "n_inducing."
             )
+
+    def _inherit_refits(self, init: Any) -> None:
+        """A fit that starts from an earlier model keeps its arrangement, and with it whatever in that was chance."""
+        if is_latent_model(init) and init.refit_std_ is not None:
+            self._widen_error_bars(nearest_values(self.embedding_, init.embedding_, init.refit_std_**2))
 
     def _keep_count_attributes(self, counts: Counts) -> None:
         """Give each column its signal variance and dispersion, and the noise that it has at its mean."""

@@ -103,6 +103,7 @@ class MultiViewGPLVM(LatentModel):
         self.views_ = self.map_.columns_by_view
         self.embedding_ = fit.mean
         self.embedding_std_ = np.sqrt(fit.var)
+        self._add_refits(fit.refits)
         self.view_relevance_ = fit.fitted.share_table(fit.shares)
         self.relevance_ = fit.shares.sum(0) / max(fit.shares.sum(), 1e-300)
         self.elbo_ = float(fit.bound)

@@ -244,6 +244,7 @@ class TableGPLVM(LatentModel):
         """Set the attributes that describe the fit of the coded columns' map."""
         self.embedding_ = fit.embedding
         self.embedding_std_ = np.sqrt(fit.embedding_var)
+        self._add_refits(fit.solution.refits)
         self.relevance_ = fit.solution.relevance
         self.n_active_ = fit.solution.n_active
         self.elbo_ = fit.elbo

@@ -8,7 +8,7 @@ import numpy as np
 from gplvm.maps.dimensions import keep_dimensions, sample_points
 from gplvm.maps.disagreement import local_mean
 from gplvm.maps.interface import Estimate
-from gplvm.models.base import LatentModel, refit_variance
+from gplvm.models.base import LatentModel, with_refits
 from gplvm.projection.distortion import Distortion, distortion
 from gplvm.projection.features import FeatureSpace
 from gplvm.projection.landmarks import Landmarks
@@ -33,8 +33,8 @@ class Picture(ABC):
         self._model = model
 
     @abstractmethod
-    def place(self, latent: Estimate) -> Estimate:
-        """Return the positions and standard deviations of rows, from those that the model's `transform` gives."""
+    def place(self, posterior: Estimate) -> Estimate:
+        """Return the positions and standard deviations of new rows, from their latent posterior without refits."""
 
     def distortion(self, rows: np.ndarray) -> Distortion:
         """Say where the picture of these training rows tears or crowds them. Neighbours are counted among them."""
@@ -52,9 +52,12 @@ class LatentPlane(Picture):
         super().__init__(model)
         self.dims = dims
         self._columns = list(dims)
-        self.positions, self.std = self.place(Estimate(model.embedding_, model.embedding_std_))
+        self.positions, self.std = self._in_plane(Estimate(model.embedding_, model.embedding_std_))
 
-    def place(self, latent: Estimate) -> Estimate:
+    def place(self, posterior: Estimate) -> Estimate:
+        return self._in_plane(with_refits(self._model, posterior))
+
+    def _in_plane(self, latent: Estimate) -> Estimate:
         padding = ((0, 0), (0, 2 - len(self._columns)))
         return Estimate(np.pad(latent.value[:, self._columns], padding), np.pad(latent.std[:, self._columns], padding))
 
@@ -70,15 +73,14 @@ class NeighbourEmbedding(Picture):
         self.std = layout[:, 2:]
         self._rows = landmark_rows(model.embedding_)
 
-    def place(self, latent: Estimate) -> Estimate:
+    def place(self, posterior: Estimate) -> Estimate:
         """A row is as unsure as the training rows around it, or as its own posterior makes it if that is more."""
-        positions = self._place_points(latent.value)
+        positions = self._place_points(posterior.value)
         usual_var = local_mean(positions, self.positions[self._rows], self.std[self._rows] ** 2)
 
-        posterior_std = np.sqrt(np.maximum(latent.std**2 - refit_variance(self._model, latent.value), 0))
         # Every row takes the same draws, so that none depends on the others.
-        draws = np.random.default_rng(0).standard_normal((_DRAWS, latent.value.shape[1]))
-        shifts = [self._place_points(latent.value + draw * posterior_std) - positions for draw in draws]
+        draws = np.random.default_rng(0).standard_normal((_DRAWS, posterior.value.shape[1]))
+        shifts = [self._place_points(posterior.value + draw * posterior.std) - positions for draw in draws]
         return Estimate(positions, np.sqrt(np.maximum(usual_var, np.mean(np.square(shifts), axis=0))))
 
     def _place_points(self, points: np.ndarray) -> np.ndarray:

@@ -7,7 +7,13 @@ import pandas as pd
 
 from gplvm.data.units import PerRow
 from gplvm.maps.interface import Estimate
-from gplvm.models.base import require_latent_model, row_names, with_named_conditions, without_further_columns
+from gplvm.models.base import (
+    require_latent_model,
+    row_names,
+    with_named_conditions,
+    without_further_columns,
+    without_refits,
+)
 from gplvm.projection.picture import picture_of
 
 COLUMNS = ["map_x", "map_y", "map_x_std", "map_y_std"]
@@ -56,7 +62,7 @@ def project(model: Any, data: Any = None, **per_row: Any) -> pd.DataFrame:
         return position_table(Estimate(picture.positions, picture.std))
     named = with_named_conditions(model, data, PerRow())._asdict()
     per_row = {name: value for name, value in named.items() if value is not None} | per_row
-    mean, std = model.transform(without_further_columns(model, data), return_std=True, **per_row)
+    mean, std = without_refits(model).transform(without_further_columns(model, data), return_std=True, **per_row)
     return position_table(picture_of(model).place(Estimate(np.asarray(mean), std)), row_names(data))
 
 

@@ -79,6 +79,7 @@ def fit_table_map(
         likelihood="gaussian",
         method="auto",
         encoder=False,
+        refits=True,
         brief=True,
     )
     fit = fit_map(Source(BaseEstimator(), inputs, fitting=True), per_row, settings, Resumable(None, {}))

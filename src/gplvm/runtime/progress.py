@@ -43,9 +43,12 @@ class Monitor(AbstractContextManager):
 
     def record(self, value: float) -> None:
         """Note a value of the objective. That of a surrogate objective is passed as minus infinity."""
-        seconds = time.perf_counter() - self._began
-        self._records.append((seconds, value))
-        if self._show and seconds > _QUIET_SECONDS:
+        self._records.append((time.perf_counter() - self._began, value))
+        self.advance()
+
+    def advance(self) -> None:
+        """Move the bar on by one evaluation."""
+        if self._show and time.perf_counter() - self._began > _QUIET_SECONDS:
             self._bar.start()
         self._bar.advance(self._task)
 

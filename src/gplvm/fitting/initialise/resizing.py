@@ -5,6 +5,7 @@ import numpy as np
 from gplvm.core.parameters import Latents, Parameters
 from gplvm.data.components import Components
 from gplvm.data.imputation import knn_impute, observed_distances
+from gplvm.fitting.initialise.classical import smooth_residuals
 from gplvm.fitting.initialise.conditional import InputRegression
 from gplvm.fitting.initialise.inducing import spread_out
 from gplvm.fitting.problem import Problem
@@ -43,6 +44,23 @@ def with_inducing_points(p: Parameters, n_inducing: int, seed: int) -> Parameter
     mean = np.asarray(p.latents.mean)
     inducing = spread_out(mean, np.asarray(p.mapping.lengthscales), n_inducing, seed)
     return p._replace(mapping=p.mapping._replace(inducing=inducing))
+
+
+def with_size(p: Parameters, problem: Problem, seed: int) -> Parameters:
+    """A start at the problem's size, from a fit of its rows at another. No posterior is needed.
+
+    Any new dimensions come from what a regression on the old ones leaves. Any that must go are the least relevant.
+    """
+    mean = np.asarray(p.latents.mean)
+    n_added = problem.size.n_dims - mean.shape[1]
+    if n_added > 0:
+        values = problem.values if p.fills is None else np.where(np.isnan(problem.values), p.fills, problem.values)
+        p = with_more_dimensions(p, smooth_residuals(np.nan_to_num(values), mean, seed), n_added, seed)
+    elif n_added < 0:
+        relevance = mean.std(0) / p.mapping.lengthscales
+        relevance[: problem.size.n_dims][problem.prior.anchored | problem.kernel.circular] = np.inf
+        p = p.take(np.sort(np.argsort(-relevance, kind="stable")[: problem.size.n_dims]))
+    return with_inducing_points(p, problem.size.n_inducing, seed)
 
 
 def with_all_rows(p: Parameters, problem: Problem, rows: np.ndarray) -> Parameters:

@@ -18,12 +18,12 @@ from gplvm.runtime.threads import in_parallel
 A = TypeVar("A", bound=Attempt)
 
 # Evaluations in each leg of the race.
-_NOISE_HELD = 50  # or the model would explain everything as noise before the latent points had a chance to move
+NOISE_HELD = 50  # or the model would explain everything as noise before the latent points had a chance to move
 _OPENING = 40  # in which the noise settles
 _MEASURED = 40  # the end of a heat or of the final, over which the gain is taken
 _FINAL = 60  # including its measured leg
 _FINALISTS = 2
-_SETTLED = Patience(10, 1e-3)  # a leg ends early at this pace, which could not change the order
+SETTLED = Patience(10, 1e-3)  # a leg ends early at this pace, which could not change the order
 _EXTRAPOLATION = 1.5  # times the measured gain, which is what an attempt is taken to have still to come
 
 
@@ -33,11 +33,16 @@ class _Heat(Generic[A]):
     projected_value: float
 
 
+def planned_evaluations(n_starts: int) -> int:
+    """How many evaluations a race takes, unless some of its legs end early."""
+    return n_starts * (NOISE_HELD + _OPENING + _MEASURED) + min(n_starts, _FINALISTS) * _FINAL
+
+
 def race(starts: Sequence[Callable[[], A]], cap: int, monitor: Monitor) -> A:
     """The most promising attempt, unfinished. No leg takes more than `cap` evaluations."""
 
     def run_leg(attempt: A, evaluations: int, *, hold_noise: bool = False) -> float:
-        return attempt.advance(min(evaluations, cap), _SETTLED, hold_noise=hold_noise).value
+        return attempt.advance(min(evaluations, cap), SETTLED, hold_noise=hold_noise).value
 
     def run_and_project(attempt: A, unmeasured: int) -> float:
         before = run_leg(attempt, unmeasured)
@@ -49,10 +54,10 @@ def race(starts: Sequence[Callable[[], A]], cap: int, monitor: Monitor) -> A:
             attempt = begin()
         except np.linalg.LinAlgError:  # one recipe's failure must not lose the others
             return None
-        run_leg(attempt, _NOISE_HELD, hold_noise=True)
+        run_leg(attempt, NOISE_HELD, hold_noise=True)
         return _Heat(attempt, run_and_project(attempt, _OPENING))
 
-    monitor.stage("Racing starts", len(starts) * (_NOISE_HELD + _OPENING + _MEASURED) + _FINALISTS * _FINAL)
+    monitor.stage("Racing starts", planned_evaluations(len(starts)))
     heats = [heat for heat in in_parallel(run_heat, starts) if heat and np.isfinite(heat.attempt.value)]
     if not heats:
         raise ValueError("No start gave a finite objective. Try standardize=True, or more starts.")

@@ -39,7 +39,7 @@ from gplvm.fitting.optimise.untying import with_row_variances
 from gplvm.fitting.problem import ModelSize, Problem
 from gplvm.runtime.threads import one_blas_thread
 
-_RACE_ROWS = 2000  # a larger table's starts are ranked on a random subset
+RACE_ROWS = 2000  # a larger table's starts are ranked on a random subset
 _RACE_INDUCING = 50  # of the sparse bound that ranks the starts of an exact model
 _EXACT_RACE_ROWS = 200  # up to here, the exact likelihood is as cheap as its sparse bound
 _LINEAR_EVALUATIONS = 15  # in which the nearly linear start comes up to probabilistic PCA
@@ -51,6 +51,10 @@ _POLISHED = Patience(8, 2e-3)  # the polish is dearer, so it stops at the same g
 _REFITTED = Patience(3, 3e-3)  # slower gains come from the whole embedding creeping away from where the user had it
 # Dimensions times the square of the inducing points. Beyond this, the polish would take longer than all the rest.
 _MAX_POLISHED = 100_000
+# Nats for each entry. On real tables, a start that is this near the winner may win with other rows and another seed.
+_CLOSE_RACE = 0.05
+
+NEARLY_LINEAR = -1  # the number of the start that is not raced
 
 
 class Search(NamedTuple):
@@ -69,6 +73,8 @@ class Decisions(NamedTuple):
     at_limit: bool = False  # the size grew as far as it may, and is still too small
     holds_angles: bool = False  # the rows lie in equal steps round a ring
     projects: bool = True  # whether principal components may stand for a wide table; false in an old checkpoint
+    # The numbers of the starts that a refit might end from: the winner's, and the runner-up's if it was close.
+    contenders: np.ndarray = np.array([0])
 
 
 class Optimum(NamedTuple):
@@ -78,6 +84,9 @@ class Optimum(NamedTuple):
     evaluations: int  # spent on the winning start
     converged: bool
     at_limit: bool  # of the sizes that a fit tries by itself
+    problem: Problem  # at the size that was chosen
+    first_size: ModelSize  # at which the starts were raced
+    contenders: list[int]  # as in `Decisions`
 
 
 # The names in a checkpoint: of the stages on a relaxed objective and on the true one, and of their arrays.
@@ -99,7 +108,9 @@ _START_KEYS = Parameters(
 )
 _OPTIMISER_KEYS = "x value gradient evaluations stopped recent correction moving steps changes products order"
 _STAGE_KEYS = _START_KEYS, "limit", {name: name for name in _OPTIMISER_KEYS.split()}
-_DECISION_KEYS = Decisions(at_limit=key("at_limit"), holds_angles=key("holds_angles"), projects=key("projects"))
+_DECISION_KEYS = Decisions(
+    at_limit=key("at_limit"), holds_angles=key("holds_angles"), projects=key("projects"), contenders=key("contenders")
+)
 
 
 @one_blas_thread()
@@ -119,6 +130,7 @@ class _Stages:
         self._checkpoint = journal.checkpoint
         self._decisions = self._checkpoint.restore("choices", _DECISION_KEYS, Decisions())
         self._restarted_views: list[int] = []
+        self._first_size = problem.size
         self._problem = problem
         if self._decisions.projects:
             self._problem = with_components(problem, search.limits.largest.n_inducing)
@@ -180,24 +192,27 @@ class _Stages:
         """The winner of the race at the size that predicts best, as an attempt at the problem itself."""
         problem = self._problem
         search = self._search
-        n_raced = len(problem.values) if problem.constraint else _RACE_ROWS  # a constraint needs all its rows
+        n_raced = len(problem.values) if problem.constraint else RACE_ROWS  # a constraint needs all its rows
         rows = sample_groups(np.asarray(problem.prior.groups), n_raced, self._rng)
         has_all_rows = len(rows) == len(problem.values)
-        surrogate = _surrogate(problem.rows(rows))
-        winner = self._race_no_worse_than_linear(Arrangement(surrogate, may_relax=True))
+        raced = surrogate(problem.rows(rows))
+        winner = self._race_no_worse_than_linear(Arrangement(raced, may_relax=True))
         if problem.structure.borrows_noise:
             winner = self._converge_noise(winner)
 
         p = winner.parameters
         choice = None
         if search.limits.largest != problem.size:
-            choice = choose_capacity(surrogate, p, search.limits, search.max_iter, self._rng, self._monitor)
+            choice = choose_capacity(raced, p, search.limits, search.max_iter, self._rng, self._monitor)
         angles = self._equally_spaced_angles(p) if has_all_rows else None
-        self._decisions = Decisions(at_limit=bool(choice and choice.at_limit), holds_angles=angles is not None)
+        at_limit = bool(choice and choice.at_limit)
+        self._decisions = self._decisions._replace(at_limit=at_limit, holds_angles=angles is not None)
+        if choice and choice.restarted:
+            self._note_linear_restart()
 
         if choice or angles is not None:
             self._monitor.forget_values()  # the race's bound is that of another model
-        elif has_all_rows and surrogate.kernel == problem.kernel and surrogate.structure == problem.structure:
+        elif has_all_rows and raced.kernel == problem.kernel and raced.structure == problem.structure:
             return winner
         if choice:
             self._problem = problem.resize(choice.size)
@@ -206,11 +221,18 @@ class _Stages:
 
     def _race(self, arranged: Arrangement, starts: Sequence[Callable[[], Parameters]]) -> MapAttempt:
         """The most promising start. Each is made on the thread that runs it."""
+        attempts: dict[int, MapAttempt] = {}
 
-        def begin(make_start: Callable[[], Parameters]) -> MapAttempt:
-            return self._attempt(arranged, make_start())
+        def begin(number: int) -> MapAttempt:
+            attempts[number] = self._attempt(arranged, starts[number]())
+            return attempts[number]
 
-        return race([partial(begin, make_start) for make_start in starts], self._search.max_iter, self._monitor)
+        winner = race([partial(begin, number) for number in range(len(starts))], self._search.max_iter, self._monitor)
+        close = winner.value - _CLOSE_RACE * np.isfinite(arranged.problem.values).sum()
+        numbers = sorted(number for number, attempt in attempts.items() if attempt.value >= close)
+        numbers.sort(key=lambda number: (attempts[number] is not winner, -attempts[number].value))
+        self._decisions = self._decisions._replace(contenders=np.array(numbers[:2]))
+        return winner
 
     def _race_no_worse_than_linear(self, arranged: Arrangement) -> MapAttempt:
         """The most promising start, unless it is worse than probabilistic PCA. Then the fit starts again from that."""
@@ -218,7 +240,14 @@ class _Stages:
         winner = self._race(arranged, starts.varied(self._search.n_starts, self._rng))
         linear = self._attempt(arranged, starts.nearly_linear())
         linear.advance(min(_LINEAR_EVALUATIONS, self._search.max_iter))
-        return linear if linear.value > winner.value else winner
+        if linear.value > winner.value:
+            self._note_linear_restart()
+            return linear
+        return winner
+
+    def _note_linear_restart(self) -> None:
+        """Note that the race's result was given up, as a refit's would be."""
+        self._decisions = self._decisions._replace(contenders=np.array([NEARLY_LINEAR, NEARLY_LINEAR]))
 
     def _converge_noise(self, winner: MapAttempt) -> MapAttempt:
         """The Bayesian surrogate from which point latents take their noise, converged on its true bound."""
@@ -319,8 +348,15 @@ class _Stages:
         if not np.isfinite(attempt.value):
             raise ValueError("No start gave a finite objective. Try standardize=True, or fewer inducing points.")
         checkpoint.reached(milestone=True)
-        converged = attempt.converged(patience)
-        return Optimum(attempt.parameters, attempt.evaluations, converged, bool(self._decisions.at_limit))
+        return Optimum(
+            parameters=attempt.parameters,
+            evaluations=attempt.evaluations,
+            converged=attempt.converged(patience),
+            at_limit=bool(self._decisions.at_limit),
+            problem=self._problem,
+            first_size=self._first_size,
+            contenders=self._decisions.contenders.tolist(),
+        )
 
     def _held(self, p: Parameters) -> list[Array]:
         """The parts of the parameters that must stay as they are, as slices that share their memory."""
@@ -337,7 +373,7 @@ class _Stages:
         return p.latents.mean[:, self._problem.kernel.circular.argmax()]
 
 
-def _surrogate(problem: Problem) -> Problem:
+def surrogate(problem: Problem) -> Problem:
     """A problem that ranks starts in the same way for less: sparse for exact, and RBF for a mixture of them."""
     structure = problem.structure
     n_rows = len(problem.values)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gplvm.fitting.views import ViewsSolution, solve_views
+from gplvm.maps.disagreement import Refits
 from gplvm.residuals.columns.fields import Field, TableCells
 from gplvm.residuals.views.fitted import FittedViews
 from gplvm.residuals.views.view import View
@@ -29,6 +30,7 @@ class ViewsFit(NamedTuple):
     bound: float  # of the rows that were fitted together, in the units of the table
     history: np.ndarray
     solution: ViewsSolution
+    refits: Refits | None  # whose rows are numbered as in the table
 
 
 @one_blas_thread()
@@ -75,7 +77,8 @@ def fit_views(
         log_jacobian += view.columns.log_jacobian(values).sum()
         log_jacobian += np.nansum(view.coding.log_jacobians(fitted.rows[:, view.places]))
     history = monitor.history() + np.array([0, log_jacobian])
-    return ViewsFit(fitted, mean, var, solution.shares, solution.bound + log_jacobian, history, solution)
+    refits = solution.refits and solution.refits._replace(rows=sample[solution.refits.rows])
+    return ViewsFit(fitted, mean, var, solution.shares, solution.bound + log_jacobian, history, solution, refits)
 
 
 def _sample_rows(cells: TableCells, views: tuple[View, ...], rng: np.random.Generator) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 from anndata import AnnData
 
 from gplvm.data.checks import kernel_names
+from gplvm.models.base import without_refits
 from gplvm.singlecell import results
 from gplvm.singlecell.cell_map import DEFAULT_KEYS, CellMap
 from gplvm.singlecell.estimator import make_estimator, scaling_options
@@ -54,7 +55,7 @@ def cell_cycle(
     data, outliers = selection.training_data(adata, settings, mask_var, model_options, drop_rare_genes=True)
     options = scaling_options(data.table.shape[1], n_components, are_genes=settings.are_genes)
     options |= model_options | {"kernel": kernel}
-    model = make_estimator(n_components, random_state, options)
+    model = without_refits(make_estimator(n_components, random_state, options))
 
     if n_components == 1:
         sectors = curve.ring_sectors(data, are_genes=settings.are_genes)

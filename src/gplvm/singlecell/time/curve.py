@@ -18,6 +18,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from gplvm.fitting.checkpoint import AnotherFitError, Checkpoint
+from gplvm.models.base import without_refits
 from gplvm.models.bayesian import BayesianGPLVM
 from gplvm.singlecell.genes.regression import fit_trends
 from gplvm.singlecell.inputs.selection import CellData
@@ -127,7 +128,8 @@ def fit_curve(
     if len(rows) == len(table) and not table.counts and checkpoint is None:
         return _select_curve(model, sample, counts)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the last fit warns
-        trial = _select_curve(clone(model).set_params(likelihood="gaussian", method="auto"), sample, counts)
+        gaussian = without_refits(clone(model)).set_params(likelihood="gaussian", method="auto")
+        trial = _select_curve(gaussian, sample, counts)
     return fit_all_cells(trial.model.n_inducing, trial.programs)
 
 
@@ -147,7 +149,7 @@ def _select_curve(model: BayesianGPLVM, sample: _Sample, counts: list[int]) -> C
     if programs is None:
         return plain
 
-    corrected = clone(model)
+    corrected = without_refits(clone(model))
     covariates = pd.concat([sample.covariates, programs.activities_in(sample.expression)], axis=1)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the first fit has given them
         _fit_with_enough_detail(corrected, sample._replace(covariates=covariates), counts)

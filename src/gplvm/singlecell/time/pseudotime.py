@@ -20,6 +20,7 @@ from scipy.stats import spearmanr
 from sklearn.utils import check_random_state
 
 from gplvm.data.checks import kernel_names
+from gplvm.models.base import without_refits
 from gplvm.singlecell import results
 from gplvm.singlecell.cell_map import DEFAULT_KEYS, CellMap
 from gplvm.singlecell.estimator import make_estimator, scaling_options
@@ -136,7 +137,7 @@ def pseudotime(
         raise ValueError(f"The root, {adata.obs_names[root_row]!r}, is an outlier or has no data. Choose another cell.")
 
     defaults = scaling_options(table.shape[1], n_components, are_genes=settings.are_genes)
-    model = make_estimator(n_components, random_state, defaults | model_options)
+    model = without_refits(make_estimator(n_components, random_state, defaults | model_options))
     cell_map = CellMap("pseudotime", key_added or DEFAULT_KEYS["pseudotime"], model, settings, outliers)
     options = _FitOptions(model_options, checkpoint, _tree_seed(random_state, checkpoint))
 
