@@ -28,7 +28,7 @@ def test_attributes_determine_the_elbo(options, gaps):
     Y = hide(3 * sheet()[0], gaps)
     m = BayesianGPLVM(n_inducing=25, n_starts=2, random_state=0, **options).fit(Y)
     mean = m.embedding_
-    var = m.embedding_std_**2
+    var = m.posterior_std_**2
     mapping = m.inducing_points_, m.lengthscales_, m.signal_variance_, m.noise_variance_
     bound = rbf_bound((Y - m.mean_) / m.scale_, mean, var, *mapping) - (mean**2 + var - np.log(var) - 1).sum() / 2
     assert m.elbo_ == pytest.approx(bound - (~np.isnan(Y) @ np.log(m.scale_)).sum(), abs=1e-2)
@@ -50,7 +50,7 @@ def test_dimensions_are_ordered_and_history_only_rises(fitted):
     assert fitted.relevance_.sum() == pytest.approx(1)
     assert (np.diff(fitted.relevance_) <= 0).all()
     assert (np.diff(fitted.history_, axis=0) >= 0).all()
-    assert (fitted.embedding_std_ > 0).all()
+    assert (fitted.posterior_std_ > 0).all()
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
@@ -63,7 +63,7 @@ def test_ard_finds_two_true_dimensions_among_eight(seed):
 def test_switched_off_dimensions_are_dropped():
     model = BayesianGPLVM(random_state=0).fit(sheet(150)[0])
     assert (model.n_active_, len(model.relevance_)) == (2, 8)
-    for part in (model.embedding_, model.embedding_std_, model.inducing_points_, model.transform(sheet(5)[0])):
+    for part in (model.embedding_, model.posterior_std_, model.inducing_points_, model.transform(sheet(5)[0])):
         assert part.shape[1] == len(model.lengthscales_) == 2
 
 

@@ -103,7 +103,7 @@ def test_a_fit_grows_to_the_rank_of_the_data(grown):
 def test_the_attributes_of_a_grown_model_give_its_bound(grown):
     model, train, _ = grown
     mean = model.embedding_
-    var = model.embedding_std_**2
+    var = model.posterior_std_**2
     mapping = model.inducing_points_, model.lengthscales_, model.signal_variance_, model.noise_variance_
     bound = rbf_bound(train - model.mean_, mean, var, *mapping) - (mean**2 + var - np.log(var) - 1).sum() / 2
     assert model.elbo_ == pytest.approx(bound, abs=1e-3 * train.size)

@@ -18,6 +18,8 @@ from gplvm.cli.rows import beside, embedding_table, for_a_file
 from gplvm.data.units import PerRow
 from gplvm.explorer.privacy import is_shown, redact
 from gplvm.io import tables
+from gplvm.maps.interface import Estimate
+from gplvm.projection import picture_of
 from gplvm.models.base import LatentModel, fit_summary, modelled_columns, recalibrate
 
 
@@ -51,6 +53,7 @@ def write_results(
         per_row["groups"] = subjects
         recalibrate(model, choice.rows, PerRow(**per_row))
     assessment = gplvm.assess(model, choice.rows, **per_row)
+    picture = picture_of(model)  # before the model is saved, so that its file has it
     typed.report_kinds(description)
     if description.input_relevance:
         shares = zip(description.inputs, description.input_relevance, strict=True)
@@ -79,7 +82,8 @@ def write_results(
     }
     files["summary.json"].write_text(json.dumps(summary, indent=2) + "\n")
 
-    embedding = embedding_table(model.embedding_, model.embedding_std_, choice.carried)
+    latent = Estimate(model.embedding_, model.embedding_std_)
+    embedding = embedding_table(latent, Estimate(picture.positions, picture.std), choice.carried)
     tables.write_table(beside(embedding, for_a_file(assessment.rows)), files["embedding.csv"])
     tables.write_table(assessment.columns.reset_index(), files["columns.csv"])
     gplvm.save(model, files["model.gplvm"])

@@ -16,8 +16,10 @@ from gplvm.cli.options import report_columns, size_factors
 from gplvm.data.checks import warn
 from gplvm.data.units import PerRow
 from gplvm.io import tables
+from gplvm.maps.interface import Estimate
 from gplvm.models.base import LatentModel, dimension_names, feature_names
 from gplvm.models.registry import registration_of
+from gplvm.projection import COLUMNS
 
 _MOST_NAMED = 3  # foreign rows, in a warning
 _CELL_VALUES = ["measured", "expected"]  # of a row's worst cell
@@ -117,11 +119,12 @@ def _worst_cell_in_words(scores: pd.Series) -> str:
     return f"{scores['worst_column']} is {measured}, where the rest predict {expected}"
 
 
-def embedding_table(mean: np.ndarray, std: np.ndarray, carried: pd.DataFrame) -> pd.DataFrame:
-    """Return the latent coordinates and their standard deviations, and then the file's ids and labels."""
-    names = dimension_names(mean.shape[1])
+def embedding_table(latent: Estimate, in_picture: Estimate, carried: pd.DataFrame) -> pd.DataFrame:
+    """Return the latent coordinates and their standard deviations, those in the picture, and the file's own columns."""
+    names = dimension_names(latent.value.shape[1])
     std_names = [f"{name}_std" for name in names]
-    return beside(pd.DataFrame(np.hstack([mean, std]), carried.index, names + std_names), carried)
+    coordinates = pd.DataFrame(np.hstack([*latent, *in_picture]), carried.index, [*names, *std_names, *COLUMNS])
+    return beside(coordinates, carried)
 
 
 def beside(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:

@@ -17,7 +17,7 @@ def transform(
     *,
     reading: Reading,
 ) -> None:
-    """Place new rows on a fitted map, and flag unusual ones. Columns are matched by name, and others are copied."""
+    """Place new rows on a map and in its picture, and flag unusual ones. Columns match by name; others are copied."""
     from gplvm.cli.rows import (
         beside,
         embedding_table,
@@ -28,6 +28,7 @@ def transform(
     )
     from gplvm.io import tables
     from gplvm.models.base import modelled_columns
+    from gplvm.projection import place_rows
 
     protect_inputs([output], model, data)
     fitted = load_latent_model(model).set_output(transform="default")
@@ -35,10 +36,10 @@ def transform(
     rows = read_model_columns(fitted, cells, sizes)
     with replacing(output) as (draft,):
         arguments = per_row_arguments(fitted, cells, sizes)
-        mean, std = fitted.transform(rows, return_std=True, **arguments)
+        latent, in_picture = place_rows(fitted, rows, **arguments)
         measured = rows.select_dtypes(float).columns.intersection(modelled_columns(fitted))
         carried = cells.text(name for name in cells if name not in measured)
-        scores = flag_foreign_rows(fitted, cells, rows, arguments, mean)
-        tables.write_table(beside(embedding_table(mean, std, carried), scores), draft, like=output)
+        scores = flag_foreign_rows(fitted, cells, rows, arguments, latent.value)
+        tables.write_table(beside(embedding_table(latent, in_picture, carried), scores), draft, like=output)
     typer.echo(f"Placed {len(rows)} rows, and wrote {output}")
     report_rows_held([output])

@@ -60,7 +60,7 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def overview(model: Any, labels: ArrayLike | None = None, *, assessment: Assessment | None = None) -> Figure:
-    """Draw the map in the two dimensions that matter most, beside how much each reproduces.
+    """Draw the picture of the training rows, beside how much each dimension reproduces.
 
     Below that is the convergence of the fit, or given an `assessment` of the training rows, its columns' skill.
     """
@@ -74,7 +74,7 @@ def overview(model: Any, labels: ArrayLike | None = None, *, assessment: Assessm
     layout: Any = [["map", "dimensions"], ["map", below]]
     figure, panels = plt.subplot_mosaic(layout, figsize=(11.5, 5.8), width_ratios=(1.6, 1), layout="constrained")
 
-    latent(model, labels, dims=model.map_.leading_pair(model.embedding_), ax=panels["map"])
+    latent(model, labels, ax=panels["map"])
     if model.map_.description.view_shares is None:
         dimensions(assessment or model, ax=panels["dimensions"])
     else:

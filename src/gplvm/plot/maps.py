@@ -13,6 +13,7 @@ from scipy.spatial import KDTree
 from sklearn.utils.validation import check_is_fitted
 
 from gplvm.plot.canvas import ACCENT, BARS, Colouring, axes, choose_error_bars, plain
+from gplvm.projection import picture_of
 
 _GRID = 70  # points along each side of the background
 _NEIGHBOURS = 20  # rows, which the dimensions that are not shown follow
@@ -24,42 +25,49 @@ def latent(
     model: Any,
     labels: ArrayLike | None = None,
     *,
-    dims: tuple[int, int] = (0, 1),
+    dims: tuple[int, int] | None = None,
     legend: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the training rows on the map, with their error bars, over the model's uncertainty.
+    """Draw the training rows in the picture of `gplvm.project`, or in two latent dimensions, with their error bars.
 
-    The background is darker where the model knows less about the data that it would generate. Crosses
-    span one standard deviation each way, and are drawn for as many rows as they would not bury. A model with one
-    dimension is drawn against each row's standard deviation.
+    Crosses span one standard deviation each way, and are drawn for as many rows as they would not bury. Behind latent
+    dimensions, the background is darker where the model knows less about the data that it would generate. A model with
+    one dimension is drawn against each row's standard deviation.
 
     Parameters
     ----------
     model : a fitted model
     labels : array-like of shape (n_rows,), optional
         Classes or measurements to colour by.
-    dims : (int, int)
-        The dimensions to show, counted from zero.
+    dims : (int, int), optional
+        The latent dimensions to show in place of the picture, counted from zero.
     legend : bool
         Add a key to the colours.
     ax : matplotlib Axes, optional
     """
     check_is_fitted(model)
     n_rows, n_dims = model.embedding_.shape
-    check_dims(dims, n_dims)
+    if dims is not None:
+        check_dims(dims, n_dims)
     colouring = None if labels is None else Colouring(labels, n_rows)
+    shown = picture_of(model).dims if dims is None else dims
     ax = axes(ax, (6.5, 5))
 
     if n_dims == 1:
         x = model.embedding_[:, 0]
         y = model.embedding_std_[:, 0]
         ax.set(xlabel="h1", ylabel="standard deviation of h1", ylim=(0, 1.15 * y.max()))
+    elif shown is None:
+        picture = picture_of(model)
+        x, y = picture.positions.T
+        _frame_picture(ax, picture.positions, n_dims)
+        _crosses(ax, picture.positions, picture.std)
     else:
-        x, y = model.embedding_[:, dims].T
-        shade(ax, model, list(dims))
-        _crosses(ax, model.embedding_[:, dims], model.embedding_std_[:, dims])
-        ax.set(xlabel=f"h{dims[0] + 1}", ylabel=f"h{dims[1] + 1}")
+        x, y = model.embedding_[:, shown].T
+        shade(ax, model, list(shown))
+        _crosses(ax, model.embedding_[:, shown], model.embedding_std_[:, shown])
+        ax.set(xlabel=f"h{shown[0] + 1}", ylabel=f"h{shown[1] + 1}")
     colours: Any = ACCENT if colouring is None else colouring.colours
     ax.scatter(x, y, s=np.clip(10_000 / n_rows, 1, 28), color=colours, linewidths=0, zorder=3)
     if legend and colouring is not None:
@@ -68,7 +76,7 @@ def latent(
 
 
 def compare(models: Mapping[str, Any], labels: ArrayLike | None = None) -> Figure:
-    """Draw the maps of several models of the same rows side by side, each titled with its key."""
+    """Draw the pictures of several models of the same rows side by side, each titled with its key."""
     if not models:
         raise ValueError('There are no models to compare. Give a dict such as {"PCA": model}.')
     size = (3.7 * len(models) + 1.3, 3.9)
@@ -122,6 +130,14 @@ def _grid_points(embedding: np.ndarray, dims: list[int], low: np.ndarray, high: 
     points = np.einsum("gk,gkq->gq", weights / weights.sum(1, keepdims=True), embedding[nearby])
     points[:, dims] = grid
     return points
+
+
+def _frame_picture(ax: Axes, positions: np.ndarray, n_dims: int) -> None:
+    """A neighbour embedding has the same unit along both axes, and its coordinates mean nothing."""
+    ax.update_datalim(positions)
+    ax.autoscale_view()
+    ax.set_aspect("equal", adjustable="datalim")
+    ax.set(xticks=[], yticks=[], xlabel=f"map_x (a picture of all {n_dims} dimensions)", ylabel="map_y")
 
 
 def _crosses(ax: Axes, mean: np.ndarray, std: np.ndarray) -> None:

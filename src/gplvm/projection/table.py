@@ -8,9 +8,11 @@ import pandas as pd
 from gplvm.data.units import PerRow
 from gplvm.maps.interface import Estimate
 from gplvm.models.base import (
+    LatentModel,
     require_latent_model,
     row_names,
     with_named_conditions,
+    with_refits,
     without_further_columns,
     without_refits,
 )
@@ -59,13 +61,15 @@ def project(model: Any, data: Any = None, **per_row: Any) -> pd.DataFrame:
         if per_row:
             raise ValueError(f"{next(iter(per_row))} is for new rows. Give those as data too, or leave it out.")
         picture = picture_of(model)
-        return position_table(Estimate(picture.positions, picture.std))
+        return pd.DataFrame(np.hstack([picture.positions, picture.std]), columns=COLUMNS)
     named = with_named_conditions(model, data, PerRow())._asdict()
     per_row = {name: value for name, value in named.items() if value is not None} | per_row
-    mean, std = without_refits(model).transform(without_further_columns(model, data), return_std=True, **per_row)
-    return position_table(picture_of(model).place(Estimate(np.asarray(mean), std)), row_names(data))
+    _, in_picture = place_rows(model, without_further_columns(model, data), **per_row)
+    return pd.DataFrame(np.hstack(in_picture), row_names(data), COLUMNS)
 
 
-def position_table(placed: Estimate, index: pd.Index | None = None) -> pd.DataFrame:
-    """Name the columns of positions in a picture, and of their standard deviations."""
-    return pd.DataFrame(np.hstack(placed), index, COLUMNS)
+def place_rows(model: LatentModel, data: Any, **per_row: Any) -> tuple[Estimate, Estimate]:
+    """Return what `transform` gives for new rows, and their positions in the picture. They are placed only once."""
+    mean, std = without_refits(model).transform(data, return_std=True, **per_row)
+    posterior = Estimate(np.asarray(mean), std)
+    return with_refits(model, posterior), picture_of(model).place(posterior)

@@ -61,6 +61,11 @@ class CellMap:
         return f"X_{self.key}" if self.key == DEFAULT_KEYS[self.tool] else self.key
 
     @property
+    def picture_keys(self) -> tuple[str, str]:
+        """The names in obsm of the cells' positions in the picture of `embed`, and of their standard deviations."""
+        return f"{self.coordinates_key}_map", f"{self.key}_map_std"
+
+    @property
     def time_column(self) -> str | None:
         """The name in obs of the pseudotime or the angle, if the map has one."""
         if self.tool == "embed":

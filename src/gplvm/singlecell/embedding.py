@@ -66,8 +66,10 @@ def embed(
     obsm["X_gplvm"]
         The model's `metric_coordinates`, ready for `scanpy.pp.neighbors`. A map of one dimension gets a second
         column of zeros, so that scanpy can draw it.
+    obsm["X_gplvm_map"], obsm["gplvm_map_std"]
+        The picture of `gplvm.project`, for `scanpy.pl.embedding(adata, "gplvm_map")`, and its error bars.
     obsm["gplvm_latent"], obsm["gplvm_latent_std"]
-        Each cell's posterior in the model's own coordinates.
+        Each cell's point in the model's own coordinates, and error bars that include how far refits disagree.
     uns["gplvm"]
         The settings, the relevance of each dimension, any outliers, and the model, which `get.model` returns.
     """

@@ -6,8 +6,10 @@ from typing import Any
 import pandas as pd
 from anndata import AnnData
 
+from gplvm.maps.interface import Estimate
 from gplvm.models.multiview import MultiViewGPLVM
-from gplvm.singlecell import saved
+from gplvm.projection import picture_of
+from gplvm.singlecell import results, saved
 from gplvm.singlecell.cell_map import CellMap, at_least_two_columns
 from gplvm.singlecell.inputs import expression
 from gplvm.singlecell.inputs.expression import InputSettings
@@ -45,10 +47,12 @@ def embed(mdata: Any, model: MultiViewGPLVM, settings: InputSettings, mask_var: 
     model.set_params(views={name: list(view.columns) for name, view in views.items()}).fit(table)
 
     cell_map = CellMap("embed", key, model, InputSettings(), outliers=[])
+    picture = picture_of(model)  # first, so that the saved model has it
     entry = saved.modalities_entry(cell_map)
     mdata.obsm[cell_map.coordinates_key] = at_least_two_columns(model.embedding_.copy())
     mdata.obsm[f"{key}_latent"] = model.embedding_
     mdata.obsm[f"{key}_latent_std"] = model.embedding_std_
+    results.write_picture(mdata, cell_map, Estimate(picture.positions, picture.std))
     mdata.uns[key] = entry
 
 

@@ -11,6 +11,8 @@ from anndata import AnnData
 
 from gplvm.data.checks import warn
 from gplvm.io.tables import listed
+from gplvm.maps.interface import Estimate
+from gplvm.projection import picture_of
 from gplvm.singlecell import saved
 from gplvm.singlecell.cell_map import DEFAULT_KEYS, CellMap
 from gplvm.singlecell.genes.tables import GeneTests, GeneTrends
@@ -47,10 +49,12 @@ def store_fit(
     adata: AnnData, table: ExpressionTable, cell_map: CellMap, copy: bool, placement: TreePlacement | None = None
 ) -> AnnData | None:
     """Write a map that has just been fitted to these cells. Return the copy if one was asked for, or else None."""
+    model = cell_map.model
+    picture = picture_of(model) if cell_map.tool == "embed" else None  # first, so that the saved model has it
     adata = destination(adata, copy)
     handle_stale_results(adata, cell_map)
-    model = cell_map.model
     write_map(adata, cell_map, table, model.embedding_.copy(), model.embedding_std_.copy(), placement)
+    write_picture(adata, cell_map, Estimate(picture.positions, picture.std) if picture else None)
     return adata if copy else None
 
 
@@ -82,6 +86,16 @@ def write_map(
     if cell_map.programs:
         adata.obsm[f"{key}_programs"] = cell_map.programs.activities(table)
     adata.uns[key] = entry
+
+
+def write_picture(adata: AnnData, cell_map: CellMap, in_picture: Estimate | None) -> None:
+    """Write the cells' positions in the map's picture. If it has none, remove those of any map that it replaces."""
+    for name in cell_map.picture_keys:
+        adata.obsm.pop(name, None)
+    if in_picture is not None:
+        positions_key, std_key = cell_map.picture_keys
+        adata.obsm[positions_key] = in_picture.value.copy()
+        adata.obsm[std_key] = in_picture.std.copy()
 
 
 def write_fates(adata: AnnData, cell_map: CellMap, model: FateModel, entry: saved.Entry) -> None:

@@ -49,7 +49,7 @@ def imputes_well(fitted):
 
 def bound_by_formula(fitted, values):
     mean = fitted.embedding_
-    var = fitted.embedding_std_**2
+    var = fitted.posterior_std_**2
     kernel = fitted.inducing_points_, fitted.lengthscales_, fitted.signal_variance_, fitted.noise_variance_
     return rbf_bound(values - fitted.mean_, mean, var, *kernel) - (mean**2 + var - np.log(var) - 1).sum() / 2
 

@@ -111,9 +111,9 @@ def test_the_bound_equals_a_dense_one(model):
     for q, (timescale, period) in enumerate(zip(model.timescales_, model.periods_, strict=True)):
         prior = dense_prior(LABELS, TIMES, 1 / timescale, 2 * np.pi / period)
         mean, var, kl_of_dimension = dense_posterior(prior, timeline.precision[:, q], timeline.centre[:, q])
-        np.testing.assert_allclose([mean, var**0.5], [model.embedding_[:, q], model.embedding_std_[:, q]], atol=1e-4)
+        np.testing.assert_allclose([mean, var**0.5], [model.embedding_[:, q], model.posterior_std_[:, q]], atol=1e-4)
         kl += kl_of_dimension
-    latents = model.embedding_, model.embedding_std_**2, model.inducing_points_, model.lengthscales_
+    latents = model.embedding_, model.posterior_std_**2, model.inducing_points_, model.lengthscales_
     fit = rbf_bound(ROWS - ROWS.mean(0), *latents, model.signal_variance_, model.noise_variance_)
     assert model.elbo_ == pytest.approx(fit - kl, abs=0.5)
 
@@ -225,7 +225,7 @@ def test_learnt_scales_turn_down_a_column_of_noise():
 
 def test_a_perfect_cycle_keeps_its_error_bars_positive():
     model = make().fit(curve(TIMES), times=TIMES, sequences=LABELS)
-    assert (model.embedding_std_ > 0).all()
+    assert (model.posterior_std_ > 0).all()
     assert rmse(model.predict([16], "a"), curve([16])) < 0.02
 
 

@@ -14,8 +14,10 @@ import pandas as pd
 from anndata import AnnData
 
 from gplvm.data.units import PerRow
+from gplvm.maps.interface import Estimate
 from gplvm.maps.reference import FOREIGN_P_VALUE
 from gplvm.models.base import read_rows
+from gplvm.projection import place_rows
 from gplvm.singlecell import results
 from gplvm.singlecell.cell_map import CellMap
 from gplvm.singlecell.ingest.labels import MappedCells, check_labels, transfer_labels
@@ -35,6 +37,7 @@ class _PlacedCells(NamedTuple):
     table: ExpressionTable
     mean: np.ndarray  # of their latent points
     std: np.ndarray
+    in_picture: Estimate | None  # if the map is that of `embed`
     on_trees: TreePlacement | None
     is_flagged: np.ndarray  # off the trajectory, or on a map without trees, foreign
 
@@ -90,6 +93,7 @@ def ingest(
         cell_map = each.cell_map
         results.handle_stale_results(adata, cell_map, new_lineages_follow=fate_model is not None)
         results.write_map(adata, cell_map, each.table, each.mean, each.std, each.on_trees)
+        results.write_picture(adata, cell_map, each.in_picture)
         if fate_model is not None:
             entry = deepcopy(adata_ref.uns[cell_map.result_name("lineages")])
             results.write_fates(adata, cell_map, fate_model, entry)
@@ -119,9 +123,13 @@ def _place(adata: AnnData, cell_map: CellMap) -> _PlacedCells:
     if cell_map.programs:
         data = data.with_covariates(cell_map.programs.activities(data.table))
 
-    mean, std = cell_map.model.transform(data.table, return_std=True, **data.row_arguments(), **prior)
+    in_picture = None
+    if cell_map.tool == "embed":
+        (mean, std), in_picture = place_rows(cell_map.model, data.table, **data.row_arguments())
+    else:
+        mean, std = cell_map.model.transform(data.table, return_std=True, **data.row_arguments(), **prior)
     is_flagged = on_trees.is_off_trajectory if on_trees else _find_foreign(cell_map, data, mean)
-    return _PlacedCells(cell_map, data.table, mean, std, on_trees, is_flagged)
+    return _PlacedCells(cell_map, data.table, mean, std, in_picture, on_trees, is_flagged)
 
 
 def _find_foreign(cell_map: CellMap, data: CellData, latent: np.ndarray) -> np.ndarray:

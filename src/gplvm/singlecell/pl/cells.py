@@ -34,11 +34,11 @@ def embedding(
     color: str | None = None,
     *,
     key: str | None = None,
-    dims: tuple[int, int] = (0, 1),
+    dims: tuple[int, int] | None = None,
     path: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the cells with their error bars, over a background that is darker where the model knows less.
+    """Draw the cells with their error bars. Behind latent dimensions, it is darker where the model knows less.
 
     Parameters
     ----------
@@ -47,8 +47,9 @@ def embedding(
         A column of `obs`, or a gene. By default the capture time or the lineage, if the map has one.
     key : str, optional
         The map's key in `uns`. By default that of `pseudotime`, or else of `embed` or `cell_cycle`.
-    dims : (int, int)
-        The latent dimensions to show, counted from zero. A map of one is drawn against its standard deviation.
+    dims : (int, int), optional
+        The latent dimensions to show, counted from zero. By default, the picture of a map from `embed`, and the first
+        two of any other. A map of one dimension is drawn against its standard deviation.
     path : bool
         Draw the tree, once `tl.lineages` has run. Until then, join the stages by arrows. A stage is the cells of one
         capture time and, if `color` holds classes, one class. Its arrow comes from its own class at the time before,
@@ -58,6 +59,10 @@ def embedding(
     cell_map = results.read_map(adata, key)
     labels = colour_values(adata, cell_map, color)
     model = model_with_these_cells(adata, cell_map)
+    if dims is None and cell_map.tool == "embed":
+        return latent(model, labels, ax=ax)
+    if dims is None:
+        dims = (0, 1)
     ax = latent(model, labels, dims=dims, ax=ax)
 
     if model.embedding_.shape[1] == 1:

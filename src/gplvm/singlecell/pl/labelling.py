@@ -9,6 +9,7 @@ from matplotlib.colors import is_color_like, to_hex
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
+from gplvm.maps.disagreement import nearest_values
 from gplvm.plot.canvas import in_natural_order
 from gplvm.singlecell.cell_map import CellMap
 from gplvm.singlecell.genes.correction import ExpressionReader
@@ -21,8 +22,14 @@ _MOST_STAGES = 15  # that an axis has room to name
 def model_with_these_cells(adata: AnnData, cell_map: CellMap) -> Any:
     """The map's model, changed to hold the latent points of this AnnData, which may be a subset or new cells."""
     model = cell_map.model
-    model.embedding_ = np.array(lookup(adata.obsm, f"{cell_map.key}_latent", "key", "obsm"))
-    model.embedding_std_ = np.array(lookup(adata.obsm, f"{cell_map.key}_latent_std", "key", "obsm"))
+    points = np.array(lookup(adata.obsm, f"{cell_map.key}_latent", "key", "obsm"))
+    std = np.array(lookup(adata.obsm, f"{cell_map.key}_latent_std", "key", "obsm"))
+    if model.refit_std_ is not None:
+        model.refit_std_ = np.minimum(nearest_values(points, model.embedding_, model.refit_std_), std)
+    has_layout = model.layout_ is not None and all(name in adata.obsm for name in cell_map.picture_keys)
+    model.layout_ = np.hstack([adata.obsm[name] for name in cell_map.picture_keys]) if has_layout else None
+    model.embedding_ = points
+    model.embedding_std_ = std
     model.embedding_[:, cell_map.is_periodic] %= 2 * np.pi
     return model
 
