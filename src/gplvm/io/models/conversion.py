@@ -14,7 +14,7 @@ def to_saved(model: Any) -> SavedModel:
     form = form_of(model)
     fitted = {}
     for entry in form.attributes:
-        if entry.optional and not hasattr(model, entry.held_as):
+        if entry.optional and entry.held_as not in vars(model):
             continue
         fitted[entry.name] = getattr(model, entry.held_as)
     fitted |= form.to_entries(model)
