@@ -20,7 +20,7 @@ from gplvm.fitting.initialise.views import joint_embedding, start_at
 from gplvm.fitting.optimise.arrangement import Arrangement
 from gplvm.fitting.optimise.map_attempt import MapAttempt
 from gplvm.fitting.optimise.race import NOISE_HELD, SETTLED, planned_evaluations
-from gplvm.fitting.optimise.stages import NEARLY_LINEAR, RACE_ROWS, Optimum, Search, surrogate
+from gplvm.fitting.optimise.stages import LINEAR_AT_CHOSEN_SIZE, NEARLY_LINEAR, RACE_ROWS, Optimum, Search, surrogate
 from gplvm.fitting.problem import ModelSize, Problem
 from gplvm.maps.disagreement import Refits, unrolled
 from gplvm.maps.series.smoothing import smooth_columns
@@ -118,15 +118,19 @@ class _Refitter:
         return points
 
     def _opening(self, problem: Problem, start: int, seed: int) -> MapAttempt:
-        """The start after its heat. The nearly linear one needs none, and has the final size at once."""
-        if start == NEARLY_LINEAR:
+        """The start after its heat. One that is made at the final size has none."""
+        if start == LINEAR_AT_CHOSEN_SIZE:
             return self._attempt(surrogate(problem), starts_for(surrogate(problem)).nearly_linear())
         if problem.view_widths:
             embedding = joint_embedding(problem, seed, isomap=start > 0)
             attempt = self._attempt(problem, start_at(embedding, problem, seed), embedding.points)
         else:
             raced = surrogate(problem.resize(self._first_size))
-            make_start = starts_for(raced).varied(start + 1, np.random.default_rng(seed))[start]
+            starts = starts_for(raced)
+            if start == NEARLY_LINEAR:
+                make_start = starts.nearly_linear
+            else:
+                make_start = starts.varied(start + 1, np.random.default_rng(seed))[start]
             attempt = self._attempt(raced, make_start())
         n_held = min(NOISE_HELD, self._budget.opening)
         return attempt.advance(n_held, SETTLED, hold_noise=True).advance(self._budget.opening - n_held, SETTLED)

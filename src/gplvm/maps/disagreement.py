@@ -30,22 +30,23 @@ def unrolled(points: np.ndarray, periodic: Sequence[int] | np.ndarray) -> np.nda
 
 
 def refit_variance(embedding: np.ndarray, refits: Refits, periodic: Sequence[int]) -> np.ndarray:
-    """Return the (N, Q) mean squared distance of the aligned refits from the embedding, averaged over near rows."""
+    """Return the (N, Q) squared distance of an aligned refit from the embedding, averaged over near rows.
+
+    Of several refits, the farthest counts. One that happens to find the same optimum does not show that the next will.
+    """
     n_dims = embedding.shape[1]
     points = unrolled(embedding, periodic)
     # A fit may have gone on from that stage, to other rows or another likelihood. A refit would go on in the same way.
     target = points[refits.rows] - aligned_residuals(points[refits.rows], refits.original)
 
-    sums = np.zeros(target.shape)
-    counts = np.zeros(len(target))
+    variances = []
     for refit in refits.points:
         is_fitted = ~np.isnan(refit[:, 0])
-        sums[is_fitted] += aligned_residuals(target[is_fitted], refit[is_fitted]) ** 2
-        counts += is_fitted
-    is_measured = counts > 0
-    variance = local_mean(points, points[refits.rows[is_measured]], sums[is_measured] / counts[is_measured, None])
-    variance[:, list(periodic)] += variance[:, n_dims:]  # a short chord is as long as its arc
-    return variance[:, :n_dims]
+        residuals = aligned_residuals(target[is_fitted], refit[is_fitted])
+        variance = local_mean(points, points[refits.rows[is_fitted]], residuals**2)
+        variance[:, list(periodic)] += variance[:, n_dims:]  # a short chord is as long as its arc
+        variances.append(variance[:, :n_dims])
+    return np.max(variances, axis=0)
 
 
 def total_variance(posterior_var: np.ndarray, refit_var: np.ndarray, embedding: np.ndarray) -> np.ndarray:

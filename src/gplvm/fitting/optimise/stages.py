@@ -54,7 +54,9 @@ _MAX_POLISHED = 100_000
 # Nats for each entry. On real tables, a start that is this near the winner may win with other rows and another seed.
 _CLOSE_RACE = 0.05
 
-NEARLY_LINEAR = -1  # the number of the start that is not raced
+# The numbers of the starts that are not raced: the nearly linear one, at the race's size and at the one that is chosen.
+NEARLY_LINEAR = -1
+LINEAR_AT_CHOSEN_SIZE = -2
 
 
 class Search(NamedTuple):
@@ -247,7 +249,7 @@ class _Stages:
 
     def _note_linear_restart(self) -> None:
         """Note that the race's result was given up, as a refit's would be."""
-        self._decisions = self._decisions._replace(contenders=np.array([NEARLY_LINEAR, NEARLY_LINEAR]))
+        self._decisions = self._decisions._replace(contenders=np.array([LINEAR_AT_CHOSEN_SIZE, NEARLY_LINEAR]))
 
     def _converge_noise(self, winner: MapAttempt) -> MapAttempt:
         """The Bayesian surrogate from which point latents take their noise, converged on its true bound."""
