@@ -65,7 +65,19 @@ def test_fit_then_transform(run, model, tmp_path):
     table = pd.read_csv("out/embedding.csv", dtype={"id": str})
     assert fitted.standardize
     assert getattr(fitted, "random_state", 1) == 1
-    assert list(table) == ["h1", "h2", "h1_std", "h2_std", "id", "side", *VERDICTS]
+    assert list(table) == [
+        "h1",
+        "h2",
+        "h1_std",
+        "h2_std",
+        "map_x",
+        "map_y",
+        "map_x_std",
+        "map_y_std",
+        "id",
+        "side",
+        *VERDICTS,
+    ]
     assert table.id[7] == "007"
     np.testing.assert_allclose(table.iloc[:, :4], np.hstack([fitted.embedding_, fitted.embedding_std_]))
     summary = json.loads((tmp_path / "out/summary.json").read_text())

@@ -13,7 +13,7 @@ from sklearn.utils import _safe_indexing
 
 from gplvm.data.dependence import Dependence
 from gplvm.maps.interface import Estimate
-from gplvm.models.base import LatentModel, modelled_columns, read_rows
+from gplvm.models.base import LatentModel, modelled_columns, read_rows, without_refits
 
 
 def refitted_skill(model: LatentModel, data: Any, values: np.ndarray, dependence: Dependence) -> np.ndarray:
@@ -27,7 +27,7 @@ def refitted_skill(model: LatentModel, data: Any, values: np.ndarray, dependence
     for training, held_out in dependence.folds(np.random.default_rng(0).permutation(len(values))).splits():
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the user has had those of the whole table
-            refit = clone(model).fit(_safe_indexing(data, training))
+            refit = without_refits(clone(model)).fit(_safe_indexing(data, training))
             rows = read_rows(refit, _safe_indexing(data, held_out))
             measured = refit.map_.cross_validate(rows, Estimate(refit.embedding_, refit.posterior_std_))
         figures.append(pd.DataFrame(measured.columns, modelled_columns(refit)).reindex(names).to_numpy())

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gplvm.assessment.arrangement import BROADLY_REPRODUCIBLE, shift_in_words
 from gplvm.assessment.dimensions import DimensionSummary
 from gplvm.data.dependence import COPIES, SERIES, SUBJECTS
 from gplvm.maps.reference import FOREIGN_P_VALUE
@@ -60,6 +61,8 @@ class Assessment:
         Why training rows were held out in groups: any of "subjects", "series" and "copies".
     predicts_views : bool
         Whether the skill is that of a whole view from the others.
+    refit_shift : float or None
+        How far a refit moves the training rows, as a share of the map's spread. None if the model made no refits.
     """
 
     dimensions: pd.DataFrame
@@ -67,6 +70,7 @@ class Assessment:
     rows: pd.DataFrame
     held_out_together: tuple[str, ...] = ()
     predicts_views: bool = False
+    refit_shift: float | None = None
 
     def __repr__(self) -> str:
         return "\n".join(finding.text for finding in findings(self))
@@ -76,6 +80,7 @@ def findings(assessment: Assessment, noun: str = "row", item: str = "column") ->
     """Put an assessment into words, in which a row is called a `noun`, and a column an `item`."""
     figures = main_figures(assessment)
     found = [dimensions_finding(dimension_summary(assessment), item)]
+    found += arrangement_findings(assessment.refit_shift, noun)
     found += [
         Finding(_HELD_OUT_TOGETHER[cause].format(noun=noun), sound=True) for cause in assessment.held_out_together
     ]
@@ -94,6 +99,7 @@ def main_figures(assessment: Assessment) -> dict[str, Any]:
         "explained": dimensions.explained.tolist(),
         "shares": dimensions.shares.tolist(),
         "n_needed": dimensions.n_needed,
+        "refit_shift": assessment.refit_shift,
         "held_out_together": list(assessment.held_out_together),
         "skill": _float_or_none(assessment.columns["skill"].dropna().median()),
         "coverage": _float_or_none(assessment.columns["coverage"].mean()),
@@ -114,9 +120,16 @@ def dimension_summary(assessment: Assessment) -> DimensionSummary:
 
 
 def dimensions_finding(dimensions: DimensionSummary, item: str = "column") -> Finding:
-    """Say how much the dimensions reproduce. This alone can be said without the data."""
+    """Say how much the dimensions reproduce. This can be said without the data."""
     sound = dimensions.has_structure and dimensions.explained[-1] >= _USEFUL_SKILL
     return Finding(dimensions.in_words(item), sound=bool(sound))
+
+
+def arrangement_findings(shift: float | None, noun: str) -> list[Finding]:
+    """Say whether the arrangement is reproducible, if refits have measured that. This needs no data either."""
+    if shift is None:
+        return []
+    return [Finding(shift_in_words(shift, noun), sound=shift <= BROADLY_REPRODUCIBLE)]
 
 
 def _fits_closely(assessment: Assessment) -> bool:

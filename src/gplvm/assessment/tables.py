@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from gplvm.assessment.arrangement import refit_shift
 from gplvm.assessment.dimensions import DimensionSummary
 from gplvm.assessment.refits import refitted_skill
 from gplvm.assessment.result import Assessment
@@ -94,6 +95,7 @@ def assess_table(model: LatentModel, data: Any, per_row: PerRow, embedding: np.n
         rows=_rows_table(model, measured.rows, data),
         held_out_together=measured.dependence.causes if measured.dependence else (),
         predicts_views=description.view_shares is not None,
+        refit_shift=refit_shift(model, dimensions.shares),
     )
 
 

@@ -68,7 +68,7 @@ def fill(
     rows = subjects.joined_to(rows, cells)
 
     with replacing(output) as (draft,):
-        model = gplvm.TableGPLVM(kinds=kinds, **subjects.arguments, random_state=seed).fit(rows)
+        model = without_refits(gplvm.TableGPLVM(kinds=kinds, **subjects.arguments, random_state=seed)).fit(rows)
         description = model.map_.description
         report_columns(cells, [*subjects.names, *model.kinds_], dropped)
         typed.report_kinds(description)

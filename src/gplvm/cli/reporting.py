@@ -10,6 +10,7 @@ import pandas as pd
 import typer
 
 import gplvm
+from gplvm.assessment.arrangement import picture_shift_in_words
 from gplvm.assessment.result import main_figures
 from gplvm.cli import typed
 from gplvm.cli.choosing import ModelChoice
@@ -19,8 +20,8 @@ from gplvm.data.units import PerRow
 from gplvm.explorer.privacy import is_shown, redact
 from gplvm.io import tables
 from gplvm.maps.interface import Estimate
-from gplvm.projection import picture_of
 from gplvm.models.base import LatentModel, fit_summary, modelled_columns, recalibrate
+from gplvm.projection import picture_of
 
 
 class PageOptions(NamedTuple):
@@ -105,7 +106,13 @@ def write_results(
     report_withheld(withheld.columns)
 
     objective = f"{description.objective.short_name} {summary[description.objective.key]:.1f}"
-    return f"Latent dimensions: {summary['n_dimensions']}, {objective}, in {summary['seconds']:.1f} s\n{assessment}"
+    lines = [
+        f"Latent dimensions: {summary['n_dimensions']}, {objective}, in {summary['seconds']:.1f} s",
+        str(assessment),
+    ]
+    if picture.dims is None:
+        lines.append(picture_shift_in_words(picture.positions, picture.std))
+    return "\n".join(lines)
 
 
 def _fit_figures(model: LatentModel) -> dict[str, Any]:

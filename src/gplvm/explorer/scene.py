@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from gplvm.assessment import Assessment
+from gplvm.assessment.arrangement import refit_shift
 from gplvm.assessment.dimensions import DimensionSummary
-from gplvm.assessment.result import dimension_summary, dimensions_finding, findings
+from gplvm.assessment.result import arrangement_findings, dimension_summary, dimensions_finding, findings
 from gplvm.explorer import axes, summary
 from gplvm.explorer.columns import coded_columns, numeric_columns
 from gplvm.explorer.picture import picture_scene
@@ -127,7 +128,10 @@ def _with_findings(
     description = model.map_.description
     if assessment is None:
         dimensions = DimensionSummary.expected(model)
-        found = [dimensions_finding(dimensions)]
+        found = [
+            dimensions_finding(dimensions),
+            *arrangement_findings(refit_shift(model, dimensions.shares), words.noun),
+        ]
     else:
         dimensions = dimension_summary(assessment)
         found = findings(assessment, words.noun, words.item)

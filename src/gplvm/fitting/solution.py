@@ -156,7 +156,7 @@ def _optimise_sample(
         return optimum, None
     keeps_inactive = training.settings.n_components is not None
     refits = refit(optimum, search, training.seed, journal.monitor, keeps_inactive=keeps_inactive)
-    return optimum, refits and refits._replace(rows=training.rows[refits.rows])
+    return optimum, refits.among(training.rows) if refits else None
 
 
 def _move_into_units(units: Units, problem: Problem, mapping: Mapping) -> tuple[Units, Problem]:

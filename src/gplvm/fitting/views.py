@@ -52,7 +52,7 @@ class ViewsSolution(NamedTuple):
 
 
 def solve_views(
-    views: list[np.ndarray], n_dims: int | None, seed: int, rng: np.random.Generator, monitor: Monitor
+    views: list[np.ndarray], n_dims: int | None, seed: int, rng: np.random.Generator, monitor: Monitor, *, refits: bool
 ) -> ViewsSolution:
     """Fit views that are centred, of unit variance, and NaN where missing. Without `n_dims`, ARD chooses how many.
 
@@ -64,7 +64,7 @@ def solve_views(
         n_starts=2, max_iter=_MAX_ITER, limits=SizeLimits.fixed(problem.size), warm_start=None, has_every_row=True
     )
     optimum = optimise(problem, search, seed, Journal(monitor, Checkpoint(None)))
-    refits = refit(optimum, search, seed, monitor, keeps_inactive=n_dims is not None)
+    refitted = refit(optimum, search, seed, monitor, keeps_inactive=n_dims is not None) if refits else None
 
     prior = problem.prior
     p = reflect_to_positive_skew(prior, standardise(problem.kernel, prior, optimum.parameters))
@@ -93,7 +93,7 @@ def solve_views(
         bound=float(conditioning.log_likelihood - divergences.sum()),
         evaluations=optimum.evaluations,
         converged=optimum.converged,
-        refits=refits,
+        refits=refitted,
     )
 
 

@@ -22,6 +22,10 @@ class Refits(NamedTuple):
     original: np.ndarray  # (n, K), its points at the stage of the fit that the refits repeat
     points: Sequence[np.ndarray]  # (n, any) for each refit, with NaN in the rows that it left out
 
+    def among(self, rows: np.ndarray) -> "Refits":
+        """The same refits, numbered as in a larger table of which the fit had only these rows."""
+        return self._replace(rows=rows[self.rows])
+
 
 def unrolled(points: np.ndarray, periodic: Sequence[int] | np.ndarray) -> np.ndarray:
     """Replace each angle by its cosine, and append its sine, so that an affine map can turn and reflect it."""

@@ -91,7 +91,9 @@ class MultiViewGPLVM(LatentModel):
         refuse_limits(fields, cells)
         refuse_sentinels(fields, cells)
 
-        fit = fit_views(fields, cells, places, self.n_components, seed, progress=self.progress)
+        fit = fit_views(
+            fields, cells, places, self.n_components, seed, progress=self.progress, refits=self._measures_refits
+        )
         self.kinds_ = {field.name: field.kind for field in fields}
         self.set_aside_ = frames.set_aside_names(fields, frame)
         self.map_ = ViewsMap(

@@ -117,7 +117,13 @@ class TableGPLVM(LatentModel):
             visits = read_visits(frame, roles.subjects, roles.time)
         subject_numbers = roles.subjects.numbers(frame) if roles.subjects else None
         table, fit, gross_errors, without_fold = fit_table(
-            roles.fields, roles.cells, self.n_components, seed, progress=self.progress, subjects=subject_numbers
+            roles.fields,
+            roles.cells,
+            self.n_components,
+            seed,
+            progress=self.progress,
+            refits=self._measures_refits and self.group_column is None,
+            subjects=subject_numbers,
         )
         if roles.subjects is not None:
             table = with_subjects(table, roles.subjects, roles.subjects.numbers(frame), roles.cells)
@@ -131,7 +137,7 @@ class TableGPLVM(LatentModel):
         if visits is not None and self.group_column is not None:
             schedules = Schedules.of(frame[self.group_column], visits, rng)
             subject_rows = SubjectRows.of(SubjectTable(table, subject_model, visits), roles.cells)
-            fit = subject_rows.fit_map(self.n_components, seed, progress=self.progress)
+            fit = subject_rows.fit_map(self.n_components, seed, progress=self.progress, refits=self._measures_refits)
         self._keep_fit(fit)
         kind = TableMap if schedules is None else SubjectMap
         self.map_ = kind(

@@ -68,6 +68,7 @@ def fit_table(
     seed: int,
     *,
     progress: bool,
+    refits: bool,
     subjects: np.ndarray | None = None,
 ) -> TableFit:
     """Fit a table's model and its map. `subjects` has the number of each row's subject, if a column names them."""
@@ -90,7 +91,7 @@ def fit_table(
     filled, filled_var = _impute_linearly(coding, cells, conditioner_of(linear.member))
     column_weights = table_map.choose_column_weights(coding, sample_cells.values, filled[sample.rows])
     map_fit = table_map.fit_table_map(
-        filled * column_weights, filled_var * column_weights**2, n_components, seed, progress=progress
+        filled * column_weights, filled_var * column_weights**2, n_components, seed, progress=progress, refits=refits
     )
 
     member_fits = _fit_members(linear, rows, sample, filled, map_fit)

@@ -58,6 +58,7 @@ def fit_table_map(
     seed: int,
     *,
     progress: bool,
+    refits: bool,
     per_row: PerRow = _NOTHING_PER_ROW,
 ) -> Fit:
     """Fit the GPLVM, and rescale its dimensions so that a unit step along each moves the data by about one.
@@ -79,7 +80,7 @@ def fit_table_map(
         likelihood="gaussian",
         method="auto",
         encoder=False,
-        refits=True,
+        refits=refits,
         brief=True,
     )
     fit = fit_map(Source(BaseEstimator(), inputs, fitting=True), per_row, settings, Resumable(None, {}))

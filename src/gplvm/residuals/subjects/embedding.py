@@ -56,12 +56,17 @@ class SubjectRows(NamedTuple):
             source=first_rows(groups)[visits.subjects],
         )
 
-    def fit_map(self, n_components: int | None, seed: int, *, progress: bool) -> Fit:
+    def fit_map(self, n_components: int | None, seed: int, *, progress: bool, refits: bool) -> Fit:
         """Fit the map. Its embedding has all the rows of the table."""
         fit = table_map.fit_table_map(
-            self.values, self.variances, n_components, seed, progress=progress, per_row=self.per_row
+            self.values, self.variances, n_components, seed, progress=progress, refits=refits, per_row=self.per_row
         )
-        return fit._replace(embedding=fit.embedding[self.source], embedding_var=fit.embedding_var[self.source])
+        solution = fit.solution
+        if solution.refits:
+            solution = solution._replace(refits=solution.refits.among(self.rows))
+        return fit._replace(
+            embedding=fit.embedding[self.source], embedding_var=fit.embedding_var[self.source], solution=solution
+        )
 
     def embed(self, fitted: ProcessMap) -> tuple[np.ndarray, np.ndarray]:
         """The mean and variance of the latent point of each row's subject."""

@@ -42,6 +42,7 @@ def fit_views(
     seed: int,
     *,
     progress: bool,
+    refits: bool,
 ) -> ViewsFit:
     """Fit the views, of which `places` gives each one's name and its columns among the fields."""
     rng = np.random.default_rng(seed)
@@ -50,7 +51,7 @@ def fit_views(
         sample = _sample_rows(cells, views, rng)
         sample_cells = cells.take(sample)
         view_values = [view.values(sample_cells) for view in views]
-        solution = solve_views(view_values, n_dims, seed, rng, monitor)
+        solution = solve_views(view_values, n_dims, seed, rng, monitor, refits=refits)
     fitted = FittedViews(
         fields=fields,
         views=views,
@@ -77,8 +78,8 @@ def fit_views(
         log_jacobian += view.columns.log_jacobian(values).sum()
         log_jacobian += np.nansum(view.coding.log_jacobians(fitted.rows[:, view.places]))
     history = monitor.history() + np.array([0, log_jacobian])
-    refits = solution.refits and solution.refits._replace(rows=sample[solution.refits.rows])
-    return ViewsFit(fitted, mean, var, solution.shares, solution.bound + log_jacobian, history, solution, refits)
+    in_table = solution.refits.among(sample) if solution.refits else None
+    return ViewsFit(fitted, mean, var, solution.shares, solution.bound + log_jacobian, history, solution, in_table)
 
 
 def _sample_rows(cells: TableCells, views: tuple[View, ...], rng: np.random.Generator) -> np.ndarray:
