@@ -144,7 +144,7 @@ def test_the_plot_opens_on_the_picture(model):
 @pytest.mark.usefixtures("no_picture")
 def test_the_commands_write_the_picture(run):
     pd.DataFrame(TRAIN[:60, 8:56]).add_prefix("pixel").to_csv("data.csv", index=False)
-    status, output = run("fit data.csv -o out --model ppca --dims 8")
+    status, output = run("fit data.csv -o out --model ppca -q 8")
     assert status == 0
     assert "In the picture (map_x and map_y), a refit moves" in output
     written = pd.read_csv("out/embedding.csv")

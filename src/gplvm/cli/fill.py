@@ -51,6 +51,7 @@ def fill(
     from gplvm.cli.subjects import SubjectColumns
     from gplvm.io import tables
     from gplvm.io.tables.filled import require_copyable
+    from gplvm.models.base import without_refits
 
     require_copyable(data, output)
     protect_inputs([output], data)
