@@ -94,7 +94,7 @@ def test_an_unusual_row_shows_what_its_other_cells_predict(visit, model, table, 
     assert (np.abs(mean - expected) < std).all()
     assert_allclose([float(line[3]) for line in lines], measured, rtol=1e-5)
     assert_allclose([number(line[4]) for line in lines], (measured - mean) / std, rtol=0.05, atol=0.1)
-    assert page.texts(".profile .grave th") == ["faint"]
+    assert page.texts(".profile .grave th") == page.texts(".profile .worst th") == ["faint"]
 
     found = gplvm.assess(model, table).rows.iloc[40]
     assert mean[4] == pytest.approx(found.expected, abs=0.01)

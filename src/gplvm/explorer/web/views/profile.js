@@ -38,6 +38,7 @@ function describeTable() {
   let text = isWide ? `The ${scene.item}s that change most over the map come first. ` : "";
   if (scene.predicted) {
     text += `“From the rest” is what a known ${scene.noun}'s other values predict, and “Expected” what the map does. `;
+    text += "One wrong value also misleads the predictions of the others. ";
   }
   text += "Bands span one standard deviation each way.";
   if (!columns.measured && !scene.predicted) return text;

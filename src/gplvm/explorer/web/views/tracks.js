@@ -14,6 +14,8 @@ import {
   measurement,
 } from "../model/columns.js";
 import { residualOf } from "../model/predictions.js";
+import { flagged } from "../model/rows.js";
+import { scene } from "../model/scene.js";
 
 // Residuals from which a line is coloured, in standard deviations.
 const NOTABLE = 2;
@@ -66,6 +68,7 @@ class Track {
     else this.#showNumber(decoded, value, residual);
     this.measuredCell.textContent = row !== null && isMeasured(row) ? formatMeasurement(row, column) : "";
     this.line.className = severity(residual);
+    this.line.classList.toggle("worst", row !== null && Boolean(flagged?.[row]) && scene.judged?.worst[row] === column);
   }
 
   /**
