@@ -1,20 +1,19 @@
 """Posing, tracking and gap filling on captured motion, each beside a plain method.
 
     GPLVM_DATA=... ./run python benchmarks/motion.py [speed] [tracking] [actors] [treadmill] [between]
-        [generating] [gaps] [folds]
+        [generating] [dancing] [retargeting] [gaps] [blackouts] [folds]
 
 With no names it runs them all, in under two hours. Run nothing else beside `speed`.
 """
 
 import os
 import sys
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, partial
-from itertools import product
+from itertools import permutations, product
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, process_time
 
 import numpy as np
 import pandas as pd
@@ -22,9 +21,11 @@ from scipy.spatial.distance import cdist
 
 from gplvm import BayesianGPLVM, DynamicalGPLVM, mocap
 from gplvm.data.folds import interleaved, splits
+from gplvm.mocap.body.anatomy import body_parts
+from gplvm.mocap.retargeting.neutral_pose import reference
 
 sys.path.append(str(Path(__file__).parents[1]))
-from tests.support import captures
+from tests.support import captures, rigs
 from tests.support.captures import CM, SIX_MARKERS, joint_error
 
 DATA = Path(os.environ["GPLVM_DATA"])
@@ -148,24 +149,93 @@ def generating() -> pd.DataFrame:
     return summary(rows)
 
 
-def gaps() -> pd.DataFrame:
-    """Half-second gaps in a recording, in some markers or in all at once, beside cubic splines."""
-    recording = mocap.read_markers(DATA / "mocap" / "c3d" / "markers_analogs.c3d")
-    cases = {f"30 markers, seed {seed}": captures.with_gaps(recording, 30, seed)[0] for seed in SEEDS}
-    in_cycle = np.arange(len(recording.positions)) % 150
-    dark = (in_cycle >= 50) & (in_cycle < 100)
-    cases["all at once"] = replace(recording, positions=np.where(dark[:, None, None], np.nan, recording.positions))
+def dancing() -> pd.DataFrame:
+    """Styles of a dance, of jumps and of the Bandai walks: new motion, and tracking the last quarter of each clip."""
     rows = {}
-    for name, gappy in cases.items():
-        hidden = np.isnan(gappy.positions[..., 0]) & ~np.isnan(recording.positions[..., 0])
-        truth = recording.positions[hidden]
-        with warnings.catch_warnings(action="ignore"):
-            (ours,), (ms,) = timed(partial(mocap.fill_gaps, progress=False), [gappy])
-        rows[name] = {
-            "ours, mm": joint_error(ours.positions[hidden], truth),
-            "splines, mm": joint_error(captures.spline_filled(gappy.positions)[hidden], truth),
-            "seconds": ms / 1000,
+    for name in ("dance", "jumps", "bandai"):
+        clips, later = captures.beyond_walking(DATA, name)
+        style = mocap.StyleModel(progress=False).fit(clips)
+        joints = captures.six_markers(style.skeleton_)
+        errors = [captures.tracking_ratios(style, clips, truth, joints)["error"] for truth in later]
+        rows[name] = captures.generation_ratios(style, clips) | {"tracking, worst clip": max(errors)}
+    return pd.DataFrame(rows).T
+
+
+def retargeting() -> pd.DataFrame:
+    """Degrees by which joints differ from the source's, between all pairs of rigs.
+
+    The Bandai rig does not stand at rest, so its flat feet are taken to be those that retargeting finds.
+    """
+    files = [
+        "cmu/35_01.amc",
+        "cmu/02_04.amc",
+        "bvh/cmu_01_01.bvh",
+        "bvh/cmu_3dsmax_131_03.bvh",
+        "bvh/cmu_daz_10_03.bvh",
+    ]
+    files += ["bvh/bandai_walk_normal.bvh", "bvh/bvhtoolbox_walk01.bvh"]
+    clips = {file: mocap.read(DATA / "mocap" / file)[1:].resample(30) for file in files}
+    clips["mixamo"] = mocap.retarget(clips["bvh/cmu_3dsmax_131_03.bvh"], rigs.MIXAMO)
+    standing = {
+        name: reference(clip.skeleton, body_parts(clip.skeleton), clip).pose.positions if "bandai" in name else None
+        for name, clip in clips.items()
+    }
+    differences = {}
+    for source, target in permutations(clips, 2):
+        moved = mocap.retarget(clips[source], clips[target])
+        change = rigs.flexions(moved, standing[target]) - rigs.flexions(clips[source], standing[source])
+        differences[source, target] = pd.concat(change.abs().xs(side, axis=1, level=1) for side in ("left", "right"))
+    degrees = pd.concat(differences)
+    over = (degrees > 5).where(degrees.notna()).astype(float)
+    worst_pair = over.groupby(level=[0, 1]).mean().max()
+    return pd.DataFrame(
+        {"mean": degrees.mean(), "most": degrees.max(), "share over 5": over.mean(), "in the worst pair": worst_pair}
+    )
+
+
+def recordings() -> dict[str, mocap.Markers]:
+    files = {"C3D": "c3d/markers_analogs.c3d", "treadmill": "markers/treadmill_walk.trc"}
+    return {name: mocap.read_markers(DATA / "mocap" / file) for name, file in files.items()}
+
+
+def gaps() -> pd.DataFrame:
+    """In each of five copies of a take, every marker has a gap of 0.1 to 2 seconds. Errors are in millimetres."""
+    takes = recordings()
+    for name, file in {"dance": "cmu_3dsmax_131_03", "jumps": "cmu_01_01"}.items():
+        clip = mocap.read(DATA / "mocap" / "bvh" / f"{file}.bvh")[100:1000]
+        takes[name] = captures.simulated_markers(clip, 28, noise=0.5)
+    rows = {}
+    for name, truth in takes.items():
+        errors = []
+        seconds = []
+        for seed in range(1, 6):
+            gappy = captures.with_gaps_in_all(truth, seed)
+            began = process_time()
+            filled = mocap.fill_gaps(gappy, progress=False)
+            seconds.append(process_time() - began)
+            errors.append(captures.gap_errors(truth, gappy, filled))
+        by_gap = pd.concat(errors)
+        by_marker = by_gap.groupby(level=0).mean()
+        gap_shares, marker_shares = (part.ours / part[["rigid", "spline"]].min(axis=1) for part in (by_gap, by_marker))
+        rows[name] = dict(by_marker.mean()) | {
+            "worst marker": marker_shares.max(),
+            "markers over 1.1": (marker_shares > 1.1).sum(),
+            "share of gaps over 1.1": (gap_shares > 1.1).mean(),
+            "CPU seconds": np.median(seconds),
         }
+    return pd.DataFrame(rows).T
+
+
+def blackouts() -> pd.DataFrame:
+    """All markers are lost at once, for half a second in every one and a half. Errors are in millimetres."""
+    rows = {}
+    for name, truth in recordings().items():
+        is_dark = (np.arange(len(truth.positions)) // round(truth.fps / 2)) % 3 == 1
+        is_dark[-1] = False
+        gappy = replace(truth, positions=np.where(is_dark[:, None, None], np.nan, truth.positions))
+        rows[name] = captures.gap_errors(truth, gappy, mocap.fill_gaps(gappy, progress=False))[
+            ["ours", "spline"]
+        ].mean()
     return pd.DataFrame(rows).T
 
 
@@ -187,7 +257,8 @@ def folds() -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, tracking, actors, treadmill, between, generating, gaps, folds)}
+    walking = speed, tracking, actors, treadmill, between, generating
+    parts = {part.__name__: part for part in (*walking, dancing, retargeting, gaps, blackouts, folds)}
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     for name in sys.argv[1:] or parts:

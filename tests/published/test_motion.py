@@ -91,12 +91,25 @@ def test_a_blend_goes_steadily_from_a_normal_walk_to_an_old_one(data_folder):
     np.testing.assert_allclose(moves @ moves[-1] / (moves[-1] @ moves[-1]), shares, atol=0.12)
 
 
-@pytest.mark.filterwarnings("ignore:.*stay lost")
 @pytest.mark.slow
-def test_half_second_gaps_in_a_recording_beat_splines(data_folder):
-    truth = mocap.read_markers(data_folder / "mocap" / "c3d" / "markers_analogs.c3d")
-    gappy, hidden = captures.with_gaps(truth, 30)
-    ours = mocap.fill_gaps(gappy).positions
-    splines = captures.spline_filled(gappy.positions)
-    true = truth.positions[hidden]
-    assert captures.joint_error(ours[hidden], true) < 0.5 * captures.joint_error(splines[hidden], true)
+def test_a_dance_is_generated_with_planted_feet_and_tracked(data_folder):
+    clips, (later,) = captures.beyond_walking(data_folder, "dance")
+    style = mocap.StyleModel().fit(clips)
+    ratios = captures.generation_ratios(style, clips)
+    assert max(ratios["slower toe, median"], ratios["slower toe, mean"]) <= 2
+    assert ratios["above the floor"] >= 0
+    assert ratios["joint speed"] > 0.6  # so it does not merely stand
+    assert captures.tracking_ratios(style, clips, later, captures.six_markers(later.skeleton))["error"] <= 0.6
+
+
+@pytest.mark.slow
+def test_one_second_gaps_in_a_dance_beat_a_rigid_fill_and_splines_on_every_marker(data_folder):
+    dance = mocap.read(data_folder / "mocap" / "bvh" / "cmu_3dsmax_131_03.bvh")[100:1000]
+    truth = captures.simulated_markers(dance, 28, noise=0.5)
+    errors = []
+    for seed in range(2):
+        gappy = captures.with_gaps_in_all(truth, seed, shortest=1, longest=1)
+        errors.append(captures.gap_errors(truth, gappy, mocap.fill_gaps(gappy)))
+    by_marker = pd.concat(errors).groupby(level=0).mean()
+    assert by_marker.ours.mean() <= 0.85 * min(by_marker.rigid.mean(), by_marker.spline.mean())
+    assert (by_marker.ours <= 1.1 * by_marker[["rigid", "spline"]].min(axis=1)).all()

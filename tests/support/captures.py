@@ -190,10 +190,10 @@ def rigid_filled(positions):
 
 
 def with_gaps_in_all(markers, seed, shortest=0.1, longest=2.0):
-    """The markers with one gap each, of a log-uniform length in seconds, and at most a third of the take."""
+    """The markers with one gap each, of a log-uniform length in seconds, that leaves some of the take."""
     rng = np.random.default_rng(seed)
     positions = markers.positions.copy()
-    longest = min(longest, len(positions) / markers.fps / 3)
+    longest = min(longest, len(positions) / markers.fps - 0.5)
     for path in positions.swapaxes(0, 1):
         length = round(markers.fps * np.exp(rng.uniform(np.log(shortest), np.log(longest))))
         start = rng.integers(5, len(positions) - length - 5)
@@ -297,6 +297,41 @@ def joint_targets(motion, frame, joints):
     return dict(zip(joints, motion[frame].positions()[0, numbers(motion, joints)], strict=True))
 
 
+def six_markers(skeleton):
+    """The joints of any rig that stand for `SIX_MARKERS`."""
+    parts = body_parts(skeleton)
+    chosen = "hips", "head", "left wrist", "right wrist", "left ankle", "right ankle"
+    return [skeleton.joint_names[parts[part]] for part in chosen]
+
+
+def beyond_walking(folder, name):
+    """The first three quarters of each of a style's clips, and their last quarters, at 30 frames/s."""
+    files = {
+        "dance": ["cmu_3dsmax_131_03"],
+        "jumps": ["cmu_01_01"],
+        "bandai": ["bandai_walk_normal", "bandai_walk_happy", "bandai_walk_old"],
+    }
+    clips = [mocap.read(folder / "mocap" / "bvh" / f"{file}.bvh").resample(30) for file in files[name]]
+    return [clip[: 3 * len(clip) // 4] for clip in clips], [clip[3 * len(clip) // 4 :] for clip in clips]
+
+
+def generation_ratios(style, clips, seeds=range(3)):
+    """Twenty seconds from each seed, beside the clips without any T-pose at their start. Depth is in body sizes."""
+    clips = [clip[1:] for clip in clips]
+    motions = [style.generate(20, random_state=seed).motion for seed in seeds]
+    speeds, captured_speeds = map(slower_toe_speeds, (motions, clips))
+
+    def liveliness(group):
+        return np.concatenate([np.abs(np.diff(clip.rotations[:, 2:], axis=0)) for clip in group]).mean()
+
+    return {
+        "slower toe, median": np.median(speeds) / np.median(captured_speeds),
+        "slower toe, mean": speeds.mean() / captured_speeds.mean(),
+        "above the floor": (lowest_toe(motions) - lowest_toe(clips)) / style.body_.size,
+        "joint speed": liveliness(motions) / liveliness(clips),
+    }
+
+
 def tracking_ratios(style, clips, truth, joints, smooth=True):
     """The joint error over that of the best training poses, and the sliding and jerk over the truth's.
 
@@ -305,23 +340,14 @@ def tracking_ratios(style, clips, truth, joints, smooth=True):
     markers = dropping_markers(truth, joints)
     true = truth.positions()
     feet = numbers(truth, joints[-2:])
+    body = slice(style.body_.base_in(truth.skeleton), None)  # without any fixed root
     tracked = style.track(markers, joints, smooth=smooth).motion.positions()
+    best = best_training_poses(clips, markers, joints)
     return {
-        "error": joint_error(tracked, true) / joint_error(best_training_poses(clips, markers, joints), true),
+        "error": joint_error(tracked[:, body], true[:, body]) / joint_error(best[:, body], true[:, body]),
         "sliding": sliding(tracked, true, feet) / max(sliding(true, true, feet), 1e-9),
         "jerk": jerk(tracked) / jerk(true),
     }
-
-
-def with_gaps(markers, count, seed=0):
-    """The markers with `count` of them hidden for half a second each, and which true points that hides."""
-    rng = np.random.default_rng(seed)
-    positions = markers.positions.copy()
-    length = round(markers.fps / 2)
-    for marker in rng.permutation(positions.shape[1])[:count]:
-        start = rng.integers(length // 2, len(positions) - 3 * length // 2)
-        positions[start : start + length, marker] = np.nan
-    return replace(markers, positions=positions), np.isnan(positions[..., 0]) & ~np.isnan(markers.positions[..., 0])
 
 
 def calibration_gain(style, clip, seed):

@@ -14,7 +14,7 @@ from gplvm.mocap.body.skeleton import ancestry
 
 _CROUCH_SECONDS = 0.08  # over which the hips sink
 _MAX_CROUCH = 0.12  # of the leg's length
-_MAX_EXTENSION = 0.99  # of the leg's length: the hips sink before a knee locks
+MAX_EXTENSION = 0.99  # of the leg's length: the hips sink before a knee locks
 _FOOT_HINGE_WEIGHT = 0.15  # a leg that never bends does not show its hinge, but the toes point away from the bend
 _UNLOCKING = 0.1  # radians of extra flexion, over which a knee that was locked backwards comes forwards
 
@@ -24,7 +24,7 @@ def crouch_needed(motion: Motion, legs: Sequence[Limb], goals: np.ndarray) -> np
     positions = motion.positions()
     hip, knee, ankle = (positions[:, joints] for joints in np.transpose(legs))
     leg_length = _length(knee - hip) + _length(ankle - knee)
-    reach = np.maximum(_length(ankle - hip), _MAX_EXTENSION * leg_length)
+    reach = np.maximum(_length(ankle - hip), MAX_EXTENSION * leg_length)
     shortfall = np.clip(_length(goals - hip) - reach, 0, _MAX_CROUCH * leg_length).max(1)
     return smooth_envelope(shortfall, _CROUCH_SECONDS * motion.fps)
 

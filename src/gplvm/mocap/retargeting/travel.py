@@ -14,7 +14,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from gplvm.mocap.body import feet
 from gplvm.mocap.body.anatomy import SIDES, Limb, Parts
-from gplvm.mocap.body.legs import crouch_needed, solve_legs
+from gplvm.mocap.body.legs import MAX_EXTENSION, crouch_needed, solve_legs
 from gplvm.mocap.body.motion import Motion
 from gplvm.mocap.body.rotations import normalise, rotate
 from gplvm.mocap.body.skeleton import ancestry, first_fork, has_position_channels
@@ -25,8 +25,10 @@ _EASE_SECONDS = 0.04  # over which the body's height and a foot's hold on the fl
 _AIRBORNE_WEIGHT = 1e-3  # of a foot that is not planted, so that the body has a height in flight
 _MIN_KNEE_GIVE = 0.01  # added to the squared sine of half its flexion, which is the change of length per radian
 _MAX_SAG = 0.02  # by which the body sinks so that a slanting leg need not stretch
-# A nearly straight knee would bend by ten degrees to take up this much, which is 3 mm, and which no eye would see.
-_TOLERANCE = 0.0018
+_FREE_FLEXION = np.radians(4)  # by which a knee may change
+# A foot may miss its place by this much along its leg, to spare the knee more. That is 9 mm, for which a straight knee
+# would bend by 16 degrees.
+_TOLERANCE = 0.005
 
 
 class Stance(NamedTuple):
@@ -106,9 +108,7 @@ def travel_on_legs(in_place: Motion, legs: list[Limb], target: Stance, source: S
     clearances = (source.soles - feet.floor_height(source.soles.min(1))).clip(0)
     foot_shifts[..., 2] = np.maximum(holds * mismatches, mismatches - clearances)
 
-    along_legs = normalise(target.ankles - target.hips)
-    stretches = (foot_shifts * along_legs).sum(-1, keepdims=True)
-    foot_shifts -= stretches.clip(-_TOLERANCE, _TOLERANCE) * along_legs
+    foot_shifts = _sparing_the_knees(target, foot_shifts)
 
     ankles = [leg.end for leg in legs]
     positions = in_place.positions()
@@ -142,6 +142,23 @@ def _body_rise(
     cosines = (normalise(target.knees - target.hips) * normalise(target.ankles - target.knees)).sum(-1)
     weights = (holds + _AIRBORNE_WEIGHT) / ((1 - cosines) / 2 + _MIN_KNEE_GIVE)
     return gaussian_filter1d(np.average(rises, 1, weights), _EASE_SECONDS * fps / 2, mode="nearest")
+
+
+def _sparing_the_knees(target: Stance, foot_shifts: np.ndarray) -> np.ndarray:
+    """The shifts, less any small part that would bend a knee much further, or stretch one that is nearly straight."""
+    thigh, shin = (np.linalg.norm(bone, axis=-1) for bone in (target.knees - target.hips, target.ankles - target.knees))
+    extension = np.linalg.norm(target.ankles - target.hips, axis=-1)
+    flexion = np.arccos(np.clip((extension**2 - thigh**2 - shin**2) / (2 * thigh * shin), -1, 1))
+
+    def extension_at(angle: np.ndarray) -> np.ndarray:
+        return np.sqrt(thigh**2 + shin**2 + 2 * thigh * shin * np.cos(angle.clip(0, np.pi)))
+
+    shortest = extension_at(flexion + _FREE_FLEXION)
+    longest = np.maximum(np.minimum(extension_at(flexion - _FREE_FLEXION), MAX_EXTENSION * (thigh + shin)), extension)
+    legs = target.ankles + foot_shifts - target.hips
+    wanted = np.linalg.norm(legs, axis=-1)
+    excess = wanted - wanted.clip(shortest, longest)
+    return foot_shifts - excess.clip(-_TOLERANCE, _TOLERANCE)[..., None] * normalise(legs)
 
 
 def _shift(motion: Motion, shift: np.ndarray) -> Motion:

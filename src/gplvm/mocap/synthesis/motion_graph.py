@@ -16,6 +16,7 @@ from scipy import sparse
 from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.distance import cdist
+from scipy.special import entr
 from sklearn.neighbors import NearestNeighbors
 
 from gplvm.mocap.body import feet
@@ -33,6 +34,8 @@ _MAX_CROSSINGS = 8  # from one frame
 _MIN_JUMP = 12  # steps: crossing to a nearer frame of the same clip would be a stutter
 _FADE_STEPS = 6  # on either side of a crossing
 _HORIZON = 150  # steps over which backward messages are passed
+_MIN_COVERAGE = 0.75  # the share of the frames over which a long walk should spread, as it does in styles of walks
+_MAX_BALANCINGS = 50  # more would force crossings between frames that are far apart
 _LOG_TEMPO_STD = 0.1  # how much the tempo may change so that a last pose is met
 
 
@@ -177,7 +180,7 @@ def motion_graph(skeleton: Skeleton, prior: PosePrior, styles: Sequence[Style]) 
         velocities=np.concatenate([part.velocities for part in by_clip]),
     )
     floors = prior.weights @ [of_style.floors for of_style in resampled]
-    return MotionGraph(frames, clips, kinematics, _transitions(kinematics, clips), floors)
+    return MotionGraph(frames, clips, kinematics, _balanced(_transitions(kinematics, clips)), floors)
 
 
 def _resampled_clips(skeleton: Skeleton, prior: PosePrior, style: Style) -> _StyleClips:
@@ -244,3 +247,29 @@ def _transitions(kinematics: _Kinematics, clips: np.ndarray) -> sparse.csr_array
     )
     staying = np.where(has_successor, 1 - probabilities.sum(1), 0)
     return (crossing + sparse.diags_array(staying[:-1], offsets=1)).tocsr()
+
+
+def _balanced(transitions: sparse.csr_array) -> sparse.csr_array:
+    """Transitions under which a long walk visits much of the clips.
+
+    A dance repeats itself only where it stands still, and a walk that shuns dead ends would stay there. Each Sinkhorn
+    iteration brings the matrix nearer to doubly stochastic, under which all frames are visited equally.
+    """
+    for _ in range(_MAX_BALANCINGS):
+        if _coverage(transitions) >= _MIN_COVERAGE:
+            break
+        transitions = transitions @ sparse.diags_array(1 / np.maximum(transitions.sum(0), 1e-12))
+        transitions = sparse.diags_array(1 / np.maximum(transitions.sum(1), 1e-12)) @ transitions
+    return transitions.tocsr()
+
+
+def _coverage(transitions: sparse.csr_array) -> float:
+    """The perplexity of the frame in the middle of a long walk, as a share of all frames."""
+    arriving = np.ones(transitions.shape[0])
+    surviving = np.ones(transitions.shape[0])
+    backwards = transitions.T
+    for _ in range(_HORIZON):
+        arriving = backwards @ arriving + 1e-100
+        surviving = transitions @ surviving + 1e-100
+    probabilities = arriving * surviving / (arriving @ surviving)
+    return float(np.exp(entr(probabilities).sum()) / len(probabilities))
