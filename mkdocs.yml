@@ -68,6 +68,8 @@ nav:
       - Posing: methods/posing.md
       - Tracking and calibration: methods/tracking.md
       - Motion synthesis: methods/motion-synthesis.md
+      - Retargeting: methods/retargeting.md
+      - Gap filling: methods/gap-filling.md
       - The multi-output model: methods/multi-output.md
       - Choosing experiments: methods/experiment-design.md
       - Process models: methods/process-models.md

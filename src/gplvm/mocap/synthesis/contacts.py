@@ -9,7 +9,7 @@ P counts the joints of the feet, in the order of `feet.find_feet`. Lengths are i
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, grey_opening
 
 from gplvm.mocap.body import feet
 from gplvm.mocap.body.skeleton import Skeleton
@@ -17,6 +17,7 @@ from gplvm.mocap.posing.prior import PosePrior
 from gplvm.mocap.synthesis.travel import integrate
 
 _FLOOR_QUANTILE = 0.25  # of a joint's heights in contact, since a real floor is not quite level in the capture
+_LONG_STANCE = 1.0  # seconds. The slip of a shorter one is small, and the next step undoes it.
 _SLIP_SECONDS = 0.1  # over which the body follows the slip of its feet
 _SLIP_RIDGE = 0.1  # in contacts: with fewer, the body keeps the travel that it had
 _TURN_LEVER = 0.3  # so that feet that are apart can stop the body turning, but the joints of one foot cannot
@@ -63,11 +64,12 @@ def floor_heights(clips: list[CapturedFeet]) -> np.ndarray:
 
 
 def without_slip(travel: np.ndarray, points: np.ndarray, contacts: np.ndarray, dt: float) -> np.ndarray:
-    """The travel, corrected so that planted feet stay where they are on the whole.
+    """The travel, corrected so that feet that stand for long stay where they are on the whole.
 
     Cross-fades mix the velocities of different frames, so a figure that stands would drift away from its feet. In each
     frame, the change v + i w p of velocity and turning is that which best cancels the slip of the planted points p.
     """
+    contacts = grey_opening(contacts, (round(_LONG_STANCE / dt) + 1, 1), mode="constant")
     places = feet.on_ground(points)
     slips = feet.on_ground(travel)[:, None] + 1j * travel[:, 2:] * places + np.gradient(places, dt, axis=0)
     by_rate = np.stack(np.broadcast_arrays(1, 1j, 1j * places), -1)  # (frames, P, 3), the slip that each rate causes
