@@ -34,6 +34,7 @@ nav:
   - Quick start: index.md
   - Learn:
       - Any table, as it is: any-table.md
+      - Repeated measures: repeated-measures.md
       - Several views of the same rows: views.md
       - From PCA to the Bayesian GPLVM: tutorial.md
       - Choosing and using a model: guide.md
@@ -60,6 +61,7 @@ nav:
       - Several views: methods/views.md
       - Assessing a map: methods/assessment.md
       - Mixed tables: methods/mixed-tables.md
+      - Repeated measures: methods/repeated-measures.md
       - Rules of a table: methods/table-rules.md
       - Synthetic rows: methods/synthetic-rows.md
       - Capture times and the cell cycle: methods/capture-times.md

@@ -1,6 +1,6 @@
 """Draw the manual's pictures again, or only those that are named. It needs chromium on PATH.
 
-GPLVM_DATA=... ./run python docs/images/draw.py [tutorial images oil penguins views digits explorer motion tasks]
+GPLVM_DATA=... ./run python docs/images/draw.py [tutorial images oil penguins forecast views digits explorer motion tasks]
 """
 
 import os
@@ -64,6 +64,11 @@ def penguins():
     photograph(report, "penguins", "row 200")
 
 
+def forecast():
+    shutil.copy(DATA / "longitudinal" / "pbcseq.csv", ".")
+    run_page("docs/repeated-measures.md")
+
+
 def views():
     Path("breast_tcga.csv").symlink_to(DATA / "views" / "breast_tcga.csv")
     run_page("docs/views.md")
@@ -99,7 +104,7 @@ def tasks():
 
 wanted = sys.argv[1:]
 with TemporaryDirectory() as folder, chdir(folder):
-    for draw in (tutorial, images, oil, penguins, views, digits, explorer, motion, tasks):
+    for draw in (tutorial, images, oil, penguins, forecast, views, digits, explorer, motion, tasks):
         if not wanted or draw.__name__ in wanted:
             draw()
     for picture in Path().glob("*.png"):

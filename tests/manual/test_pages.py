@@ -1,6 +1,7 @@
 """The manual's code runs, and its reference is whole."""
 
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -63,6 +64,14 @@ def test_the_page_on_trust_runs():
 @pytest.mark.slow
 def test_the_page_on_inputs_and_groups_runs():
     assert run_page("docs/inputs.md")["curve"].shape == (50, 2)
+
+
+@pytest.mark.slow
+def test_the_page_on_repeated_measures_runs(data_folder, tmp_path):
+    shutil.copy(data_folder / "longitudinal" / "pbcseq.csv", tmp_path)
+    page = run_page("docs/repeated-measures.md")
+    assert page["forecast"].notna().all(axis=None) and page["men"]["id"].nunique() == 100
+    assert (tmp_path / "forecast.png").exists()
 
 
 def test_the_page_on_tables_runs():

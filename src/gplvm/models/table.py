@@ -1,7 +1,7 @@
 """The estimator for a table as it is: mixed columns, mixed units and dirty cells.
 
 Each quantity is warped, and each class is coded as indicators. A Bayesian GPLVM is fitted to those coded columns, with
-Student-t mixtures for its residuals. See `residuals/`.
+Student-t mixtures for its residuals, and for repeated measures a Gaussian process over time. See `residuals/`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -112,10 +112,8 @@ class TableGPLVM(LatentModel):
         check_width(frame.shape[1])
 
         roles = assign_roles(frame, self.kinds, self.group_column, self.time_column)
-        visits = None
-        if roles.subjects is not None or roles.time is not None:
-            visits = read_visits(frame, roles.subjects, roles.time)
-        subject_numbers = roles.subjects.numbers(frame) if roles.subjects else None
+        visits = read_visits(frame, roles.subjects, roles.time)
+        subjects = None if roles.subjects is None else visits.subjects
         table, fit, gross_errors, without_fold = fit_table(
             roles.fields,
             roles.cells,
@@ -123,21 +121,24 @@ class TableGPLVM(LatentModel):
             seed,
             progress=self.progress,
             refits=self._measures_refits and self.group_column is None,
-            subjects=subject_numbers,
+            subjects=subjects,
         )
-        if roles.subjects is not None:
-            table = with_subjects(table, roles.subjects, roles.subjects.numbers(frame), roles.cells)
         self.suspect_cells_ = frames.report_suspects(roles.fields, frame, gross_errors | roles.sentinels)
         self.kinds_ = {field.name: field.kind for field in table.fields}
         self.set_aside_ = frames.set_aside_names(roles.fields, frame)
 
         rng = np.random.default_rng(seed)
-        subject_model = None if visits is None else fit_subject_model(table, without_fold, roles.cells, visits, rng)
+        subject_model = None
         schedules = None
-        if visits is not None and self.group_column is not None:
-            schedules = Schedules.of(frame[self.group_column], visits, rng)
+        if roles.subjects is not None:
+            table = with_subjects(table, roles.subjects, visits.subjects, roles.cells)
+        if roles.subjects is not None or roles.time is not None:
+            subject_model = fit_subject_model(table, without_fold, roles.cells, visits, rng)
+        if self.group_column is not None:  # the map of rows has laid the mixtures' centres, and is no longer needed
             subject_rows = SubjectRows.of(SubjectTable(table, subject_model, visits), roles.cells)
             fit = subject_rows.fit_map(self.n_components, seed, progress=self.progress, refits=self._measures_refits)
+            schedules = Schedules.of(frame[self.group_column], visits, rng)
+
         self._keep_fit(fit)
         kind = TableMap if schedules is None else SubjectMap
         self.map_ = kind(

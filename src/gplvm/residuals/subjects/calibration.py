@@ -127,8 +127,8 @@ def _absent_weights(
         errors = predictions.means[:, scored[:, j], d] - truth[scored[:, j], d]
         gains = errors[COLUMN_ALONE] ** 2 - (pooled[j].weights @ errors) ** 2
         z_score = _z_score(gains) / np.sqrt(_CELLS_PER_ABSENT_COLUMN)
-        trust = 1 - 1 / max(z_score, 1) ** 2 if z_score < _SURE_Z_SCORE else 1
-        weights[j] = trust * pooled[j].weights + (1 - trust) * np.eye(N_MEMBERS)[COLUMN_ALONE]
+        shrinkage = 0 if z_score >= _SURE_Z_SCORE else 1 / max(z_score, 1) ** 2
+        weights[j] = (1 - shrinkage) * pooled[j].weights + shrinkage * np.eye(N_MEMBERS)[COLUMN_ALONE]
     return weights
 
 
