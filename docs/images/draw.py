@@ -1,6 +1,6 @@
 """Draw the manual's pictures again, or only those that are named. It needs chromium on PATH.
 
-GPLVM_DATA=... ./run python docs/images/draw.py [tutorial images oil penguins forecast views digits explorer motion tasks]
+GPLVM_DATA=... ./run python docs/images/draw.py [NAME ...], where the names are those of the functions below
 """
 
 import os
