@@ -40,17 +40,18 @@ def refit_variance(embedding: np.ndarray, refits: Refits, periodic: Sequence[int
     """
     n_dims = embedding.shape[1]
     points = unrolled(embedding, periodic)
+    sample = points[refits.rows]
     # A fit may have gone on from that stage, to other rows or another likelihood. A refit would go on in the same way.
-    target = points[refits.rows] - aligned_residuals(points[refits.rows], refits.original)
+    target = sample - aligned_residuals(sample, refits.original)
 
     variances = []
     for refit in refits.points:
         is_fitted = ~np.isnan(refit[:, 0])
         residuals = aligned_residuals(target[is_fitted], refit[is_fitted])
-        variance = local_mean(points, points[refits.rows[is_fitted]], residuals**2)
+        variance = local_mean(sample, sample[is_fitted], residuals**2)
         variance[:, list(periodic)] += variance[:, n_dims:]  # a short chord is as long as its arc
         variances.append(variance[:, :n_dims])
-    return np.max(variances, axis=0)
+    return nearest_values(points, sample, np.max(variances, axis=0))
 
 
 def total_variance(posterior_var: np.ndarray, refit_var: np.ndarray, embedding: np.ndarray) -> np.ndarray:
