@@ -40,6 +40,7 @@ nav:
       - Choosing and using a model: guide.md
       - Known inputs and groups of rows: inputs.md
       - Images and spectra: images-and-spectra.md
+      - The picture and its error bars: picture.md
       - Trusting a map: trust.md
       - Exploring and sharing a map: explorer.md
       - Large tables, counts and encoders: scale.md
@@ -59,6 +60,8 @@ nav:
       - Inputs and groups: methods/inputs.md
       - Dynamics: methods/dynamics.md
       - Several views: methods/views.md
+      - Error bars from refits: methods/refits.md
+      - The picture: methods/picture.md
       - Assessing a map: methods/assessment.md
       - Mixed tables: methods/mixed-tables.md
       - Repeated measures: methods/repeated-measures.md

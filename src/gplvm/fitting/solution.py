@@ -1,7 +1,7 @@
 """The fit of a table's sample, which for most tables is every row.
 
-It optimises the objective, puts the parameters in canonical form, drops the dimensions that are switched off, and
-conditions the Gaussian process on the data.
+It optimises the objective, refits it for the error bars, puts the parameters in canonical form, drops the dimensions
+that are switched off, and conditions the Gaussian process on the data.
 """
 
 from typing import NamedTuple

@@ -60,8 +60,10 @@ class BayesianGPLVM(GaussianProcessModel):
     Attributes
     ----------
     embedding_, embedding_std_ : ndarray of shape (n_rows, n_dimensions)
-        The posterior of each row's latent point, with the most relevant dimension first. With `groups`, the rows of
-        a group have the same one.
+        Each row's latent point, with the most relevant dimension first, and error bars that include how far refits
+        disagree. With `groups`, the rows of a group have the same one.
+    posterior_std_ : ndarray of shape (n_rows, n_dimensions)
+        The variational posterior's standard deviations alone, from which `elbo_` follows.
     relevance_ : ndarray
         The ARD share of every dimension tried. The shares sum to one.
     input_relevance_ : Series

@@ -41,7 +41,7 @@ class DynamicalGPLVM(BayesianGPLVM):
         oscillation. With a period far beyond the timescale, its prior is the Matérn 3/2 kernel.
     sequences_ : ndarray
         The labels of the training sequences.
-    embedding_, embedding_std_, elbo_, and the rest
+    embedding_, embedding_std_, posterior_std_, elbo_, and the rest
         As in `BayesianGPLVM`. `score_samples` and `sample` treat each row on its own.
 
     Examples

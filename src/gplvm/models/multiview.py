@@ -44,7 +44,9 @@ class MultiViewGPLVM(LatentModel):
         The share of each view's variation that each dimension explains. The rest of the view is noise.
     embedding_, embedding_std_ : ndarray of shape (n_rows, n_dimensions)
         Each row's place on the map. A dimension's spread is the root of its average share, so plain distances suit
-        nearest neighbours and k-means, and no view counts by its width.
+        nearest neighbours and k-means, and no view counts by its width. The error bars include how far refits disagree.
+    posterior_std_ : ndarray of shape (n_rows, n_dimensions)
+        The variational posterior's standard deviations alone.
     relevance_ : ndarray
         The sum of `view_relevance_` over the views, rescaled to a total of one.
     views_ : dict

@@ -40,7 +40,8 @@ class NumericModel(LatentModel):
         X : array-like of shape (n_rows, n_columns)
             NaN means missing. A row with no entries gets the prior.
         return_std : bool
-            Also return standard deviations. They widen when a row could lie in several places.
+            Also return standard deviations. They include how far refits disagree, and widen when a row could lie in
+            several places.
         prior_mean, prior_std : array-like, optional
             A normal prior for each row on the first dimensions, as in `BayesianGPLVM.fit`.
         covariates : array-like or DataFrame, optional

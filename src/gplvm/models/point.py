@@ -30,7 +30,9 @@ class GPLVM(GaussianProcessModel):
     Attributes
     ----------
     embedding_, embedding_std_ : ndarray of shape (n_rows, n_components)
-        Each row's latent point, and its Laplace error bars with the mapping held fixed.
+        Each row's latent point, and error bars that include how far refits disagree.
+    posterior_std_ : ndarray of shape (n_rows, n_components)
+        The Laplace error bars alone, with the mapping held fixed.
     log_likelihood_ : float
         log p(X | embedding_) in the data's units, or for the sparse model a lower bound on it.
     data_fit_, complexity_ : float

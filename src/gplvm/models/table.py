@@ -70,7 +70,7 @@ class TableGPLVM(LatentModel):
     embedding_, embedding_std_ : ndarray of shape (n_rows, n_dimensions)
         Each row's place on the map. A step of 1 along any dimension moves the standardised data by about 1, so plain
         distances suit nearest neighbours and k-means.
-    relevance_, n_active_, elbo_, noise_variance_, history_, method_, n_iter_, converged_
+    posterior_std_, relevance_, n_active_, elbo_, noise_variance_, history_, method_, n_iter_, converged_
         As in `BayesianGPLVM`, for the map of the warped and coded columns.
 
     Examples
