@@ -144,7 +144,11 @@ def test_a_style_of_version_3_keeps_its_calibrated_markers_and_its_travel():
     tracked = style.track(expected["markers"]).motion
     np.testing.assert_allclose(tracked.positions(), expected["style_track"], atol=0.01)
     generated = style.generate(0.5, random_state=0).motion
-    np.testing.assert_allclose(generated.positions(), expected["style_generate"], atol=0.01)
+    # The legs are solved for contacts that are now found in the clips, and no longer in the new motion.
+    below_hips = np.array([name.endswith(("tLeg", "Foot", "Foot_End")) for name in generated.skeleton.joint_names])
+    differences = np.abs(generated.positions() - expected["style_generate"])
+    assert differences[:, ~below_hips].max() < 0.01
+    assert differences[:, below_hips].max() < 5  # centimetres
 
 
 def test_a_table_of_version_4():

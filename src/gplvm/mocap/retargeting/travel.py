@@ -26,9 +26,9 @@ _AIRBORNE_WEIGHT = 1e-3  # of a foot that is not planted, so that the body has a
 _MIN_KNEE_GIVE = 0.01  # added to the squared sine of half its flexion, which is the change of length per radian
 _MAX_SAG = 0.02  # by which the body sinks so that a slanting leg need not stretch
 _FREE_FLEXION = np.radians(4)  # by which a knee may change
-# A foot may miss its place by this much along its leg, to spare the knee more. That is 9 mm, for which a straight knee
-# would bend by 16 degrees.
-_TOLERANCE = 0.005
+# A foot may be this much too high or low, to spare the knee more. That is 7 mm, for which a straight knee would bend by
+# 15 degrees.
+_TOLERANCE = 0.004
 
 
 class Stance(NamedTuple):
@@ -137,15 +137,14 @@ def _body_rise(
     """
     legs = target.ankles - target.hips
     lengthening = np.linalg.norm(legs + foot_shifts, axis=-1) - np.linalg.norm(legs, axis=-1)
-    steepness = np.maximum(-normalise(legs)[..., 2], 0.5)
-    rises = foot_rises - np.clip(lengthening / steepness, -_MAX_SAG, _MAX_SAG)
+    rises = foot_rises - np.clip(lengthening / _steepness(legs), -_MAX_SAG, _MAX_SAG)
     cosines = (normalise(target.knees - target.hips) * normalise(target.ankles - target.knees)).sum(-1)
     weights = (holds + _AIRBORNE_WEIGHT) / ((1 - cosines) / 2 + _MIN_KNEE_GIVE)
     return gaussian_filter1d(np.average(rises, 1, weights), _EASE_SECONDS * fps / 2, mode="nearest")
 
 
 def _sparing_the_knees(target: Stance, foot_shifts: np.ndarray) -> np.ndarray:
-    """The shifts, less any small part that would bend a knee much further, or stretch one that is nearly straight."""
+    """The shifts, a little higher or lower where they would change a knee much, or stretch one that is straight."""
     thigh, shin = (np.linalg.norm(bone, axis=-1) for bone in (target.knees - target.hips, target.ankles - target.knees))
     extension = np.linalg.norm(target.ankles - target.hips, axis=-1)
     flexion = np.arccos(np.clip((extension**2 - thigh**2 - shin**2) / (2 * thigh * shin), -1, 1))
@@ -158,7 +157,13 @@ def _sparing_the_knees(target: Stance, foot_shifts: np.ndarray) -> np.ndarray:
     legs = target.ankles + foot_shifts - target.hips
     wanted = np.linalg.norm(legs, axis=-1)
     excess = wanted - wanted.clip(shortest, longest)
-    return foot_shifts - excess.clip(-_TOLERANCE, _TOLERANCE)[..., None] * normalise(legs)
+    rises = np.clip(excess / _steepness(legs), -_TOLERANCE, _TOLERANCE)
+    return foot_shifts + rises[..., None] * [0, 0, 1]
+
+
+def _steepness(legs: np.ndarray) -> np.ndarray:
+    """How much each leg shortens as its foot rises. One that is far from upright is taken to be at 60 degrees."""
+    return np.maximum(-normalise(legs)[..., 2], 0.5)
 
 
 def _shift(motion: Motion, shift: np.ndarray) -> Motion:
