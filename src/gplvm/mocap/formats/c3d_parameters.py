@@ -149,7 +149,7 @@ def _read_entries(content: bytes) -> list[_Entry]:
     parameter then has its values. Last comes a description, after its length.
     """
     order = byte_order(_processor(content))
-    entries = []
+    entries: list[_Entry] = []
     start = block_start(content[0]) + 4
     while True:
         name_length, group = np.frombuffer(content, "i1", 2, start).tolist()

@@ -84,7 +84,7 @@ def best_part(seen: np.ndarray, spreads: np.ndarray, gap: slice) -> slice:
 
     for cost in np.unique(costs[costs < cost_of_whole - np.log(_MIN_GAIN)]):
         donors = steadiest[np.argmax(costs == cost)]
-        longest = max(runs(available[:, donors].all(1)), key=lambda run: run.stop - run.start)
+        longest = max(runs(np.asarray(available[:, donors].all(1))), key=lambda run: run.stop - run.start)
         part = slice(first + longest.start + 1, min(first + longest.stop - 1, gap.stop))  # with a frame on each side
         if part.stop - part.start >= max(_MIN_PART * len(available), 3):
             return part

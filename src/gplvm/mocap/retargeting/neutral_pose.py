@@ -59,7 +59,7 @@ class Figure:
 
     def align(self, joint: int, current: list[np.ndarray], wanted: list[np.ndarray]) -> None:
         """Turn a joint so that the first of two directions is as wanted, and the second as nearly as it can be."""
-        if all(np.linalg.norm(np.cross(*map(normalise, pair))) > 1e-6 for pair in (current, wanted)):
+        if all(np.linalg.norm(np.cross(normalise(a), normalise(b))) > 1e-6 for a, b in (current, wanted)):
             self.turn(joint, _axes(*wanted) @ _axes(*current).T)
         else:
             self.turn(joint, shortest_arc(current[0], wanted[0]))

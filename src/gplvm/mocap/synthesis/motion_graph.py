@@ -179,7 +179,7 @@ def motion_graph(skeleton: Skeleton, prior: PosePrior, styles: Sequence[Style]) 
         positions=np.concatenate([part.positions for part in by_clip]),
         velocities=np.concatenate([part.velocities for part in by_clip]),
     )
-    floors = prior.weights @ [of_style.floors for of_style in resampled]
+    floors = np.tensordot(prior.weights, [of_style.floors for of_style in resampled], 1)
     return MotionGraph(frames, clips, kinematics, _balanced(_transitions(kinematics, clips)), floors)
 
 
