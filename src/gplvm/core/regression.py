@@ -25,6 +25,11 @@ class DenseRegression:
         """C^-1 right."""
         return cho_solve((self._root, True), right, check_finite=False)
 
+    @property
+    def log_determinant(self) -> float:
+        """log |C|."""
+        return 2 * np.log(np.diag(self._root)).sum()
+
     def mean(self, cross: np.ndarray) -> np.ndarray:
         """The posterior mean, cross C^-1 y."""
         return cross @ self.weights

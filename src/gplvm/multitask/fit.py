@@ -27,6 +27,10 @@ from gplvm.runtime.progress import Monitor
 _RESOLUTION = 2.0**-30  # the optimiser amplifies rounding errors; at this resolution a change of units leaves none
 _DEFAULT_STARTS = 3
 _MAX_ROWS_TO_RACE = 256  # more rows leave little uncertainty about the optimum, so they get one start
+# The kernel of differences is learnt from a sample of them, since blocks would part those that share an error.
+_SAMPLED_DIFFERENCES = 288  # in all
+_MIN_SAMPLED_PER_TASK = 96  # unless a task then has fewer than this from which to learn its position
+_STRETCH_LENGTH = 12  # successive differences are sampled together
 _N_FOLDS = 4  # each costs a fit
 _MIN_HELD_OUT = 30  # a quantile of fewer residuals says little
 _MAX_PARAMETERS_PER_ROW = 0.06  # above this, Akaike's correction is not enough
@@ -59,8 +63,9 @@ def fit_tasks(
     units = choose_units(rows, standardize)
     standardised = _standardise(rows, units)
     rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
-    data = as_grid(standardised) or as_blocks(standardised, rng)
-    problem = TaskProblem(_kernel_for(kernel, standardised, data), standardised, n_dims, units.separate, descriptors)
+    sample = _sample_of_differences(standardised, rng) if rows.are_differences else standardised
+    data = as_grid(sample) or as_blocks(sample, rng)
+    problem = TaskProblem(_kernel_for(kernel, sample, data), sample, n_dims, units.separate, descriptors)
     if n_starts is None:
         n_starts = _DEFAULT_STARTS if rows.n_rows <= _MAX_ROWS_TO_RACE else 1
     attempt = optimise(problem, data, n_starts, max_iter, rng, monitor, monitor.record)
@@ -71,7 +76,7 @@ def fit_tasks(
         centre=units.centre + units.unit * posterior.centre, unit=units.unit * posterior.unit
     )
     seconds, objective = monitor.history().T
-    log_jacobian = np.log(units.unit[rows.task]).sum()
+    log_jacobian = np.log(units.unit[sample.task]).sum()
     history = np.column_stack([seconds, objective - log_jacobian])
     return TaskFit(posterior, units.separate, history, attempt.evaluations, attempt.converged())
 
@@ -85,6 +90,21 @@ def _standardise(rows: TaskRows, units: TaskUnits) -> TaskRows:
         values=np.round(values / _RESOLUTION) * _RESOLUTION,
         error_var=rows.error_var / unit**2,
     )
+
+
+def _sample_of_differences(rows: TaskRows, rng: np.random.Generator) -> TaskRows:
+    """Random stretches of each task's rows, or all of them if they are few."""
+    tasks = np.unique(rows.task)
+    n_per_task = max(_SAMPLED_DIFFERENCES // len(tasks), _MIN_SAMPLED_PER_TASK)
+    chosen = []
+    for task in tasks:
+        index = np.flatnonzero(rows.task == task)
+        if len(index) > n_per_task:
+            stretch = np.arange(len(index)) // _STRETCH_LENGTH
+            priority = rng.random(stretch.max() + 1)[stretch]
+            index = index[np.argsort(priority, kind="stable")[:n_per_task]]
+        chosen.append(index)
+    return rows.take(np.sort(np.concatenate(chosen)))
 
 
 def _n_blocks(data: RowBlock | TaskGrid) -> int:

@@ -11,7 +11,7 @@ takes its default.
 
 import numpy as np
 
-from gplvm.io.models.schema import Entries, SavedModel
+from gplvm.io.models.schema import Entries, SavedModel, SavedRecord
 
 _FIXED_CLASS_DISTANCE = 2.0  # the squared distance between two classes of an input, before it was learnt
 
@@ -49,7 +49,19 @@ def _upgrade_tasks(fitted: Entries) -> None:
 
 
 def _upgrade_process(fitted: Entries) -> None:
-    fitted.setdefault("band_factors_", np.ones(len(fitted["models_"])))  # its bands stay uncalibrated
+    n_states = len(fitted["models_"])
+    fitted.setdefault("band_factors_", np.ones(n_states))  # its bands stay uncalibrated
+    midpoint_rule = {
+        "nodes": np.array([0, 0.5]),
+        "weights": np.array([0.0, 1.0]),
+        "longest_step": fitted["_spacing"] / 1.5,
+    }
+    fitted.setdefault("_integrator", SavedRecord("Integrator", midpoint_rule))
+    fitted.setdefault("_half_saturation", np.zeros(n_states))
+    fitted.setdefault("_feed_timings", np.zeros(n_states, int))
+    fitted.setdefault("_baseline_weights", np.zeros(n_states))
+    fitted.setdefault("_rmse", np.full(n_states, np.nan))
+    fitted.setdefault("_baseline_rmse", np.full(n_states, np.nan))
     for rate_model in fitted["models_"]:
         upgrade(rate_model)
 

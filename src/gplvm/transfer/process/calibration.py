@@ -1,56 +1,85 @@
-"""Calibrating the bands of a process by conformal prediction (Vovk, Gammerman and Shafer, 2005).
+"""What held-out runs say about a process: the baseline's weight, the errors, and the widths of the bands.
 
-A measurement's nonconformity score is its distance from the median of the roll-outs, as a share of the 90% band on that
-side. Each state's bands are multiplied by the 90% quantile of its scores in held-out runs.
+Each state's forecast is a mean of its roll-outs' median and the baseline, with a weight that is chosen on
+held-out runs: stacked regression (Breiman, 1996). There it is no worse than either.
+
+Bands are calibrated by conformal prediction (Vovk, Gammerman and Shafer, 2005). A measurement's nonconformity score is
+its distance from the forecast, as a share of the 90% band on that side. Each state's bands are multiplied by the 90%
+quantile of its scores.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from gplvm.data import folds
+from gplvm.transfer.process.baseline import DirectRegression
+from gplvm.transfer.process.forecasts import RawForecast, raw_forecasts
 from gplvm.transfer.process.rates import ObservedRates
-from gplvm.transfer.process.rollout import N_PATHS, ProcessSimulator
+from gplvm.transfer.process.rollout import ProcessSimulator
 from gplvm.transfer.process.runs import ProcessRun
 
 _COVERAGE = 0.9
 MIN_SCORES = 9  # fewer have no conformal 90% quantile
 _MIN_RUNS = 4  # to hold out; with fewer, the bands are left as they are
-_MAX_RUNS = 48  # to hold out, since each costs a roll-out
+_MAX_RUNS = 32  # to hold out, since each costs a roll-out
 _N_FOLDS = 8  # each costs a factorisation, but no fit
-_N_HELD_OUT_PATHS = 96  # fewer than a simulation's, to save time
+_N_HELD_OUT_PATHS = 48  # fewer than a simulation's, to save time
 _FACTOR_RANGE = (0.02, 50)  # a band of no width would otherwise give an extreme factor
 
 
-def cross_validated_band_factors(
-    simulator: ProcessSimulator, runs: Sequence[ProcessRun], rates: Sequence[ObservedRates]
-) -> np.ndarray:
-    """Each state's factor, from the runs of the fit. `rates` are what the simulator's models were fitted to.
+class Validation(NamedTuple):
+    """The results of cross-validation, for each state. Where too little was held out, the errors are NaN."""
 
-    Runs are held out of the posterior only. The kernel is not fitted again.
+    baseline_weights: np.ndarray
+    band_factors: np.ndarray
+    rmse: np.ndarray  # of the forecasts
+    baseline_rmse: np.ndarray
+
+
+class _Errors(NamedTuple):
+    """Of the two predictions of one state's held-out measurements."""
+
+    rolled_out: np.ndarray
+    baseline: np.ndarray
+    run: np.ndarray  # numbered from zero
+
+    def rmse(self, baseline_weight: float) -> float:
+        return float(np.sqrt(np.mean((self.rolled_out + baseline_weight * (self.baseline - self.rolled_out)) ** 2)))
+
+
+def cross_validate(
+    simulator: ProcessSimulator,
+    baseline: DirectRegression | None,
+    runs: Sequence[ProcessRun],
+    rates: Sequence[ObservedRates],
+) -> Validation:
+    """Hold out runs of the fit, as they were logged. `rates` are what the simulator's models were fitted to.
+
+    Runs are held out of the posteriors only. No kernel is fitted again.
     """
-    scores = []
-    for held_out in _held_out_runs(runs, np.random.default_rng(simulator.seed)):
-        reduced = [
-            fitted.without_differences(np.isin(of_state.run, held_out))
-            for fitted, of_state in zip(simulator.rate_maps, rates, strict=True)
-        ]
-        rate_maps = [fitted for fitted in reduced if fitted is not None]
-        if len(rate_maps) == len(rates):  # every state has some rates left
-            fold_runs = [runs[position] for position in held_out]
-            scores += nonconformity_scores(simulator._replace(rate_maps=rate_maps), fold_runs, _N_HELD_OUT_PATHS)
-    return band_factors(scores, len(rates))
+    forecasts = [] if baseline is None else _held_out_forecasts(simulator, baseline, runs, rates)
+    n_states = len(rates)
+    weights = np.zeros(n_states)
+    rmse = np.full(n_states, np.nan)
+    baseline_rmse = np.full(n_states, np.nan)
+    for state in range(n_states if forecasts else 0):
+        errors = _errors_of(forecasts, state)
+        if len(errors.run) >= MIN_SCORES:
+            weights[state] = _stacking_weight(errors)
+            rmse[state] = errors.rmse(weights[state])
+            baseline_rmse[state] = errors.rmse(1)
+    return Validation(weights, band_factors(nonconformity_scores(forecasts, weights), n_states), rmse, baseline_rmse)
 
 
-def nonconformity_scores(
-    simulator: ProcessSimulator, runs: list[ProcessRun], n_paths: int = N_PATHS
-) -> list[np.ndarray]:
+def nonconformity_scores(forecasts: Iterable[RawForecast], baseline_weights: np.ndarray) -> list[np.ndarray]:
     """For each run, the (rows after the first, states) scores. They are NaN where nothing was measured."""
     scores = []
-    for run, paths in simulator.sample_paths(runs, n_paths):
-        low, median, high = np.quantile(paths[1:], (0.05, 0.5, 0.95), axis=1)
-        residuals = run.states[1:] - median
+    for forecast in forecasts:
+        low, median, high = np.quantile(forecast.paths, (0.05, 0.5, 0.95), axis=1)
+        residuals = forecast.run.states[1:] - forecast.centre(baseline_weights)
         half_width = np.where(residuals > 0, high - median, median - low)
         scores.append(np.abs(residuals) / half_width.clip(1e-100))
     return scores
@@ -61,6 +90,52 @@ def band_factors(scores: Sequence[np.ndarray], n_states: int) -> np.ndarray:
     return np.array([_conformal_quantile([of_run[:, state] for of_run in scores]) for state in range(n_states)])
 
 
+def _held_out_forecasts(
+    simulator: ProcessSimulator, baseline: DirectRegression, runs: Sequence[ProcessRun], rates: Sequence[ObservedRates]
+) -> list[RawForecast]:
+    forecasts: list[RawForecast] = []
+    for held_out in _held_out_runs(runs, np.random.default_rng(simulator.seed)):
+        reduced = [
+            fitted.without_differences(np.isin(of_state.run, held_out))
+            for fitted, of_state in zip(simulator.rate_maps, rates, strict=True)
+        ]
+        rate_maps = [fitted for fitted in reduced if fitted is not None]
+        if len(rate_maps) < len(rates):  # some state has no rates left
+            continue
+        others = [run for position, run in enumerate(runs) if position not in held_out and run.can_be_simulated]
+        forecasts += raw_forecasts(
+            simulator._replace(rate_maps=rate_maps),
+            baseline.with_runs(others, keep=False),
+            [runs[position] for position in held_out],
+            _N_HELD_OUT_PATHS,
+        )
+    return forecasts
+
+
+def _errors_of(forecasts: Sequence[RawForecast], state: int) -> _Errors:
+    measured = np.concatenate([forecast.run.states[1:, state] for forecast in forecasts])
+    rolled_out = np.concatenate([forecast.median[:, state] for forecast in forecasts]) - measured
+    baseline = np.concatenate([forecast.baseline[:, state] for forecast in forecasts]) - measured
+    run = np.repeat(np.arange(len(forecasts)), [len(forecast.baseline) for forecast in forecasts])
+    is_known = np.isfinite(baseline)
+    return _Errors(rolled_out[is_known], baseline[is_known], run[is_known])
+
+
+def _stacking_weight(errors: _Errors) -> float:
+    """The baseline's weight by least squares, moved towards the better of the two models by its standard error.
+
+    That error is the jackknife's over the runs, so that one odd run cannot decide.
+    """
+    differences = errors.rolled_out - errors.baseline
+    products = np.bincount(errors.run, errors.rolled_out * differences)
+    squares = np.bincount(errors.run, differences**2)
+    weight = products.sum() / max(squares.sum(), 1e-100)
+    without_each_run = (products.sum() - products) / (squares.sum() - squares).clip(1e-100)
+    standard_error = np.sqrt(len(products) - 1) * without_each_run.std()
+    is_baseline_better = weight > 0.5
+    return float(np.clip(weight + standard_error if is_baseline_better else weight - standard_error, 0, 1))
+
+
 def _held_out_runs(runs: Sequence[ProcessRun], rng: np.random.Generator) -> list[np.ndarray]:
     """The positions of the runs in each fold, or no folds if the runs are too few.
 
@@ -68,9 +143,7 @@ def _held_out_runs(runs: Sequence[ProcessRun], rng: np.random.Generator) -> list
     """
     runs_per_product = Counter(run.product for run in runs)
     usable = [
-        position
-        for position, run in enumerate(runs)
-        if runs_per_product[run.product] > 1 and not np.isnan(run.initial_states).any()
+        position for position, run in enumerate(runs) if runs_per_product[run.product] > 1 and run.can_be_simulated
     ]
     if len(usable) < _MIN_RUNS:
         return []

@@ -3,41 +3,41 @@
     d state / dt = driver * f(states, settings, product) + feed
 
 Each state has its own f, an `LVMOGP` whose tasks are the products, fitted to finite differences of the measurements.
-The driver is whichever state gives the best likelihood, such as the viable cells, or none.
+The driver is whichever state gives the best likelihood, such as the viable cells, or none. Roll-outs are then
+blended with a plain regression on the run's design, as far as that helps on held-out runs.
 """
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from gplvm.data.measurements import DifferenceErrors
 from gplvm.models.base import draw_seed
 from gplvm.models.multioutput import LVMOGP
 from gplvm.transfer.design.goals import Aim, check_goal, loss
 from gplvm.transfer.process import calibration
-from gplvm.transfer.process.rates import NO_DRIVER, ObservedRates, driver_amounts, observed_rates
+from gplvm.transfer.process.baseline import DirectRegression
+from gplvm.transfer.process.feeds import TIMING_NAMES
+from gplvm.transfer.process.forecasts import baseline_means, blend, raw_forecasts
+from gplvm.transfer.process.rate_models import INITIAL_RELATIVE_NOISE, RateLearner
+from gplvm.transfer.process.rates import (
+    NO_DRIVER,
+    ObservedRates,
+    half_saturations,
+    rate_inputs,
+    runs_with_every_state,
+)
 from gplvm.transfer.process.recipes import RecipeSpace
-from gplvm.transfer.process.rollout import ProcessSimulator
+from gplvm.transfer.process.rollout import ProcessSimulator, classical_runge_kutta
 from gplvm.transfer.process.runs import ColumnRoles, ProcessRun, read_runs
 from gplvm.transfer.ranges import warn_of_extrapolation
 
-_N_TRIAL_ROWS = 96  # in each of the short fits that choose a driver, of which S states need up to S (S + 1)
-_N_TRIAL_EVALUATIONS = 40  # likewise
-_INITIAL_RELATIVE_NOISE = 0.05  # of a measurement, as a share of its value; the fit learns a multiple of it
+_NUMERICAL_ERROR = 0.005  # of finite differences and of integration, as a share of a state's standard deviation
 _NOISE_BELOW_ZERO = 0.1  # a state that dips by less than this share of its peak does so only through noise
-
-
-class _RateTable(NamedTuple):
-    """The arguments of `LVMOGP.fit` for one state's rates."""
-
-    X: pd.DataFrame
-    y: np.ndarray
-    y_std: DifferenceErrors
 
 
 class ProcessModel(BaseEstimator):
@@ -51,7 +51,7 @@ class ProcessModel(BaseEstimator):
         The measured columns that change in a run. They may have missing values.
     feeds : dict, optional
         For a state that is fed, the column of its feed rate: the amount added to the state per unit of time, from
-        that row until the next.
+        that row until the next. If the runs show that feeds change between rows, the model allows for that.
     settings : list of str
         Other columns that may affect the rates, such as temperature. Each holds until its next value.
     time, run, product : str
@@ -74,6 +74,12 @@ class ProcessModel(BaseEstimator):
         The learnt noise of a measurement, as a share of its value.
     band_factors_ : ndarray of shape (n_states,)
         What each state's bands are multiplied by, so that they hold 90% of the measurements in held-out runs.
+    held_out_ : DataFrame
+        For each state, the `rmse` of the median in held-out runs, the `baseline_rmse` of a Gaussian process from the
+        run's design, and the `baseline_weight` with which that enters the median. Errors are NaN if runs are too few.
+    feed_timing_ : dict
+        For each fed state, whether its feed changes at the row that says so ("exact"), or at some time in the interval
+        after that row ("later") or before it ("earlier"). Plans are read in the same way.
     """
 
     def __init__(
@@ -102,44 +108,51 @@ class ProcessModel(BaseEstimator):
     def fit(self, runs: pd.DataFrame) -> Self:
         """Fit to a table with a row for each time in each run. Times may be irregular.
 
-        With four runs or more, the widths of the bands are then set by cross-validation over the runs.
+        With four runs or more, cross-validation over the runs then sets the baseline's weight and the bands' widths.
         """
         self.roles_ = self._check_roles()
-        process_runs = read_runs(runs, self.roles_)
+        logged_runs = runs_with_every_state(read_runs(runs, self.roles_), self.roles_)
         self._seed = int(draw_seed(self.random_state))
-        rates_by_state = observed_rates(process_runs, self.roles_)
-        for state, rates in zip(self.roles_.states, rates_by_state, strict=True):
-            if len(rates.values) < 2:
-                raise ValueError(f"{state!r} is measured too seldom to show its rate. Measure it at least three times.")
+        for state, name in enumerate(self.roles_.states):
+            if sum(np.isfinite(run.states[:, state]).sum() - 1 for run in logged_runs) < 2:
+                raise ValueError(f"{name!r} is measured too seldom to show its rate. Measure it at least three times.")
 
-        measured = np.vstack([run.states for run in process_runs])
+        measured = np.vstack([run.states for run in logged_runs])
         lowest = np.nanmin(measured, axis=0)
         is_non_negative = lowest >= -_NOISE_BELOW_ZERO * np.nanmax(measured, axis=0)
         self._floors = np.where(is_non_negative, 0, -np.inf)  # the lowest that each state may fall in a roll-out
-        # The usual interval between two rows, which sets the length of an integration step.
-        self._spacing = float(np.median(np.concatenate([np.diff(run.times) for run in process_runs])))
+        self._half_saturation = np.where(is_non_negative, half_saturations(measured), 0)
+        self._spacing = float(np.median(np.concatenate([np.diff(run.times) for run in logged_runs])))
+        self._integrator = classical_runge_kutta(self._spacing)
 
-        positive_states = np.flatnonzero(lowest > 0)
-        self._drivers = np.array([self._choose_driver(rates, positive_states) for rates in rates_by_state])
+        learnt = self._learner().learn(logged_runs, driver_candidates=np.flatnonzero(lowest > 0))
+        self._drivers = learnt.drivers
+        self._feed_timings = learnt.feed_timings
         self.drivers_ = tuple(None if driver == NO_DRIVER else self.roles_.states[driver] for driver in self._drivers)
-        specific_rates = self._specific_rates(rates_by_state)
-        self._store([self._fit_rate(rates) for rates in specific_rates])
+        self._store(learnt.models)
+        self.relative_noise_ = INITIAL_RELATIVE_NOISE * np.sqrt([model.map_.error_factor for model in self.models_])
+        absolute_noise = self._absolute_noise(learnt.specific_rates)
+        self._min_noise_std = np.maximum(absolute_noise, _NUMERICAL_ERROR * np.nanstd(measured, axis=0))
 
-        self.relative_noise_ = _INITIAL_RELATIVE_NOISE * np.sqrt([model.map_.error_factor for model in self.models_])
-        self._min_noise_std = self._absolute_noise(rates_by_state[0].conditions)
-        self.band_factors_ = calibration.cross_validated_band_factors(self._simulator(), process_runs, specific_rates)
+        startable = [run for run in logged_runs if run.can_be_simulated]
+        baseline = DirectRegression.fit(startable, np.random.default_rng(self._seed)) if startable else None
+        validation = calibration.cross_validate(self._simulator(), baseline, logged_runs, learnt.specific_rates)
+        self._baseline = baseline if validation.baseline_weights.any() else None
+        self._baseline_weights = validation.baseline_weights
+        self._rmse = validation.rmse
+        self._baseline_rmse = validation.baseline_rmse
+        self.band_factors_ = validation.band_factors
         return self
 
     def adapt(self, runs: pd.DataFrame) -> Self:
-        """A new model that also knows these runs, of a new product or a known one. Other products are unchanged."""
+        """A new model that also knows these runs, of a new product or a known one. Other products keep their rates."""
         check_is_fitted(self)
-        specific_rates = self._specific_rates(observed_rates(read_runs(runs, self.roles_), self.roles_))
-        models = []
-        for model, rates in zip(self.models_, specific_rates, strict=True):
-            table = self._rate_table(rates)
-            models.append(model.adapt(table.X, table.y, y_std=table.y_std))
+        logged_runs = runs_with_every_state(read_runs(runs, self.roles_), self.roles_)
         adapted: Self = copy(self)
-        return adapted._store(models)
+        startable = [run for run in logged_runs if run.can_be_simulated]
+        if self._baseline is not None and startable:
+            adapted._baseline = self._baseline.with_runs(startable, keep=True)
+        return adapted._store(self._learner().adapt(self.models_, self._drivers, self._feed_timings, logged_runs))
 
     def calibrate(self, runs: pd.DataFrame) -> Self:
         """A new model whose 90% bands hold 90% of these runs' measurements, which it must not have seen.
@@ -147,7 +160,8 @@ class ProcessModel(BaseEstimator):
         Use it for runs unlike those of the fit. `adapt` keeps the new widths, and can then add the runs.
         """
         check_is_fitted(self)
-        scores = calibration.nonconformity_scores(self._simulator(), self._read_plans(runs))
+        forecasts = raw_forecasts(self._simulator(), self._baseline, self._read_plans(runs))
+        scores = calibration.nonconformity_scores(forecasts, self._baseline_weights)
         for state, count in zip(self.roles_.states, np.isfinite(np.vstack(scores)).sum(0), strict=True):
             if count < calibration.MIN_SCORES:
                 raise ValueError(
@@ -169,7 +183,8 @@ class ProcessModel(BaseEstimator):
             The state whose final value matters.
         bounds : dict
             (low, high) for each column to vary: a setting, which then holds throughout; a feed, whose one rate then
-            holds wherever the plan feeds; or a state, at the start. Keep them within what has been run.
+            holds wherever the plan feeds; or a state, at the start. A feed's column with `_start` or `_end` added,
+            such as "feed_start", varies the time at which it starts or stops. Keep them within what has been run.
         goal : "max", "min" or float
             A number is a target to hit.
         """
@@ -178,20 +193,23 @@ class ProcessModel(BaseEstimator):
         if state not in self.roles_.states:
             raise ValueError(f"There is no state {state!r}. Choose from {list(self.roles_.states)}.")
         state_index = self.roles_.states.index(state)
-        recipes = RecipeSpace(plan, self.roles_, bounds)
+        recipes = RecipeSpace(plan, self.roles_, bounds, self._feed_timings)
         (any_variant,) = self._read_plans(recipes.plan_with(recipes.low))
         simulator = self._simulator()
         rates = simulator.rates_of(any_variant.product)
 
         def final_loss(variants: list[ProcessRun]) -> np.ndarray:
-            final_states = simulator.mean_paths(rates, variants)[-1]
+            rolled_out = simulator.mean_paths(rates, variants, recipes.times)[-1]
+            direct = np.array([means[-1] for means in baseline_means(self._baseline, variants, self._floors)])
+            final_states = blend(rolled_out, direct, self._baseline_weights)
             return loss(final_states[:, state_index], goal)
 
         best_plan = recipes.minimise(final_loss, np.random.default_rng(self._seed))
         (best_run,) = self._read_plans(best_plan)
-        trajectory = simulator.mean_paths(rates, [best_run]).squeeze(axis=1)
+        trajectory = simulator.mean_paths(rates, [best_run], best_run.times).squeeze(axis=1)
         low = np.concatenate([trajectory.min(0), best_run.settings.min(0)])
         high = np.concatenate([trajectory.max(0), best_run.settings.max(0)])
+        low, high = rate_inputs(np.array([low, high]), self._half_saturation)
         warn_of_extrapolation(simulator.rate_maps[state_index], low, high, "The best recipe takes {!r}")
         return best_plan
 
@@ -219,12 +237,25 @@ class ProcessModel(BaseEstimator):
             raise ValueError(f"quantiles must lie between 0 and 1, such as (0.05, 0.5, 0.95), not {quantiles!r}.")
         runs = self._read_plans(plan)
         result = np.zeros((len(plan), len(self.roles_.states), len(levels)))
-        for run, paths in self._simulator().sample_paths(runs, noise=noise):
-            median = np.median(paths[1:], axis=1, keepdims=True)
-            paths[1:] = np.maximum(median + self.band_factors_ * (paths[1:] - median), self._floors)
-            result[run.rows] = np.moveaxis(np.quantile(paths, levels, axis=1), 0, -1)
+        for forecast in raw_forecasts(self._simulator(), self._baseline, runs, noise=noise):
+            first_row, *later_rows = forecast.run.rows
+            paths = np.maximum(forecast.calibrated_paths(self._baseline_weights, self.band_factors_), self._floors)
+            result[first_row] = forecast.run.initial_states[:, None]
+            result[later_rows] = np.moveaxis(np.quantile(paths, levels, axis=1), 0, -1)
         columns = pd.MultiIndex.from_product([self.roles_.states, levels], names=["state", "quantile"])
         return pd.DataFrame(result.reshape(len(plan), -1), plan.index, columns)
+
+    @property
+    def held_out_(self) -> pd.DataFrame:
+        check_is_fitted(self)
+        columns = {"rmse": self._rmse, "baseline_rmse": self._baseline_rmse, "baseline_weight": self._baseline_weights}
+        return pd.DataFrame(columns, pd.Index(self.roles_.states, name="state"))
+
+    @property
+    def feed_timing_(self) -> dict[str, str]:
+        check_is_fitted(self)
+        by_state = zip(self.roles_.states, self.roles_.feeds, self._feed_timings, strict=True)
+        return {state: TIMING_NAMES[timing] for state, feed, timing in by_state if feed}
 
     def __sklearn_is_fitted__(self) -> bool:
         """The bands are calibrated last, so a fit that failed earlier does not count."""
@@ -260,60 +291,27 @@ class ProcessModel(BaseEstimator):
         return ProcessSimulator(
             rate_maps=[model.map_ for model in self.models_],
             drivers=self._drivers,
+            half_saturation=self._half_saturation,
+            feed_timings=self._feed_timings,
             floors=self._floors,
             relative_noise=self.relative_noise_,
             min_noise_std=self._min_noise_std,
             usual_interval=self._spacing,
+            integrator=self._integrator,
             seed=self._seed,
         )
 
-    def _choose_driver(self, rates: ObservedRates, candidates: np.ndarray) -> int:
-        """The state to which a rate is proportional, or `NO_DRIVER`, by the objectives of short fits to a few runs."""
-        trial_rates = rates.take(slice(_N_TRIAL_ROWS))
+    def _learner(self) -> RateLearner:
+        return RateLearner(self.roles_, self._half_saturation, self.n_components, self._seed, self.progress)
 
-        def objective(driver: int) -> float:
-            """Of the rates themselves, and not of the specific ones, so that drivers can be compared."""
-            model = self._fit_rate(trial_rates.per_unit_of(driver), max_iter=_N_TRIAL_EVALUATIONS)
-            _, of_specific_rates = model.history_[-1]
-            log_jacobian = np.log(driver_amounts(trial_rates.conditions, driver)).sum()
-            return of_specific_rates - log_jacobian
-
-        usable = [driver for driver in candidates if (rates.conditions[:, driver] > 0).all()]
-        return max([NO_DRIVER, *usable], key=objective) if usable else NO_DRIVER
-
-    def _specific_rates(self, rates_by_state: list[ObservedRates]) -> list[ObservedRates]:
-        return [rates.per_unit_of(driver) for rates, driver in zip(rates_by_state, self._drivers, strict=True)]
-
-    def _absolute_noise(self, conditions: np.ndarray) -> np.ndarray:
+    def _absolute_noise(self, specific_rates: list[ObservedRates]) -> np.ndarray:
         """For each state, the standard deviation of a measurement that would explain its rate's independent noise.
 
         A rate is the difference of two measurements, divided by the usual interval and the usual amount of its driver.
         """
         rate_noise = [np.median(model.noise_std_) for model in self.models_]
-        usual_amounts = [np.median(driver_amounts(conditions, driver)) for driver in self._drivers]
+        usual_amounts = [np.median(rates.mean_drive) for rates in specific_rates]
         return np.multiply(rate_noise, usual_amounts) * self._spacing / 2**0.5
-
-    @property
-    def _task_column(self) -> str:
-        return self.roles_.product or "product"
-
-    def _fit_rate(self, rates: ObservedRates, **options: Any) -> LVMOGP:
-        model = LVMOGP(
-            self.n_components,
-            task_column=self._task_column,
-            standardize=False,
-            n_starts=1,
-            random_state=self._seed,
-            progress=self.progress,
-            **options,
-        )
-        table = self._rate_table(rates)
-        return model.fit(table.X, table.y, table.y_std)
-
-    def _rate_table(self, rates: ObservedRates) -> _RateTable:
-        X = pd.DataFrame(rates.conditions, columns=[*self.roles_.states, *self.roles_.settings])
-        X[self._task_column] = rates.products
-        return _RateTable(X, rates.values, DifferenceErrors(_INITIAL_RELATIVE_NOISE * rates.error_scale, rates.chain))
 
     def _store(self, models: list[LVMOGP]) -> Self:
         """Keep the models of the rates. A state that was seldom measured may lack some product."""

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gplvm.data.measurements import names_in, numbers_in, require_columns
+from gplvm.transfer.process.feeds import FeedChanges
 
 
 class ColumnRoles(NamedTuple):
@@ -31,12 +32,22 @@ class ProcessRun(NamedTuple):
     rows: np.ndarray  # (n,), positions in the table
     times: np.ndarray  # (n,)
     states: np.ndarray  # (n, S), with NaN where not measured
-    total_fed: np.ndarray  # (n, S), since the start
+    feeds: tuple[FeedChanges, ...]  # of each state. One that is not fed has no changes.
     settings: np.ndarray  # (n, K), each holding until the next row
 
     @property
     def initial_states(self) -> np.ndarray:
         return self.states[0]
+
+    @property
+    def can_be_simulated(self) -> bool:
+        """Whether its first row has every state."""
+        return not np.isnan(self.initial_states).any()
+
+    @property
+    def total_fed(self) -> np.ndarray:
+        """(n, S), since the start."""
+        return self.total_fed_at(self.times)
 
     @property
     def description(self) -> str:
@@ -49,7 +60,13 @@ class ProcessRun(NamedTuple):
 
     def total_fed_at(self, times: np.ndarray) -> np.ndarray:
         """How much of each state has been fed by each of these times."""
-        return np.column_stack([np.interp(times, self.times, column) for column in self.total_fed.T])
+        return np.column_stack([feed.total_fed(times) for feed in self.feeds])
+
+    def with_delays(self, state: int, delays: np.ndarray) -> "ProcessRun":
+        """The same run, if the changes of one state's feed took place so long after their rows."""
+        feeds = list(self.feeds)
+        feeds[state] = feeds[state]._replace(times=feeds[state].times + delays)
+        return self._replace(feeds=tuple(feeds))
 
 
 def read_runs(frame: pd.DataFrame, roles: ColumnRoles) -> list[ProcessRun]:
@@ -75,7 +92,7 @@ def read_runs(frame: pd.DataFrame, roles: ColumnRoles) -> list[ProcessRun]:
             rows=rows,
             times=times[rows],
             states=states[rows],
-            total_fed=_total_fed(times[rows], feed_rates[rows], roles),
+            feeds=_feed_changes(times[rows], feed_rates[rows], roles),
             settings=pd.DataFrame(settings[rows]).ffill().bfill().to_numpy(),
         )
         _check_run(run, feed_rates[rows], frame.index[rows], roles)
@@ -83,12 +100,10 @@ def read_runs(frame: pd.DataFrame, roles: ColumnRoles) -> list[ProcessRun]:
     return runs
 
 
-def _total_fed(times: np.ndarray, feed_rates: np.ndarray, roles: ColumnRoles) -> np.ndarray:
-    """The integral of each state's feed rate, which holds from its row until the next."""
-    total = np.zeros((len(times), len(roles.states)))
-    is_fed = np.array(roles.feeds, bool)
-    total[1:, is_fed] = np.cumsum(feed_rates[:-1] * np.diff(times)[:, None], axis=0)
-    return total
+def _feed_changes(times: np.ndarray, feed_rates: np.ndarray, roles: ColumnRoles) -> tuple[FeedChanges, ...]:
+    rates = np.zeros((len(times), len(roles.states)))
+    rates[:, np.array(roles.feeds, bool)] = feed_rates
+    return tuple(FeedChanges.of_rows(times, of_state) for of_state in rates.T)
 
 
 def _check_run(run: ProcessRun, feed_rates: np.ndarray, row_labels: pd.Index, roles: ColumnRoles) -> None:
