@@ -3,7 +3,7 @@
 python benchmarks/campaigns.py NAME [TRIALS] [--baybe]
 
 NAME is a protocol of `reactions.py`: arylation, coupling, transfer, front, latency, silver, p3ht, barrel, reizman or
-perera. `--baybe` adds BayBE to those. Or it is dna, cliff, ranking, datahow or simulated.
+perera. `--baybe` adds BayBE to those. Or it is dna, cliff or ranking.
 """
 
 import sys
@@ -138,27 +138,9 @@ def ranking(seed):
     }
 
 
-def datahow(seed):
-    """Coverage of DataHow's test runs: the first trial is fitted to all 50 training runs, and the others to 12."""
-    train, test = (pd.read_csv(DATA / "bioprocess" / f"{name}_runs.csv") for name in ("train", "test"))
-    given = np.random.default_rng(seed).permutation(train.run.unique())[: 12 if seed else 50]
-    return experiments.covered(
-        experiments.process_model(product=None, random_state=seed).fit(train[train.run.isin(given)]), test
-    )
-
-
-def simulated(number):
-    """Coverage of four runs of one of six products, from two others, and six runs of each of the rest."""
-    constants = pd.read_csv(DATA / "bioprocess" / "shifted_design.csv")[:6]
-    runs = transfer.simulated_products(constants, 6, noise=0.05, random_state=number // 6)
-    new = runs["product"] == f"product {number % 6 + 1}"
-    model = experiments.process_model().fit(runs[~new]).adapt(runs[new & (runs.run <= 2)])
-    return experiments.covered(model, runs[new & (runs.run > 2)])
-
-
 if __name__ == "__main__":
     name, *count = (argument for argument in sys.argv[1:] if argument != "--baybe")
-    others = {trial.__name__: trial for trial in (dna, cliff, ranking, datahow, simulated)}
+    others = {trial.__name__: trial for trial in (dna, cliff, ranking)}
     numbers = range(int(count[0]) if count else 10)
     results = pd.DataFrame([others[name](number) if name in others else reactions(name, number) for number in numbers])
     print(results.round(3).to_string(), results.agg(["mean", "sem"]).T.round(3), sep="\n")

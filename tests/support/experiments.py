@@ -1,6 +1,7 @@
 """Protocols and plain baselines for the multi-output models. The tests and the benchmarks share them."""
 
 import warnings
+from time import process_time
 
 import numpy as np
 import pandas as pd
@@ -103,12 +104,43 @@ def process_model(**options):
     return transfer.ProcessModel(STATES, feeds={"glucose": "feed"}, **options)
 
 
-def covered(model, runs):
-    """For each state, the share of the measurements after each run's start that lie within their 90% bands."""
-    bands = model.simulate(runs)
-    later = runs[STATES].where(runs.day > 0)
-    inside = {state: later[state].between(bands[state][0.05], bands[state][0.95]) for state in STATES}
-    return pd.Series({state: inside[state][later[state].notna()].mean() for state in STATES})
+def published_process_scores(folder, n_runs, seed, n_tests=50, sets=("train", "test")):
+    """Forecasts of one set of DataHow's runs from some runs of another, beside a GP on their five design settings.
+
+    An error is the RMSE after the first day over the state's standard deviation, averaged over the states.
+    """
+    train, test = (pd.read_csv(folder / "bioprocess" / f"{name}_runs.csv") for name in sets)
+    spread = test[STATES].std()
+    given = np.sort(np.random.default_rng(seed).permutation(50)[:n_runs])
+    train = train[train.run.isin(given)]
+    test = test[test.run < n_tests]
+    truth = test.loc[test.day > 0, STATES]
+
+    started = process_time()
+    model = process_model(product=None, random_state=seed).fit(train)
+    seconds = process_time() - started
+    bands = model.simulate(test).loc[truth.index].swaplevel(axis=1)
+    coverage = ((bands[0.05] <= truth) & (truth <= bands[0.95])).mean()
+
+    settings = ["feed_start", "feed_end", "Glc_feed_rate", "Glc_0", "VCD_0"]
+    known, new = (pd.read_csv(folder / "bioprocess" / f"{name}_design.csv")[settings] for name in sets)
+    X = (known.iloc[given] - known.mean()) / known.std()
+    new = (new[:n_tests] - known.mean()) / known.std()
+    by_design = truth.copy()
+    for state in STATES:
+        by_day = train[train.day > 0].pivot(index="run", columns="day", values=state)
+        by_design[state] = plain_gp(X, by_day, new)[0].ravel()
+
+    def error(predicted):
+        return (((predicted - truth) ** 2).mean() ** 0.5 / spread).mean()
+
+    scores = {
+        "error": error(bands[0.5]),
+        "design GP": error(by_design),
+        "seconds": seconds,
+        "coverage": coverage.mean(),
+    }
+    return pd.Series(scores | coverage.to_dict())
 
 
 def new_product_scores(constants, held, n_runs=6, n_tests=4, seed=0):

@@ -6,7 +6,7 @@ import pytest
 
 from gplvm import load, save, transfer
 from tests.support.common import rmse
-from tests.support.experiments import DECAYS, covered, process_model, tank, tank_runs
+from tests.support.experiments import DECAYS, published_process_scores, tank, tank_runs
 
 pytestmark = pytest.mark.xdist_group("process")
 
@@ -120,9 +120,82 @@ def test_a_fit_widens_its_bands_for_runs_that_differ_in_ways_that_it_cannot_see(
 
 
 @pytest.mark.slow
-def test_the_bands_hold_for_each_state_of_the_published_runs(data_folder):
-    train, test = (pd.read_csv(data_folder / "bioprocess" / f"{name}_runs.csv") for name in ("train", "test"))
-    assert covered(process_model(product=None).fit(train), test).between(0.8, 0.97).all()
+def test_twelve_published_runs_forecast_others_twice_as_well_as_a_regression_on_their_designs(data_folder):
+    scores = published_process_scores(data_folder, n_runs=12, seed=0, n_tests=25)
+    assert scores["error"] < 0.5 * scores["design GP"]
+    assert 0.8 <= scores["coverage"] <= 0.97
+
+
+def switched_runs(runs, logged):
+    """Tanks whose feed starts and stops between the hourly samples, in closed form. `logged` rounds those times."""
+    tables = []
+    hours = np.arange(11.0)
+    for run in runs:
+        rng = np.random.default_rng(run)
+        initial, rate, start, end = rng.uniform([1, 1, 1, 5], [5, 3, 3, 7])
+        decayed = np.exp(-0.3 * (hours[:, None] - [end, start]).clip(0))
+        level = initial * np.exp(-0.3 * hours) + rate / 0.3 * (decayed @ [1, -1])
+        level[1:] *= 1 + 0.01 * rng.standard_normal(10)
+        feed = np.where((logged(start) <= hours) & (hours < logged(end)), rate, 0)
+        tables.append(pd.DataFrame({"run": run, "hour": hours, "level": level, "feed": feed}))
+    return pd.concat(tables, ignore_index=True)
+
+
+@pytest.mark.parametrize(("logged", "timing"), [(np.floor, "later"), (np.ceil, "earlier")])
+def test_feeds_that_change_between_the_rows_are_found_and_allowed_for(logged, timing, tmp_path):
+    fitted = tank_model(settings=[], product=None).fit(switched_runs(range(6), logged))
+    save(fitted.adapt(switched_runs([6, 7], logged)), tmp_path / "model.gplvm")
+    model = load(tmp_path / "model.gplvm")
+    assert model.feed_timing_ == {"level": timing}
+
+    # An exact plan has a second row just beside each change. It shows that the rates themselves are right.
+    plan = switched_runs([10], logged).assign(level=4.0, feed=lambda rows: 2.0 * (rows.feed > 0))
+    exact = model.suggest(plan, "level", bounds={"feed_start": (2.4, 2.4), "feed_end": (5.3, 5.3)})
+    decayed = np.exp(-0.3 * (exact.hour.to_numpy()[:, None] - [5.3, 2.4]).clip(0))
+    truth = 4 * np.exp(-0.3 * exact.hour) + 2 / 0.3 * (decayed @ [1, -1])
+    assert rmse(model.simulate(exact)["level"][0.5], truth) < 0.1
+
+    new = switched_runs(range(20, 40), logged)
+    bands = model.simulate(new)["level"]
+    assert 0.8 <= new.level.between(bands[0.05], bands[0.95])[new.hour > 0].mean() <= 0.99
+
+
+def test_a_feed_that_is_logged_exactly_is_believed(model):
+    assert model.feed_timing_ == {"level": "exact"}
+
+
+def test_the_baseline_takes_over_where_the_states_do_not_determine_the_rates(tmp_path):
+    """The level rises and falls with the time of day, so one level has two rates."""
+
+    def tides(runs):
+        hours = np.arange(13.0)
+        starts = np.random.default_rng(runs[0]).uniform(5, 8, len(runs))
+        tables = [
+            pd.DataFrame({"run": run, "hour": hours, "level": start + 3 * np.sin(hours)})
+            for run, start in zip(runs, starts, strict=True)
+        ]
+        return pd.concat(tables, ignore_index=True)
+
+    save(transfer.ProcessModel(["level"], time="hour", product=None).fit(tides(range(8))), tmp_path / "model.gplvm")
+    model = load(tmp_path / "model.gplvm")
+    held_out = model.held_out_.loc["level"]
+    assert held_out.rmse <= held_out.baseline_rmse
+    new = tides(range(10, 15))
+    assert rmse(model.simulate(new)["level"][0.5], new.level) < 0.1 * new.level.std()
+    assert model.suggest(new[:13], "level", bounds={"level": (5, 8)}, goal=5).level[0] == pytest.approx(6.61, abs=0.2)
+
+
+def test_a_suggested_feed_stops_when_that_hits_the_target(model):
+    plan = pd.DataFrame({"hour": [0, 3, 6], "level": [3, None, None], "feed": [2, 0, 0], "warmth": 1, "product": "b"})
+    best = model.suggest(plan, "level", bounds={"feed_end": (1, 5)}, goal=2.5)
+    end = best.hour[best.feed == 0].min()
+    rate = DECAYS["b"]
+    assert 3 * np.exp(-6 * rate) + 2 / rate * (np.exp((end - 6) * rate) - np.exp(-6 * rate)) == pytest.approx(
+        2.5, abs=0.2
+    )
+    assert best.feed.tolist() == [2, 2, 0, 0]
+    with pytest.raises(ValueError, match="within the plan, from 0 to 6"):
+        model.suggest(plan, "level", bounds={"feed_end": (1, 7)})
 
 
 @pytest.mark.slow

@@ -64,6 +64,24 @@ def drafts_in(folder: Path) -> Iterator[dict[str, Path]]:
     report_rows_held(["model.gplvm", "rollouts.png"])
 
 
+def report_fit(model: ProcessModel) -> None:
+    """Print the errors in held-out runs beside the baseline's, and any doubt about the feeds."""
+    for state, timing in model.feed_timing_.items():
+        if timing != "exact":
+            typer.echo(
+                f"The feed of {state} seems to change {timing} than its rows say, by up to one interval. The model "
+                "allows for that, in plans too. For sharper forecasts, add a row at the true time of each change."
+            )
+    held_out = model.held_out_.dropna()
+    if held_out.empty:
+        typer.echo("Too few runs could be held out, so the errors are not known and the bands are not calibrated.")
+        return
+    typer.echo("RMSE in held-out runs, beside that of a plain Gaussian process on each run's design:")
+    for state, row in held_out.iterrows():
+        share = f", which makes up {row.baseline_weight:.0%} of the forecast" if row.baseline_weight >= 0.005 else ""
+        typer.echo(f"  {state}: {row.rmse:.3g}; baseline {row.baseline_rmse:.3g}{share}")
+
+
 def write_model(model: ProcessModel, runs: pd.DataFrame, drafts: dict[str, Path], summary: dict) -> None:
     """Write the model, its summary, which starts with `summary`, and the roll-outs of these runs."""
     gplvm.save(model, drafts["model.gplvm"])
@@ -72,6 +90,8 @@ def write_model(model: ProcessModel, runs: pd.DataFrame, drafts: dict[str, Path]
         "drivers": dict(zip(model.states, model.drivers_, strict=True)),
         "relative_noise": dict(zip(model.states, model.relative_noise_, strict=True)),
         "band_factors": dict(zip(model.states, model.band_factors_, strict=True)),
+        "feed_timing": model.feed_timing_,
+        "held_out": model.held_out_.dropna().to_dict("index"),
     }
     drafts["summary.json"].write_text(json.dumps(summary, indent=2) + "\n")
     _draw_rollouts(model, runs).savefig(drafts["rollouts.png"], dpi=130)
@@ -79,7 +99,7 @@ def write_model(model: ProcessModel, runs: pd.DataFrame, drafts: dict[str, Path]
 
 def _draw_rollouts(model: ProcessModel, runs: pd.DataFrame) -> Figure:
     """Only runs whose first rows have every state can be rolled forward."""
-    usable_rows = [run.rows for run in read_runs(runs, model.roles_) if not np.isnan(run.initial_states).any()]
+    usable_rows = [run.rows for run in read_runs(runs, model.roles_) if run.can_be_simulated]
     if usable_rows:
         return plot.rollouts(model, runs.iloc[np.concatenate(usable_rows)])
     figure = Figure((6, 1))

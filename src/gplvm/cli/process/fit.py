@@ -44,6 +44,5 @@ def fit(
         runs = files.read_process_table(model, cells, known_products=())
         with files.drafts_in(output) as drafts:
             model.fit(runs)
-            if (model.band_factors_ == 1).all():
-                typer.echo("The bands are not calibrated, since too few runs could be held out.")
+            files.report_fit(model)
             files.write_model(model, runs, drafts, {"data": str(data), "seed": seed, "warnings": warned})

@@ -17,7 +17,10 @@ def suggest(
     plan: Plan,
     output: OutputFile,
     state: Annotated[str, typer.Option(metavar="NAME", help="The state whose final value matters.")],
-    bounds: Annotated[list[str], typer.Option(metavar="COL=LOW:HIGH", help="A setting, feed or first state to vary.")],
+    bounds: Annotated[
+        list[str],
+        typer.Option(metavar="COL=LOW:HIGH", help="A setting, feed or first state to vary, or FEED_start or FEED_end."),
+    ],
     goal: Annotated[str, typer.Option(help="max, min, or a target value.")] = "max",
     *,
     reading: Reading,
@@ -26,6 +29,7 @@ def suggest(
     from gplvm.cli import rows
     from gplvm.cli.process import files
     from gplvm.io import tables
+    from gplvm.transfer.process.recipes import chosen_value
 
     protect_inputs([output], model, plan)
     fitted = files.load_process_model(model)
@@ -37,6 +41,5 @@ def suggest(
         bands = files.simulate_bands(fitted, best)
         tables.write_table(rows.beside(best, bands), draft, like=output)
     low, median, high = bands.iloc[-1][files.band_columns(state)]
-    # A varied column holds its chosen value, and otherwise zeros or blanks.
-    chosen = ", ".join(f"{name} {max(best[name].dropna(), key=abs):.4g}" for name in box)
+    chosen = ", ".join(f"{name} {chosen_value(best, fitted.roles_, name):.4g}" for name in box)
     typer.echo(f"With {chosen}, {state} ends at {median:.4g} (90%: {low:.4g} to {high:.4g}).\nWrote {output}")

@@ -59,6 +59,7 @@ def _upgrade_process(fitted: Entries) -> None:
     fitted.setdefault("_integrator", SavedRecord("Integrator", midpoint_rule))
     fitted.setdefault("_half_saturation", np.zeros(n_states))
     fitted.setdefault("_feed_timings", np.zeros(n_states, int))
+    fitted.setdefault("_baseline", None)
     fitted.setdefault("_baseline_weights", np.zeros(n_states))
     fitted.setdefault("_rmse", np.full(n_states, np.nan))
     fitted.setdefault("_baseline_rmse", np.full(n_states, np.nan))

@@ -2,8 +2,8 @@
 
 It knows nothing of rates, so it needs many runs. But it does not assume that the measured states determine what happens
 next, so it can be right where a roll-out is wrong. Its inputs are the time since the start, the initial states, the
-amounts fed so far and their means over time, the mean settings so far, and whether two runs are of the same product. The
-kernel is a Matérn 5/2 with a lengthscale for each, fitted by its marginal likelihood (Rasmussen and Williams, 2006,
+amounts fed so far and their means over time, the mean settings so far, and whether two runs are of the same product.
+The kernel is a Matérn 5/2 with a lengthscale for each, fitted by its marginal likelihood (Rasmussen and Williams, 2006,
 section 5.4).
 """
 
@@ -67,15 +67,21 @@ class DirectRegression(NamedTuple):
             noise_ratios.append(noise_ratio)
         return cls(designs.inputs, designs.products, values, np.array(lengthscales), np.array(noise_ratios))
 
-    def with_runs(self, runs: Sequence[ProcessRun], *, keep: bool) -> "DirectRegression":
-        """The same kernels, conditioned on these runs, and with `keep` on the present rows too."""
+    def with_runs(self, runs: Sequence[ProcessRun]) -> "DirectRegression":
+        """The same kernels, conditioned on these runs too."""
         designs = _designs_of(runs)
-        earlier = slice(None if keep else 0)
         return self._replace(
-            inputs=np.vstack([self.inputs[earlier], designs.inputs]),
-            products=np.concatenate([self.products[earlier], designs.products]),
-            values=np.vstack([self.values[earlier], *(run.states[1:] for run in runs)]),
+            inputs=np.vstack([self.inputs, designs.inputs]),
+            products=np.concatenate([self.products, designs.products]),
+            values=np.vstack([self.values, *(run.states[1:] for run in runs)]),
         )
+
+    def for_fold(self, training_runs: Sequence[ProcessRun], rng: np.random.Generator) -> "DirectRegression":
+        """The baseline of only some of its runs. A kernel overfits a few runs, so then it is learnt again."""
+        if len(self.values) <= _MAX_KERNEL_ROWS:
+            return self.fit(training_runs, rng)
+        without_rows = self._replace(inputs=self.inputs[:0], products=self.products[:0], values=self.values[:0])
+        return without_rows.with_runs(training_runs)
 
     def predict(self, runs: Sequence[ProcessRun]) -> list[np.ndarray]:
         """For each run, the (rows after the first, S) posterior means."""

@@ -58,7 +58,7 @@ def cross_validate(
 ) -> Validation:
     """Hold out runs of the fit, as they were logged. `rates` are what the simulator's models were fitted to.
 
-    Runs are held out of the posteriors only. No kernel is fitted again.
+    Runs are held out of the rates' posteriors only, whose kernels are not fitted again.
     """
     forecasts = [] if baseline is None else _held_out_forecasts(simulator, baseline, runs, rates)
     n_states = len(rates)
@@ -94,7 +94,8 @@ def _held_out_forecasts(
     simulator: ProcessSimulator, baseline: DirectRegression, runs: Sequence[ProcessRun], rates: Sequence[ObservedRates]
 ) -> list[RawForecast]:
     forecasts: list[RawForecast] = []
-    for held_out in _held_out_runs(runs, np.random.default_rng(simulator.seed)):
+    rng = np.random.default_rng(simulator.seed)
+    for held_out in _held_out_runs(runs, rng):
         reduced = [
             fitted.without_differences(np.isin(of_state.run, held_out))
             for fitted, of_state in zip(simulator.rate_maps, rates, strict=True)
@@ -105,7 +106,7 @@ def _held_out_forecasts(
         others = [run for position, run in enumerate(runs) if position not in held_out and run.can_be_simulated]
         forecasts += raw_forecasts(
             simulator._replace(rate_maps=rate_maps),
-            baseline.with_runs(others, keep=False),
+            baseline.for_fold(others, rng),
             [runs[position] for position in held_out],
             _N_HELD_OUT_PATHS,
         )
@@ -155,8 +156,8 @@ def _held_out_runs(runs: Sequence[ProcessRun], rng: np.random.Generator) -> list
 def _conformal_quantile(scores_by_run: list[np.ndarray]) -> float:
     """The conformal 90% quantile of one state's scores, or 1 if they are too few.
 
-    A run that strays tends to do so throughout, and a few runs may hold no such one. So the level is raised by the
-    standard error that this clustering adds to the coverage.
+    The level is 90% times 1 + 1 / n. A run that strays tends to do so throughout, so n is the effective number of
+    scores: that of independent ones whose coverage would be as uncertain as it is between these runs.
     """
     scores_by_run = [scores[np.isfinite(scores)] for scores in scores_by_run]
     scores_by_run = [scores for scores in scores_by_run if len(scores)]
@@ -165,8 +166,7 @@ def _conformal_quantile(scores_by_run: list[np.ndarray]) -> float:
     pooled = np.sort(np.concatenate(scores_by_run))
     plain_quantile = np.quantile(pooled, _COVERAGE)
     coverages = np.array([(scores <= plain_quantile).mean() for scores in scores_by_run])
-    binomial_var = np.mean([_COVERAGE * (1 - _COVERAGE) / len(scores) for scores in scores_by_run])
-    between_run_var = max(coverages.var() - binomial_var, 0)
-    standard_error = (between_run_var / max(len(scores_by_run) - 1, 1)) ** 0.5
-    rank = int(np.ceil((_COVERAGE + standard_error) * (len(pooled) + 1)))
+    variance_of_coverage = coverages.var() / max(len(coverages) - 1, 1)
+    n_effective = min(len(pooled), _COVERAGE * (1 - _COVERAGE) / max(variance_of_coverage, 1e-100))
+    rank = int(np.ceil(_COVERAGE * (1 + 1 / n_effective) * len(pooled)))
     return float(pooled[min(rank, len(pooled)) - 1].clip(*_FACTOR_RANGE))

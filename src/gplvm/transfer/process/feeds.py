@@ -2,8 +2,8 @@
 
 A table can state a change only at one of its rows. A feed that started at noon on day 2 is often logged from day 2, or
 from day 3. The interval beside such a change then seems to show a rate that the culture never had. So each feed has a
-timing: its changes are exact, or each falls at a uniformly distributed time in the interval after its row, or in the one
-before. The timing is chosen by the likelihood of the residuals in those intervals.
+timing: its changes are exact, or each falls at a uniformly distributed time in the interval after its row, or in the
+one before. The timing is chosen by the likelihood of the residuals in those intervals.
 """
 
 from typing import NamedTuple
@@ -64,16 +64,16 @@ class FeedChanges(NamedTuple):
         return elapsed.clip(0) @ self.sizes
 
     def largest_shortfalls(self, timing: int, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-        """(intervals, E): how much less than the table says is fed in each interval, if a change has its largest delay."""
+        """(intervals, E): how much less than logged is fed in each interval, if a change has its largest delay."""
         midpoints = self.times + self.expected_delays(timing)
         is_inside = (starts[:, None] < midpoints) & (midpoints < ends[:, None])
         return np.where(is_inside, self.sizes * self.largest_delays(timing), 0)
 
     def is_beside_a_change(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """Which intervals were fed an amount that depends on the timing."""
-        return (self.largest_shortfalls(EARLIER, starts, ends) != 0).any(1) | (
-            self.largest_shortfalls(LATER, starts, ends) != 0
-        ).any(1)
+        if_earlier = self.largest_shortfalls(EARLIER, starts, ends)
+        if_later = self.largest_shortfalls(LATER, starts, ends)
+        return if_earlier.any(1) | if_later.any(1)
 
 
 class BalanceResiduals(NamedTuple):

@@ -134,7 +134,7 @@ class ProcessModel(BaseEstimator):
         absolute_noise = self._absolute_noise(learnt.specific_rates)
         self._min_noise_std = np.maximum(absolute_noise, _NUMERICAL_ERROR * np.nanstd(measured, axis=0))
 
-        startable = [run for run in logged_runs if run.can_be_simulated]
+        startable = [run for run in logged_runs if run.can_be_simulated and len(run.times) > 1]
         baseline = DirectRegression.fit(startable, np.random.default_rng(self._seed)) if startable else None
         validation = calibration.cross_validate(self._simulator(), baseline, logged_runs, learnt.specific_rates)
         self._baseline = baseline if validation.baseline_weights.any() else None
@@ -149,9 +149,9 @@ class ProcessModel(BaseEstimator):
         check_is_fitted(self)
         logged_runs = runs_with_every_state(read_runs(runs, self.roles_), self.roles_)
         adapted: Self = copy(self)
-        startable = [run for run in logged_runs if run.can_be_simulated]
+        startable = [run for run in logged_runs if run.can_be_simulated and len(run.times) > 1]
         if self._baseline is not None and startable:
-            adapted._baseline = self._baseline.with_runs(startable, keep=True)
+            adapted._baseline = self._baseline.with_runs(startable)
         return adapted._store(self._learner().adapt(self.models_, self._drivers, self._feed_timings, logged_runs))
 
     def calibrate(self, runs: pd.DataFrame) -> Self:

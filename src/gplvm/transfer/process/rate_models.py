@@ -1,7 +1,8 @@
 """Learning each state's rate from some runs: its driver, its feed's timing, and its `LVMOGP`.
 
 The intervals beside a change of a feed are at first left out. A model of the others then predicts them, and its
-residuals say when the changes took place. The final models are fitted to all intervals, net of the feeds at those times.
+residuals say when the changes took place. The final models are fitted to all intervals, net of the feeds at those
+times.
 """
 
 from collections.abc import Sequence

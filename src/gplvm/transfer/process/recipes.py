@@ -91,7 +91,9 @@ class RecipeSpace:
             else:
                 plan[name] = np.where(plan.index == 0, value, np.nan)
         for feed in dict.fromkeys(switch.feed for switch in time_of):
-            plan = self._feed_between(plan, feed, time_of.get(_Switch(feed, True)), time_of.get(_Switch(feed, False)))
+            start = time_of.get(_Switch(feed, is_start=True))
+            end = time_of.get(_Switch(feed, is_start=False))
+            plan = self._feed_between(plan, feed, start, end)
         return plan
 
     def minimise(self, loss: Callable[[list[ProcessRun]], np.ndarray], rng: np.random.Generator) -> pd.DataFrame:
@@ -125,9 +127,9 @@ class RecipeSpace:
 
         first = feeding_rows[0]
         last = feeding_rows[-1]
-        is_on = (new_times >= (times[first] if start is None else start)) & (
-            new_times < (times[last + 1] if end is None else end)
-        )
+        start = times[first] if start is None else start
+        end = times[last + 1] if end is None else end
+        is_on = (start <= new_times) & (new_times < end)
         latest_row = np.searchsorted(times, new_times, "right") - 1
         plan = plan.iloc[latest_row].reset_index(drop=True)
         plan[self._roles.time] = new_times

@@ -192,7 +192,7 @@ class ProcessSimulator(NamedTuple):
             yield run, paths
 
     def mean_paths(self, rates: list[RateSampler], runs: Sequence[ProcessRun], row_times: np.ndarray) -> np.ndarray:
-        """The (steps + 1, runs, states) trajectories under the mean rates and feeds, with a step to each of these times."""
+        """The (steps + 1, runs, states) trajectories under the mean rates and feeds. Steps end at `row_times`."""
         schedule = IntegrationSchedule.of([self._with_expected_delays(run) for run in runs], row_times, self.integrator)
         return schedule.integrate([rate.mean for rate in rates], np.zeros(schedule.fed.shape), self.floors)
 
