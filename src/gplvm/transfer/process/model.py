@@ -121,7 +121,7 @@ class ProcessModel(BaseEstimator):
         lowest = np.nanmin(measured, axis=0)
         is_non_negative = lowest >= -_NOISE_BELOW_ZERO * np.nanmax(measured, axis=0)
         self._floors = np.where(is_non_negative, 0, -np.inf)  # the lowest that each state may fall in a roll-out
-        self._half_saturation = np.where(is_non_negative, half_saturations(measured), 0)
+        self._half_saturation = np.where(is_non_negative, half_saturations(logged_runs), 0)
         self._spacing = float(np.median(np.concatenate([np.diff(run.times) for run in logged_runs])))
         self._integrator = classical_runge_kutta(self._spacing)
 

@@ -4,7 +4,7 @@ The inputs of a rate are the mean states and settings over its interval, weighte
 measured at different times, so they are interpolated by monotone cubics, and averaged by Gauss-Legendre quadrature.
 
 Kinetics change abruptly where a substrate runs out, and slowly elsewhere, which no stationary kernel allows. So a state
-that comes near zero gives a second input with a lengthscale of its own: its saturation x / (x + K), as in Monod's
+that runs out gives a second input with a lengthscale of its own: its saturation x / (x + K), as in Monod's
 equation.
 """
 
@@ -67,10 +67,18 @@ class ObservedRates(NamedTuple):
         return rates._replace(values=rates.values / amounts, error_scale=rates.error_scale / amounts)
 
 
-def half_saturations(measured: np.ndarray) -> np.ndarray:
-    """Each state's K, from (N, S) measurements. It is zero unless one is within a standard deviation of zero."""
-    std = np.nanstd(measured, axis=0)
-    return np.where(np.abs(np.nanmin(measured, axis=0)) < std, _HALF_SATURATION * std, 0)
+def half_saturations(runs: list[ProcessRun]) -> np.ndarray:
+    """Each state's K, or zero unless it runs out: in some run it falls from over a standard deviation to below K.
+
+    A saturation that the runs do not call for would let a few of them explain their rates by the wrong state.
+    """
+    std = np.nanstd(np.vstack([run.states for run in runs]), axis=0)
+    half_saturation = _HALF_SATURATION * std
+    runs_out = np.zeros(len(std), bool)
+    for run in runs:
+        has_been_plentiful = np.logical_or.accumulate(run.states > std)
+        runs_out |= (has_been_plentiful & (run.states < half_saturation)).any(0)
+    return np.where(runs_out, half_saturation, 0)
 
 
 def rate_inputs(conditions: np.ndarray, half_saturation: np.ndarray) -> np.ndarray:
