@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gplvm.data.measurements import DifferenceErrors
+from gplvm.data.measurements import DifferenceErrors, as_names
 from gplvm.models.multioutput import LVMOGP
 from gplvm.transfer.process.feeds import EXACT, BalanceResiduals, choose_timing
-from gplvm.transfer.process.rates import NO_DRIVER, ObservedRates, observed_rates
+from gplvm.transfer.process.rates import NO_DRIVER, ObservedRates, observed_rates, rate_inputs
 from gplvm.transfer.process.runs import ColumnRoles, ProcessRun
 
 INITIAL_RELATIVE_NOISE = 0.05  # of a measurement, as a share of its value; the fit learns a multiple of it
@@ -66,7 +66,8 @@ class RateLearner(NamedTuple):
             timings[state] = choose_timing(residuals)
             runs = _with_estimated_delays(runs, state, timings[state], residuals)
         specific_rates = [observed_rates(runs, state).per_unit_of(driver) for state, driver in enumerate(drivers)]
-        return LearntRates([self._fit(rates) for rates in specific_rates], drivers, timings, specific_rates)
+        models = [self._without_averaging_bias(self._fit(rates), rates) for rates in specific_rates]
+        return LearntRates(models, drivers, timings, specific_rates)
 
     def adapt(
         self, models: Sequence[LVMOGP], drivers: np.ndarray, timings: np.ndarray, runs: list[ProcessRun]
@@ -96,6 +97,21 @@ class RateLearner(NamedTuple):
         )
         table = self._table(rates)
         return model.fit(table.X, table.y, table.y_std)
+
+    def _without_averaging_bias(self, model: LVMOGP, rates: ObservedRates) -> LVMOGP:
+        """The model, conditioned on its rates less Jensen's gap.
+
+        A difference is the mean of f over its interval, but was fitted as f at the mean conditions. Where f is curved
+        the two differ, by an amount that more runs do not reduce, and that the fitted f can estimate.
+        """
+        fitted, tasks = model.map_.resolve_tasks(as_names(rates.products))
+        at_nodes = rate_inputs(rates.conditions, self.half_saturation)
+        n_rates, n_nodes, n_inputs = at_nodes.shape
+        rate_at_nodes = fitted.predict(at_nodes.reshape(-1, n_inputs), tasks.repeat(n_nodes)).mean
+        mean_rate = rates.mean_over_nodes(rate_at_nodes.reshape(n_rates, n_nodes))
+        rate_at_mean = fitted.predict(rates.mean_over_nodes(at_nodes), tasks).mean
+        model.map_ = fitted.with_differences_shifted(rate_at_mean - mean_rate)
+        return model
 
     def _adapt(self, model: LVMOGP, rates: ObservedRates) -> LVMOGP:
         if not len(rates.values):
@@ -146,7 +162,7 @@ class RateLearner(NamedTuple):
     def _table(self, rates: ObservedRates) -> _RateTable:
         saturating = [self.roles.states[state] for state in np.flatnonzero(self.half_saturation)]
         names = [*self.roles.states, *self.roles.settings, *(f"{state} saturation" for state in saturating)]
-        X = pd.DataFrame(rates.mean_inputs(self.half_saturation), columns=names)
+        X = pd.DataFrame(rates.mean_over_nodes(rate_inputs(rates.conditions, self.half_saturation)), columns=names)
         X[self._task_column] = rates.products
         return _RateTable(X, rates.values, DifferenceErrors(INITIAL_RELATIVE_NOISE * rates.error_scale, rates.chain))
 

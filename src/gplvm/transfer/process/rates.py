@@ -49,11 +49,10 @@ class ObservedRates(NamedTuple):
     def mean_drive(self) -> np.ndarray:
         return self.drive @ _WEIGHTS / 2
 
-    def mean_inputs(self, half_saturation: np.ndarray) -> np.ndarray:
-        """The `rate_inputs` of each interval. A specific rate counts most where there is most of its driver."""
+    def mean_over_nodes(self, at_nodes: np.ndarray) -> np.ndarray:
+        """Each interval's mean of (N, nodes, ...) values. A specific rate counts most where its driver is largest."""
         weights = self.drive * _WEIGHTS
-        inputs = rate_inputs(self.conditions, half_saturation)
-        return np.einsum("nq,nqk->nk", weights / weights.sum(1, keepdims=True), inputs)
+        return np.einsum("nq,nq...->n...", weights / weights.sum(1, keepdims=True), at_nodes)
 
     def take(self, index: np.ndarray | slice) -> "ObservedRates":
         """The rates with these positions, or under this mask."""
