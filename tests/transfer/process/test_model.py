@@ -6,7 +6,7 @@ import pytest
 
 from gplvm import load, save, transfer
 from tests.support.common import rmse
-from tests.support.experiments import DECAYS, published_process_scores, tank, tank_runs
+from tests.support.experiments import DECAYS, process_model, published_process_scores, tank, tank_runs
 
 pytestmark = pytest.mark.xdist_group("process")
 
@@ -112,11 +112,14 @@ def test_calibration_mends_bands_for_runs_that_are_noisier_than_it_knew(model, t
 @pytest.mark.slow
 def test_a_fit_widens_its_bands_for_runs_that_differ_in_ways_that_it_cannot_see():
     """The warmth of each run is withheld, so its errors persist from one sample to the next."""
-    model = tank_model(settings=[]).fit(tank_runs("a", range(12)))
     new = tank_runs("a", range(20, 50))
-    bands = model.simulate(new)["level"]
-    assert 0.8 <= new.level.between(bands[0.05], bands[0.95])[new.hour > 0].mean() <= 0.97
-    assert model.band_factors_[0] > 1.2
+    coverages = []
+    for first in (0, 100, 200):  # twelve runs fix the coverage only to within about 0.05
+        model = tank_model(settings=[]).fit(tank_runs("a", range(first, first + 12)))
+        bands = model.simulate(new)["level"]
+        coverages.append(new.level.between(bands[0.05], bands[0.95])[new.hour > 0].mean())
+        assert model.band_factors_[0] > 1.2
+    assert 0.8 <= np.mean(coverages) <= 0.97
 
 
 @pytest.mark.slow
@@ -141,7 +144,9 @@ def switched_runs(runs, logged):
     return pd.concat(tables, ignore_index=True)
 
 
-@pytest.mark.parametrize(("logged", "timing"), [(np.floor, "later"), (np.ceil, "earlier")])
+@pytest.mark.parametrize(
+    ("logged", "timing"), [(np.floor, "later"), pytest.param(np.ceil, "earlier", marks=pytest.mark.slow)]
+)
 def test_feeds_that_change_between_the_rows_are_found_and_allowed_for(logged, timing, tmp_path):
     fitted = tank_model(settings=[], product=None).fit(switched_runs(range(6), logged))
     save(fitted.adapt(switched_runs([6, 7], logged)), tmp_path / "model.gplvm")
@@ -157,7 +162,21 @@ def test_feeds_that_change_between_the_rows_are_found_and_allowed_for(logged, ti
 
     new = switched_runs(range(20, 40), logged)
     bands = model.simulate(new)["level"]
-    assert 0.8 <= new.level.between(bands[0.05], bands[0.95])[new.hour > 0].mean() <= 0.99
+    assert new.level.between(bands[0.05], bands[0.95])[new.hour > 0].mean() >= 0.8
+    assert (bands[0.95] - bands[0.05]).mean() < 5 * rmse(bands[0.5], new.level)  # 3.3 if they were exactly right
+
+
+@pytest.mark.slow
+def test_two_noisy_runs_roll_out_far_better_than_their_mean_course():
+    measured = transfer.simulated_products(1, 6, noise=0.05)
+    exact = transfer.simulated_products(1, 6, noise=0)
+    new = exact[exact.run > 2]
+    given = measured[measured.run <= 2].sort_values("day")
+    bands = process_model().fit(given).simulate(new)
+    assert rmse(bands["glucose"][0.5], new.glucose) < 0.7 * rmse(
+        np.interp(new.day, given.day, given.glucose), new.glucose
+    )
+    assert rmse(bands["lactate"][0.5], new.lactate) < 0.35 * new.lactate.std()
 
 
 def test_a_feed_that_is_logged_exactly_is_believed(model):

@@ -81,7 +81,8 @@ def nonconformity_scores(forecasts: Iterable[RawForecast], baseline_weights: np.
         low, median, high = np.quantile(forecast.paths, (0.05, 0.5, 0.95), axis=1)
         residuals = forecast.run.states[1:] - forecast.centre(baseline_weights)
         half_width = np.where(residuals > 0, high - median, median - low)
-        scores.append(np.abs(residuals) / half_width.clip(1e-100))
+        # A band that ends at zero has no width below, where a measurement can lie only through rounding.
+        scores.append(np.abs(residuals) / np.where(half_width > 0, half_width, np.inf))
     return scores
 
 
