@@ -20,7 +20,11 @@ from tests.support.dose_response import trial
 SEEDS = range(3)
 _LABORATORY = ["bili", "chol", "albumin", "alk.phos", "ast", "platelet", "protime"]
 _ECONOMY = ["pcap", "hwy", "water", "util", "pc", "gsp", "emp", "unemp"]
-_TABLES = {"pbcseq": ("id", "day", _LABORATORY), "state_economies": ("state", "year", _ECONOMY)}
+_TABLES = {
+    "longitudinal/pbcseq": ("id", "day", _LABORATORY),
+    "longitudinal/state_economies": ("state", "year", _ECONOMY),
+    "bioprocess/train_runs": ("run", "day", ["VCD", "glucose", "lactate", "titer"]),
+}
 
 
 def trait() -> None:
@@ -35,11 +39,14 @@ def trait() -> None:
 
 
 def forecasts() -> None:
-    """Fit two thirds of the subjects. Predict the others' later rows from their first three, in standardised logs."""
+    """Fit two thirds of the subjects. Predict the others' later rows from their first three.
+
+    The columns are standardised, and first logged if all their values are positive.
+    """
     for name, (subject, time, columns) in _TABLES.items():
-        table = pd.read_csv(Path(os.environ["GPLVM_DATA"]) / "longitudinal" / f"{name}.csv")
-        logs = np.log(table[columns])
-        values = (logs - logs.mean()) / logs.std()
+        table = pd.read_csv(Path(os.environ["GPLVM_DATA"]) / f"{name}.csv")
+        values = table[columns] if (table[columns] <= 0).any(axis=None) else np.log(table[columns])
+        values = (values - values.mean()) / values.std()
         scores = pd.DataFrame([_forecast_scores(values, table[time], table[subject], seed) for seed in SEEDS])
         print(name, scores.round(3), scores.mean().round(3).to_dict(), sep="\n", flush=True)
 

@@ -95,11 +95,12 @@ class InputSpace(NamedTuple):
 
     def grid(self, position: int, n_points: int) -> np.ndarray:
         """Values over one numeric input's range, which are evenly spaced on its axis."""
-        ends = np.array([self.low[position], self.high[position]])
+        low = self.low[position]
+        high = self.high[position]
         if not self.has_log_axis[position]:
-            return np.linspace(*ends, n_points)
+            return np.linspace(low, high, n_points)
         scale = self.log_scales[position]
-        return scale * np.sinh(np.linspace(*np.arcsinh(ends / scale), n_points))
+        return scale * np.sinh(np.linspace(np.arcsinh(low / scale), np.arcsinh(high / scale), n_points))
 
     def _require_few_coordinates(self, n_rows: int) -> None:
         counts = np.array(self.coding.class_counts, int)

@@ -103,7 +103,7 @@ class Training(NamedTuple):
         if init:
             n_pinned = len(families)
             limits = SizeLimits.fixed(problem.size)
-            warm_start = init.with_inputs(prior.mean[:, :n_inputs]).for_rows(rows, origin, data.units)
+            warm_start = init.with_inputs(np.asarray(prior.mean[:, :n_inputs])).for_rows(rows, origin, data.units)
         else:
             n_pinned = n_inputs + max(len(kernel_names) - 1, n_anchored)
             limits = default_limits(problem, settings, plan, n_inputs + min_dims)

@@ -219,7 +219,7 @@ class ConditionalMap(ProcessMap):
                 "Some groups have no values at all, and get those of an average group. Every group counts as new, so "
                 "to predict one from the fit, give its measured rows in the same call."
             )
-        needed = batch.take(_group_means(np.isnan(batch.given), batch).any(1))
+        needed = batch.take(_group_means(np.isnan(batch.given), batch).max(1) > 0)
         if len(needed.given):
             yield needed, *self._filled(needed)
 

@@ -31,7 +31,7 @@ class GroupedRows(NamedTuple):
 class Block(NamedTuple):
     """The rows of a few groups."""
 
-    index: np.ndarray  # (N,), their positions among all the rows
+    positions: np.ndarray  # (N,), among all the rows
     values: np.ndarray  # (N, D)
     inputs: np.ndarray  # (N, P)
     factors: np.ndarray  # (N, M), the inputs' kernel at the inducing points
@@ -153,7 +153,7 @@ class GroupSums:
     def _runs(self, block: Block) -> Iterator[slice]:
         """Runs of rows that are short enough to hold a number for each pair."""
         length = max(_MOST_AT_ONCE // len(self._first), 1)
-        return (slice(first, first + length) for first in range(0, len(block.index), length))
+        return (slice(first, first + length) for first in range(0, len(block.positions), length))
 
     def _pairs(self, vectors: np.ndarray) -> np.ndarray:
         """The upper triangle of each row's outer product with itself."""

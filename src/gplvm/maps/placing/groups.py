@@ -72,7 +72,7 @@ class GroupPlacer:
         """Give each row its group's latent point, its predicted entries, and its share of the group's log density."""
         blocks = list(self._sums.blocks(rows))
         placed = [self._place_at_every_scale(block, intercept_var) for block in blocks]
-        order = np.argsort(np.concatenate([block.index for block in blocks]))
+        order = np.argsort(np.concatenate([block.positions for block in blocks]))
         return jax.tree.map(lambda *parts: np.concatenate(parts)[order], *placed)
 
     def log_density(self, rows: GroupedRows, intercept_var: np.ndarray) -> float:
@@ -89,7 +89,7 @@ class GroupPlacer:
         mean = np.empty((len(rows.values), len(prior.mean)))
         var = np.empty_like(mean)
         for block in self._sums.blocks(rows):
-            mean[block.index], var[block.index] = self._normals(block, prior, starts)
+            mean[block.positions], var[block.positions] = self._normals(block, prior, starts)
         return mean, var
 
     def _normals(self, block: Block, prior: Extent, starts: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
@@ -99,7 +99,7 @@ class GroupPlacer:
         if starts is None:
             group_starts = self._anchors[self._sums.misfit(error, self._anchors).argmin(1)]
         else:
-            group_starts = starts[block.index[np.searchsorted(block.groups, np.arange(block.n_groups))]]
+            group_starts = starts[block.positions[np.searchsorted(block.groups, np.arange(block.n_groups))]]
 
         def solve(*batch: Array) -> tuple[Array, Array]:
             return _normals(self._f, tuple(prior), *batch, effort=Effort.SOME)
@@ -141,9 +141,10 @@ class GroupPlacer:
 
     def _solve(self, block: Block, intercept_var: np.ndarray) -> _Mixture:
         """The variance of the mapping adds to the noise. It depends on the place, so the groups are solved twice."""
-        rough = self._mixture(block, np.asarray(self._f.noise), intercept_var, starts=None)
+        noise = np.asarray(self._f.noise)
+        rough = self._mixture(block, noise, intercept_var, starts=None)
         _, mapping_var = predict(self._posterior.joint, np.hstack([block.inputs, rough.best[block.groups]]))
-        return self._mixture(block, self._f.noise + mapping_var, intercept_var, np.asarray(rough.modes.latent))
+        return self._mixture(block, noise + mapping_var, intercept_var, np.asarray(rough.modes.latent))
 
     def _mixture(self, block: Block, var: np.ndarray, intercept_var: np.ndarray, starts: np.ndarray | None) -> _Mixture:
         """The posterior if the entries have independent errors of variance `var`, beside their intercepts."""
