@@ -275,8 +275,22 @@ def test_text_stays_text(run):
 
 
 @pytest.mark.slow
-def test_the_default_demo(run):
+def test_the_default_demo_shows_a_clear_picture_and_good_fills_with_fair_intervals(run):
     status, printed = run("demo")
+    assert status == 0
+    in_picture, in_pca = map(int, re.search(r"picture, (\d+)%.* PCA's, (\d+)%", printed).groups())
+    assert in_picture > 90 > 70 > in_pca
+    ours, neighbours, mean = map(float, re.search(r"error is ([\d.]+), against ([\d.]+) .* and ([\d.]+) ", printed).groups())
+    assert ours < min(1.05 * neighbours, 0.7 * mean)
+    assert float(re.search(r"skill of ([\d.]+)", printed)[1]) > 0.6
+    assert "Error bars are fair" in printed
+    assert imread("gplvm-demo/digits.png").std() > 0.05
+    assert run(printed.split("Try next: gplvm ")[1] + " --model pca")[0] == 0
+
+
+@pytest.mark.slow
+def test_the_demo_of_four_models(run):
+    status, printed = run("demo s-curve")
     assert status == 0
     assert "Bayesian GPLVM  2 dimensions" in printed
     assert imread("gplvm-demo/s-curve.png").std() > 0.05

@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_digits
 
 import gplvm
 from gplvm import mocap
@@ -27,9 +28,9 @@ def test_the_command_reference_names_every_command_and_flag():
 
 def test_the_quick_start_runs(tmp_path):
     (tmp_path / "gplvm-demo").mkdir()
-    data, position = gplvm.datasets.s_curve(300)
-    data.join(position).to_csv("gplvm-demo/s-curve.csv", index=False)
-    assert run_page("docs/index.md")["model"].feature_names_in_.tolist() == ["x", "y", "z"]
+    digits = load_digits(as_frame=True).frame.rename(columns={"target": "digit"})
+    digits[:100].to_csv("gplvm-demo/digits.csv", index=False)
+    assert run_page("docs/index.md")["model"].n_features_in_ == 64
     assert (tmp_path / "report.html").exists()
 
 

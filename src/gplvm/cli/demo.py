@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 import gplvm
+from gplvm.cli.digits_demo import map_digits
 from gplvm.cli.mocap.demo import track_a_walk
 from gplvm.cli.multioutput.demo import transfer_to_a_product
 from gplvm.cli.options import OutputFolder
@@ -15,6 +16,7 @@ from gplvm.runtime.atomic import replacing
 
 
 class Demo(StrEnum):
+    digits = "digits"
     s_curve = "s-curve"
     oil = "oil"
     guo = "guo"
@@ -33,12 +35,14 @@ class _Example(NamedTuple):
 
 
 def demo(
-    name: Annotated[Demo, typer.Argument(help="s-curve and transfer need no download.")] = Demo.s_curve,
+    name: Annotated[Demo, typer.Argument(help="digits, s-curve and transfer need no download.")] = Demo.digits,
     output: OutputFolder = Path("gplvm-demo"),
 ) -> None:
     """Fit models to example data, and draw the results."""
     from gplvm.io import tables
 
+    if name == Demo.digits:
+        return map_digits(output)
     if name == Demo.mocap:
         return track_a_walk(output)
     if name == Demo.transfer:
