@@ -14,6 +14,7 @@ import pandas as pd
 
 import gplvm
 from gplvm import mocap, transfer
+from gplvm.cli.digits_demo import map_digits
 from gplvm.singlecell import pl
 
 HERE = Path(__file__).resolve().parent
@@ -37,6 +38,11 @@ def photograph(report, name, sought, last="#probe-card", height=860):
         card = visit.frame.locator(last).bounding_box()
         area = {"x": 0, "y": 0, "width": WIDTH, "height": card["y"] + card["height"] + 12}
         visit.page.screenshot(path=f"{name}.png", clip=area, full_page=True)
+
+
+def demo():
+    map_digits(Path("demo"))
+    shutil.copy("demo/digits.png", "demo.png")
 
 
 def tutorial():
@@ -104,7 +110,7 @@ def tasks():
 
 wanted = sys.argv[1:]
 with TemporaryDirectory() as folder, chdir(folder):
-    for draw in (tutorial, images, oil, penguins, forecast, views, digits, explorer, motion, tasks):
+    for draw in (demo, tutorial, images, oil, penguins, forecast, views, digits, explorer, motion, tasks):
         if not wanted or draw.__name__ in wanted:
             draw()
     for picture in Path().glob("*.png"):

@@ -280,7 +280,9 @@ def test_the_default_demo_shows_a_clear_picture_and_good_fills_with_fair_interva
     assert status == 0
     in_picture, in_pca = map(int, re.search(r"picture, (\d+)%.* PCA's, (\d+)%", printed).groups())
     assert in_picture > 90 > 70 > in_pca
-    ours, neighbours, mean = map(float, re.search(r"error is ([\d.]+), against ([\d.]+) .* and ([\d.]+) ", printed).groups())
+    ours, neighbours, mean = map(
+        float, re.search(r"error is ([\d.]+), against ([\d.]+) .* and ([\d.]+) ", printed).groups()
+    )
     assert ours < min(1.05 * neighbours, 0.7 * mean)
     assert float(re.search(r"skill of ([\d.]+)", printed)[1]) > 0.6
     assert "Error bars are fair" in printed

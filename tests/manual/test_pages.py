@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
-import gplvm
 from gplvm import mocap
 from tests.manual.test_interface import interface
 from tests.support.common import ROOT, rmse, run_page

@@ -44,6 +44,8 @@ class Folds(NamedTuple):
     of_row: np.ndarray  # (N,), the number of each row's fold
     training: np.ndarray  # (F, F): row f masks the folds that fold f is predicted from
     are_grouped: bool  # the rows of a fold depend on each other
+    groups: np.ndarray  # (N,), as in `Dependence`
+    drifts: bool = False  # likewise
 
     @classmethod
     def interleaved(cls, n_rows: int) -> "Folds":
@@ -54,7 +56,7 @@ class Folds(NamedTuple):
         return folds.splits(self.of_row, self.training)
 
     def take(self, rows: np.ndarray) -> "Folds":
-        return self._replace(of_row=self.of_row[rows])
+        return self._replace(of_row=self.of_row[rows], groups=self.groups[rows])
 
 
 class Dependence(NamedTuple):
@@ -79,11 +81,11 @@ class Dependence(NamedTuple):
     def folds(self, order: np.ndarray) -> Folds:
         """Deal the groups to the folds, the largest first. Ties go by `order`, a permutation of the rows."""
         if self.drifts:
-            return Folds(self.groups, folds.one_side(self.n_groups), are_grouped=True)
+            return Folds(self.groups, folds.one_side(self.n_groups), are_grouped=True, groups=self.groups, drifts=True)
         arrivals = pd.unique(self.groups[order])
         by_size = arrivals[np.argsort(-np.bincount(self.groups)[arrivals], kind="stable")]
         of_row = folds.by_group(np.argsort(by_size)[self.groups], N_FOLDS)
-        return Folds(of_row, folds.all_others(min(self.n_groups, N_FOLDS)), are_grouped=bool(self.causes))
+        return Folds(of_row, folds.all_others(min(self.n_groups, N_FOLDS)), bool(self.causes), self.groups)
 
 
 def find_dependence(values: np.ndarray, subjects: np.ndarray | None = None) -> Dependence:

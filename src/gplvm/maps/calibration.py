@@ -124,7 +124,7 @@ def sample_rows(fitted: "NumericMap", rows: NumericRows) -> CalibrationSample:
 def _fill_calibration(fitted: "NumericMap", held_out: HeldOutRows, data: RegressionData | None) -> FillCalibration:
     """If rows depend on each other, the mapping serves those near them, and a baseline is calibrated for the rest."""
     if data is not None and held_out.dependence.causes:
-        baseline = Baseline.of(data, held_out.rows.values, held_out.dependence, held_out.plan)
+        baseline = Baseline.of(data, held_out.rows.values, held_out.plan)
         return FillCalibration(np.ones(fitted.n_varying), data.fit(), baseline)
     # These residuals are linearised at each row's own latent point, which flatters. So they never narrow the whole.
     factors = std_factors(fitted.standardised_residuals(held_out.as_new, held_out.points), least_overall=1)

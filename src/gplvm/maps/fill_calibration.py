@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit, ndtri
 
-from gplvm.data.dependence import Dependence, Folds
+from gplvm.data.dependence import Folds
 from gplvm.maps import skill
 from gplvm.maps.local_regression import LocalRegression, RegressionData
 from gplvm.maps.placing.placement import Placement
@@ -18,10 +18,7 @@ from gplvm.maps.placing.placement import Placement
 _PRIOR_CELLS = 60  # a column with this many residuals has a factor halfway between its own and that of all columns
 _LEAST_FACTOR = 0.7  # a sparse column's residuals are mostly tiny, but its standard deviation must cover the rest too
 _MAPPING_LOG_ODDS = -2.0  # before a row is seen. A few cells match some known subject's by chance.
-# The baseline's weight rises from none to all as its gain over the column means goes between these standard errors.
-# They are high, since a handful of groups estimates an error badly, and drifting columns are correlated by chance.
-_DOUBTFUL_GAIN = 2.5
-_CERTAIN_GAIN = 4.0
+_CERTAIN_GAIN = 4.0  # standard errors over the column means, from which the baseline has its whole weight
 
 
 class Baseline(NamedTuple):
@@ -32,7 +29,7 @@ class Baseline(NamedTuple):
     std_factors: np.ndarray
 
     @classmethod
-    def of(cls, data: RegressionData, values: np.ndarray, dependence: Dependence, plan: Folds) -> Self:
+    def of(cls, data: RegressionData, values: np.ndarray, plan: Folds) -> Self:
         """Hide cells of the training rows, and predict them by regressions that lack their folds."""
         trials = skill.hiding_trials(*values.shape, skill.MOST_TRIALS)
         truth = values[trials.rows]
@@ -43,7 +40,7 @@ class Baseline(NamedTuple):
         targets = np.where(counted, truth - centres, 0) / scale
         shifts = np.where(counted, predicted.mean - centres, 0) / scale
 
-        weights = _slope(targets, shifts, axis=0) * _trust(targets, shifts, dependence.groups[trials.rows])
+        weights = skill.slope(targets, shifts, axis=0) * _trust(targets, shifts, plan.groups[trials.rows])
         mean, var = cls(centres, weights, np.ones(len(weights))).shrink(predicted.mean, predicted.var)
         residuals = np.where(counted, (truth - mean) / np.sqrt(var), np.nan)
         return cls(np.zeros(len(weights)), weights, std_factors(residuals))
@@ -100,19 +97,5 @@ def fold_means(values: np.ndarray, plan: Folds) -> np.ndarray:
     return means
 
 
-def _slope(targets: np.ndarray, shifts: np.ndarray, axis: int | None = None) -> np.ndarray:
-    """Return the least squares weight of the shifts, between 0 and 1."""
-    return np.clip((targets * shifts).sum(axis) / ((shifts**2).sum(axis) + 1e-300), 0, 1)
-
-
 def _trust(targets: np.ndarray, shifts: np.ndarray, groups: np.ndarray) -> float:
-    """Return how sure it is, from 0 to 1, that the shifts predict the targets in groups beyond these.
-
-    The skill is a ratio of two sums over the groups, and its standard error is that of a ratio estimator.
-    """
-    _, groups = np.unique(groups, return_inverse=True)
-    totals = np.bincount(groups, (targets**2).sum(1))
-    gains = totals - np.bincount(groups, ((targets - _slope(targets, shifts) * shifts) ** 2).sum(1))
-    deviations = gains - totals * gains.sum() / (totals.sum() + 1e-300)
-    error = np.sqrt((deviations**2).sum() * len(gains) / max(len(gains) - 1, 1))
-    return float(np.interp(gains.sum() / (error + 1e-300), [_DOUBTFUL_GAIN, _CERTAIN_GAIN], [0, 1]))
+    return float(np.interp(skill.gain_z_score(targets, shifts, groups), [skill.DOUBTFUL_GAIN, _CERTAIN_GAIN], [0, 1]))

@@ -7,6 +7,8 @@ from scipy.special import betainc, ndtri
 
 LEVEL = 0.9  # of the central intervals whose coverage is counted
 MOST_TRIALS = 2000  # rows to fill, which hide about 400 cells of each column
+# Standard errors, below which a gain over the column means is put down to chance. A few groups estimate an error badly.
+DOUBTFUL_GAIN = 2.5
 _LEAST_DIFFERENT = 4  # hidden cells that must differ from their median, for a column to have a skill
 _TURNS = 5  # times that a row is filled, with another fifth of its cells hidden each time
 
@@ -56,6 +58,25 @@ def _varies(values: np.ndarray) -> np.ndarray:
     medians = np.sort(values, axis=0)[counts // 2, np.arange(len(counts))]
     n_different = (np.abs(values - medians) > 0).sum(0)
     return n_different >= np.clip(counts // _LEAST_DIFFERENT**2, 1, _LEAST_DIFFERENT)
+
+
+def slope(targets: np.ndarray, shifts: np.ndarray, axis: int | None = None) -> np.ndarray:
+    """Return the least squares weight of the shifts, between 0 and 1."""
+    return np.clip((targets * shifts).sum(axis) / ((shifts**2).sum(axis) + 1e-300), 0, 1)
+
+
+def gain_z_score(targets: np.ndarray, shifts: np.ndarray, groups: np.ndarray) -> float:
+    """Return the skill of predictions over the column means, in standard errors over the rows' groups.
+
+    `targets` and `shifts` are (N, D): the hidden values and their predictions, less the means, and zero elsewhere.
+    The skill is a ratio of two sums over the groups, and its standard error is that of a ratio estimator.
+    """
+    _, groups = np.unique(groups, return_inverse=True)
+    totals = np.bincount(groups, (targets**2).sum(1))
+    gains = totals - np.bincount(groups, ((targets - slope(targets, shifts) * shifts) ** 2).sum(1))
+    deviations = gains - totals * gains.sum() / (totals.sum() + 1e-300)
+    error = np.sqrt((deviations**2).sum() * len(gains) / max(len(gains) - 1, 1))
+    return float(gains.sum() / (error + 1e-300))
 
 
 def in_normal_interval(residuals: np.ndarray, std: np.ndarray) -> np.ndarray:

@@ -87,11 +87,14 @@ def _fold_of_rows(plan: Folds | None, cells: TableCells) -> np.ndarray:
 
 
 def _baseline_means(tables: Sequence[FittedTable], plan: Folds | None, cells: TableCells) -> np.ndarray:
-    """(folds, F): each quantity's mean in the rows that a fold's model was fitted to."""
+    """(folds, F): each quantity's mean in the rows that a fold's model was fitted to.
+
+    Stackers without weights predict the mean of all the rows, so that is then the baseline too.
+    """
     means = np.zeros((len(tables), cells.values.shape[1]))
     for j, _, quantity in tables[0].coding.quantities():
         means[:, j] = np.mean(quantity.quantiles[:-1] / 2 + quantity.quantiles[1:] / 2)  # by the trapezoidal rule
-    if plan is not None and plan.are_grouped:
+    if plan is not None and plan.are_grouped and any(stacker.weights.any() for stacker in tables[0].stackers):
         for mean, split in zip(means, plan.splits(), strict=True):
             others = np.ma.masked_invalid(cells.values[split.training]).mean(0)
             mean[:] = np.where(np.ma.getmaskarray(others), mean, others)

@@ -13,6 +13,8 @@ import numpy as np
 from scipy.optimize import minimize, nnls
 from scipy.special import log_softmax, ndtr, ndtri, softmax
 
+from gplvm.maps.fill_calibration import fold_means
+from gplvm.maps.skill import DOUBTFUL_GAIN, gain_z_score
 from gplvm.residuals.columns.coding import ClassCoder, Coding, NumericCoder
 from gplvm.residuals.distributions.estimation import CodedRows, MemberFit
 from gplvm.residuals.distributions.factors import FactorModel
@@ -59,8 +61,12 @@ class BasePredictions(NamedTuple):
         return BasePredictions(self.means[:, rows, columns], self.variances[:, rows, columns])
 
     def combine(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For one column: the weighted mean, and the root of the weighted variance."""
-        return weights @ self.means, np.sqrt(np.minimum(weights @ self.variances, _MAX_VARIANCE))
+        """For one column: the weighted mean, and the root of the weighted variance.
+
+        Any weight that is left over goes to the coded column's own mean and variance, which are zero and one.
+        """
+        variance = weights @ self.variances + max(1 - weights.sum(), 0)
+        return weights @ self.means, np.sqrt(np.minimum(variance, _MAX_VARIANCE))
 
 
 class NumericStacker(NamedTuple):
@@ -159,7 +165,10 @@ def cross_validate_stackers(
         held_out = rows.folds[trial_rows] == fold
         members = [conditioner_of(fit.without_fold[fold]) for fit in member_fits]
         means[:, held_out], variances[:, held_out] = BasePredictions.of(members, shown[held_out], left_out[held_out])
-    stackers = fit_stackers(coding, truth, hidden, BasePredictions(means, variances))
+    predictions = BasePredictions(means, variances)
+    if _is_chance(rows, trial_rows, shown, predictions):
+        return _marginal_stackers(coding, truth, hidden, predictions)
+    stackers = fit_stackers(coding, truth, hidden, predictions)
 
     linear = member_fits[0].member
     if isinstance(linear, FactorModel):  # a wide table, whose residuals on hidden cells are smaller than on new ones
@@ -195,6 +204,32 @@ def fit_stackers(
         weights = _shrunk_weights(numeric_trials, n_members)
     stackers = _fit_numeric_stackers(numeric_trials, weights) | _fit_class_stackers(class_trials, n_members)
     return tuple(stackers[j] for j in range(len(coding.coders)))
+
+
+def _is_chance(rows: CodedRows, trial_rows: np.ndarray, shown: np.ndarray, predictions: BasePredictions) -> bool:
+    """Whether no member clearly beats the column means in new groups. A few dozen subjects are correlated by chance.
+
+    A drifting series is excused, since the gaps in its own rows need their neighbours.
+    """
+    if not rows.plan.are_grouped or rows.plan.drifts:
+        return False
+    truth = rows.coded[trial_rows]
+    is_hidden = np.isnan(shown) & ~np.isnan(truth)
+    centres = fold_means(rows.coded, rows.plan)[rows.folds[trial_rows]]
+    targets = np.where(is_hidden, truth - centres, 0)
+    groups = rows.plan.groups[trial_rows]
+    z_scores = [gain_z_score(targets, np.where(is_hidden, mean - centres, 0), groups) for mean in predictions.means]
+    return max(z_scores) < DOUBTFUL_GAIN
+
+
+def _marginal_stackers(
+    coding: Coding, truth: np.ndarray, hidden: np.ndarray, predictions: BasePredictions
+) -> tuple[Stacker, ...]:
+    """Stackers that give the members no weight, and so predict each column by its own distribution."""
+    n_members = len(predictions.means)
+    weights = {j: np.zeros(n_members) for j, _, _ in coding.quantities()}
+    stackers = fit_stackers(coding, truth, hidden, predictions, weights)
+    return tuple(stacker._replace(weights=np.zeros_like(stacker.weights)) for stacker in stackers)
 
 
 def _hide_cells(coding: Coding, rows: CodedRows, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
