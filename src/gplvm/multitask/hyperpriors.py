@@ -10,7 +10,7 @@ import numpy as np
 
 from gplvm.core.arrays import Array
 from gplvm.core.priors.base import divergence
-from gplvm.multitask.kernel import CLASS_DISTANCE, N_CLASS_DIMS, TaskKernel, TaskParameters
+from gplvm.multitask.kernel import CLASS_DISTANCE, N_CLASS_DIMS, TaskParameters
 
 
 class LogPrior(NamedTuple):
@@ -43,24 +43,19 @@ _TOTAL_MAIN_EFFECT = 2.0  # the inputs' main effects together, relative to their
 _N_SHARED_PARAMETERS = 3  # a rough allowance for the parameters that are neither positions nor lengthscales
 
 
-def log_priors(kernel: TaskKernel, n_inputs: int) -> dict[str, LogPrior]:
+def log_priors(n_inputs: int, *, with_classes: bool) -> dict[str, LogPrior]:
     """The prior of each positive field of `TaskParameters`, apart from the latent variances."""
-    if not kernel.class_counts:
+    if not with_classes:
         return _LOG_PRIORS
-    priors = _LOG_PRIORS | {
+    return _LOG_PRIORS | {
         "lengthscales": LogPrior(np.log(n_inputs) / 2, _FIRM_LENGTHSCALE_SCALE),
         "main_effects": LogPrior(np.log(_TOTAL_MAIN_EFFECT / n_inputs), 1.2),
         "class_distance": LogPrior(np.log(CLASS_DISTANCE), 1.5),
         "descriptor_scales": LogPrior(-0.7, 0.8),
     }
-    if kernel.sparse_effects:
-        # Wider priors let the inputs differ more, and the joint term is smoother and weaker.
-        priors["lengthscales"] = LogPrior(np.log(2 * n_inputs) / 2, 0.7)
-        priors["main_effects"] = LogPrior(np.log(2 * _TOTAL_MAIN_EFFECT / n_inputs), 1.8)
-    return priors
 
 
-def penalty(kernel: TaskKernel, params: TaskParameters) -> Array:
+def penalty(params: TaskParameters) -> Array:
     """KL(q(H) || N(0, I)), minus the log prior of the other parameters, up to a constant.
 
     The logs of positive parameters follow Student's t, except that of the noise, which is normal. With a long tail
@@ -69,7 +64,7 @@ def penalty(kernel: TaskKernel, params: TaskParameters) -> Array:
     with_classes = params.class_positions is not None
     z_scores = {
         name: jnp.ravel(jnp.log(getattr(params, name)) - prior.location) / prior.scale
-        for name, prior in log_priors(kernel, len(params.lengthscales)).items()
+        for name, prior in log_priors(len(params.lengthscales), with_classes=with_classes).items()
     }
     normal = jnp.hstack([z_scores.pop("noise"), params.amplitude_slopes / _AMPLITUDE_SLOPE_STD])
     student = jnp.hstack(list(z_scores.values()))

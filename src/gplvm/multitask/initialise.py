@@ -60,7 +60,7 @@ def starting_parameters(
     latent_var = np.ones((n_padded, problem.n_dims))
     latent_var[:n_tasks] = _LATENT_VAR
 
-    priors = log_priors(kernel, n_inputs)
+    priors = log_priors(n_inputs, with_classes=bool(kernel.class_counts))
 
     def at_prior(name: str, shape: int | tuple[int, ...] = ()) -> np.ndarray:
         return np.full(shape, priors[name].location)

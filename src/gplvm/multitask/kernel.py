@@ -49,9 +49,6 @@ class TaskKernel:
     class_counts : tuple of int
         Empty, or the number of each input's classes, with zero for a numeric input. A categorical input holds the
         number of its class. A campaign always gives counts, for the main effects and priors that come with them.
-    sparse_effects : bool
-        With `class_counts`, whether the priors expect a few inputs to matter most, and mainly by their main effects.
-        A campaign asks for that when it has one task and only numeric factors. It bears only on the fit.
     new_tasks_deviate : bool
         Whether a task that comes after the fit is expected to have effects of its own, even if it is a related one.
         A campaign asks for that, since a search that trusts the old tasks fully never tries what failed for them.
@@ -62,7 +59,6 @@ class TaskKernel:
     separable: bool = False
     task_specific: bool = False
     class_counts: tuple[int, ...] = ()
-    sparse_effects: bool = False
     new_tasks_deviate: bool = False
 
     @property

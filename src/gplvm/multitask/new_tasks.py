@@ -35,6 +35,7 @@ _N_PARTICLES = 32  # the most that a task keeps; each costs a regression in ever
 _MAX_SAMPLING_ROWS = 64  # the rows that weigh the particles; predictions use all of a task's rows
 _SCALED_ODDS = 0.1  # prior odds, where a related task has 1: a new task is expected to resemble the old ones
 _INDEPENDENT_ODDS = 0.1  # likewise
+_OWN_SHARE_PROBIT = 0.7  # a deviating task's median own share is 3/4; on reaction tables, more trust found worse runs
 _MIN_INDEPENDENT_ROWS = 3  # fewer cannot show an independent task's own spread
 # The fitted tasks may happen to agree, so a related task's prior has at least these spreads.
 _MIN_LOG_LATENT_VAR_STD = 1.5
@@ -163,7 +164,7 @@ def _related_hypothesis(
 
 
 def _partly_related_hypothesis(posterior: TaskPosterior, related: _TaskHypothesis) -> _TaskHypothesis:
-    """A related task of whose variance a uniform share, which its first draw sets, comes from an independent process.
+    """A related task of whose variance a share, which its first draw sets, comes from an independent process.
 
     That process has the fitted lengthscales.
     """
@@ -172,7 +173,7 @@ def _partly_related_hypothesis(posterior: TaskPosterior, related: _TaskHypothesi
 
     def particles(draws: np.ndarray) -> TaskParticles:
         share_draws, related_draws = np.split(draws, [1], axis=1)
-        share = ndtr(share_draws.ravel())
+        share = ndtr(share_draws.ravel() + _OWN_SHARE_PROBIT)
         whole = related.particles(related_draws)
         deviation = whole.deviation._replace(gain=np.sqrt(1 - share), variance=share * family_variance)
         return whole._replace(deviation=deviation)
@@ -201,7 +202,7 @@ def _independent_hypothesis(posterior: TaskPosterior, related: _TaskHypothesis, 
     params = posterior.prior.parameters
     n_inputs = len(params.lengthscales)
     sizes = [n_inputs, len(params.profile_weights), 1, 1]
-    priors = log_priors(posterior.prior.kernel, n_inputs)
+    priors = log_priors(n_inputs, with_classes=params.class_positions is not None)
     noise_prior = priors["noise"]._replace(scale=_INDEPENDENT_LOG_NOISE_STD)
     typical = related.particles(np.zeros((N_DRAWS, related.n_dims)))  # gives the units, and a position that is not used
     values = (rows.values - typical.centre[0]) / typical.unit[0]

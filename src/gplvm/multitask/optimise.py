@@ -72,9 +72,8 @@ class TaskAttempt(Attempt):
         shared_step = self._rows_per_task.sum() ** -0.5  # for a parameter that every row informs
         task_steps = (self._rows_per_task / 2 + 2) ** -0.5  # for one that only a task's rows and its prior inform
         learns_scales = np.resize(self.problem.learns_scales, len(task_steps))
-        # Along a series, one volatile stretch would set the amplitude's slope, and in a small campaign one good run.
-        kernel = self.problem.kernel
-        learns_amplitude = self._is_numeric & (not kernel.task_specific and not kernel.sparse_effects)
+        # Along a series, one volatile stretch would set the amplitude's slope.
+        learns_amplitude = self._is_numeric & (not self.problem.kernel.task_specific)
         # The errors of differences are known only up to a factor. Other stated errors are taken as they are.
         learns_error_factor = self.problem.rows.are_differences
         steps = TaskParameters(
@@ -177,7 +176,7 @@ def _value_and_gradient(
     """The objective and its gradient. Blocks are differentiated one at a time, so that memory never holds them all."""
 
     def log_prior(raw: TaskParameters) -> Array:
-        return -penalty(kernel, _constrain(raw, min_lengthscales))
+        return -penalty(_constrain(raw, min_lengthscales))
 
     def data_term(raw: TaskParameters, part: RowBlock | TaskGrid) -> Array:
         return log_likelihood(kernel, descriptors.append_to(_constrain(raw, min_lengthscales)), part)

@@ -12,7 +12,7 @@ from gplvm.plot.canvas import ACCENT, MUTED, plain
 from gplvm.transfer.campaign.sheet import SheetRuns
 from gplvm.transfer.campaign.verdicts import CANNOT_TELL
 from gplvm.transfer.design.factors import CategoricalFactor, Factor
-from gplvm.transfer.design.goals import Goal, is_acceptable, objectives_among
+from gplvm.transfer.design.goals import UNBOUNDED, Goal, objectives_among
 
 _PANELS_PER_ROW = 3
 _PANEL_SIZE = (4.2, 3.2)  # inches
@@ -28,10 +28,14 @@ def progress_figure(goals: Sequence[Goal], runs: SheetRuns, row_numbers: np.ndar
     figure, panels = _panels(len(goals) + len(further))
     colours = np.where(is_best, ACCENT, MUTED)
     results = np.where(runs.queried, np.nan, runs.results)
-    may_be_a_record = is_acceptable(goals, runs.comparable_results) & ~runs.queried.any(1)
+    is_within_ranges = np.ones(runs.n_runs, bool)
+    for goal, values in zip(goals, runs.comparable_results.T, strict=True):
+        if goal.within != UNBOUNDED:
+            is_within_ranges &= goal.violation(values) == 0
     for k, goal in enumerate(goals):
         ax = panels[k]
         ax.scatter(row_numbers, results[:, k], c=colours, zorder=3)
+        may_be_a_record = is_within_ranges & ~np.isnan(results[:, k])
         _draw_goal(ax, goal, row_numbers[may_be_a_record], results[may_be_a_record, k])
         for run in np.flatnonzero(runs.queried[:, k]):  # at the edge, so that it does not squash the rest
             is_high = runs.results[run, k] > np.nanmedian(results[:, k])

@@ -152,11 +152,7 @@ class SurrogateFitter:
         task_features = np.zeros((len(tasks), 0))
         if self._task_descriptors:
             task_features = np.array([self._task_descriptors.find(name) for name in rows.tasks[first_rows]])
-        class_counts = self._coding.class_counts
-        sparse_effects = len(tasks) == 1 and not any(class_counts)
-        kernel = TaskKernel(
-            "auto", "auto", class_counts=class_counts, sparse_effects=sparse_effects, new_tasks_deviate=True
-        )
+        kernel = TaskKernel("auto", "auto", class_counts=self._coding.class_counts, new_tasks_deviate=True)
         with Monitor(show=False) as monitor:
             fit = fit_tasks(
                 TaskRows.of(self._measurements(rows), self._coding, tasks),

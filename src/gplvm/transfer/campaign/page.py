@@ -87,10 +87,11 @@ def _awaited_runs(campaign: Campaign, sheet: pd.DataFrame, runs: SheetRuns) -> l
             [f"{mean:.3g} ± {std:.2g}" for mean, std in predictions.to_numpy()], predictions.index, object
         )
         texts = texts.reindex(rows.index).where(np.isnan(results), rows[goal.name])
-        if texts.notna().any():
-            table[goal.name] = texts
+        if texts.notna().any() or not runs.pending.all():
+            table[goal.name] = texts.fillna("to come")
         has_predictions = has_predictions or len(predictions) > 0
-    table = table.join(rows.filter(["reason"]))
+    if "reason" in rows and rows["reason"].fillna("").ne("").any():
+        table["reason"] = rows["reason"]
     parts = [_html_table(table, css_class="why" if "reason" in table else "")]
     if has_predictions:
         parts.append(_paragraph("Results that are still to come are predicted, with one standard deviation."))
