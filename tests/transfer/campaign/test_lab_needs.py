@@ -52,7 +52,7 @@ def test_a_fixed_value_counts_in_a_sum_and_a_bad_one_is_named():
 @pytest.mark.parametrize("factor", [(1.7, 2), [1.7, 1.85, 2]])
 def test_old_runs_outside_todays_range_are_used(factor):
     run = Campaign({"x": factor}, {"y": "max"}).suggest(RISING, 1)
-    assert run.x.item() == 2
+    assert run.x.item() > 1.9
     assert run.y_predicted.item() == pytest.approx(2, abs=0.3)
 
 

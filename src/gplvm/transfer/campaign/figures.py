@@ -39,8 +39,9 @@ def progress_figure(goals: Sequence[Goal], runs: SheetRuns, row_numbers: np.ndar
         _draw_goal(ax, goal, row_numbers[may_be_a_record], results[may_be_a_record, k])
         for run in np.flatnonzero(runs.queried[:, k]):  # at the edge, so that it does not squash the rest
             is_high = runs.results[run, k] > np.nanmedian(results[:, k])
-            style = {"transform": ax.get_xaxis_transform(), "color": _QUERIED, "ha": "center", "clip_on": False}
-            ax.text(row_numbers[run], 1.02 if is_high else 0.02, f"{runs.results[run, k]:g}?", **style)
+            label = f"{runs.results[run, k]:g}?"
+            height = 1.02 if is_high else 0.02
+            ax.text(row_numbers[run], height, label, transform=ax.get_xaxis_transform(), color=_QUERIED, ha="center")
         ax.set(xlabel="row of the sheet", ylabel=plain(goal.name), xlim=(row_numbers.min() - 1, row_numbers.max() + 1))
         ax.locator_params(axis="x", integer=True)
     for ax, k in zip(panels[len(goals) :], further, strict=True):

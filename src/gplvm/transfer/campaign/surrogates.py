@@ -98,12 +98,14 @@ def _fit_with_hints(
     surrogate = fit_under(warp or IDENTITY)
     if len(surrogate.model.tasks) > 1:  # the other tasks' rows make further fits costly
         return surrogate
-    if warp is not None:
-        # Both leave the good half as it is, so their predictions of it can be compared. A smooth bowl needs no warp.
-        utilities = goals[k].utility(rows.values)
-        is_good = utilities > np.median(utilities)
-        surrogate = max([surrogate, fit_under(IDENTITY)], key=lambda fit: _leave_one_out(fit).log_density(is_good))
-    return _discount_contradicted(surrogate, goals[k], target)
+    surrogate = _discount_contradicted(surrogate, goals[k], target)
+    if warp is None:
+        return surrogate
+    # Both leave the good half as it is, so their predictions of it can be compared. A smooth bowl needs no warp.
+    unwarped = _discount_contradicted(fit_under(IDENTITY), goals[k], target)
+    utilities = goals[k].utility(rows.values)
+    is_good = utilities > np.median(utilities)
+    return max([surrogate, unwarped], key=lambda fit: _leave_one_out(fit).log_density(is_good))
 
 
 class _Residuals(NamedTuple):

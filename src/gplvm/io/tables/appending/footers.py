@@ -30,7 +30,7 @@ def rows_without_records(
     first_total = min(totals, default=max(body, default=0))
     below_totals = {number for number in body if number > first_total and not all(filled(number, keys))}
 
-    notes = set()
+    notes: set[int] = set()
     for merge in structure.merges:
         if len(merge.columns) > 1 and set(merge.columns) & set(keys) and merge.rows.start in body:
             notes.update(number for number in merge.rows if sum(filled(number, needed)) <= 1)
