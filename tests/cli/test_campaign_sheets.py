@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from openpyxl.chart import LineChart, Reference
 from openpyxl.comments import Comment
+from openpyxl.drawing.spreadsheet_drawing import AnchorMarker, TwoCellAnchor
 from openpyxl.formatting.rule import CellIsRule
 from openpyxl.workbook.defined_name import DefinedName
 from openpyxl.worksheet.table import Table
@@ -61,6 +62,7 @@ def test_percent_cells_are_read_as_shown_and_new_rows_are_shown_as_meant(run):
     assert read_runs().fillna(0).to_numpy().tolist() == [[20, 0.2, 40], [30, 0.3, 92], [45, 0.5, 0]]
     added = openpyxl.load_workbook("c.xlsx").active[4][:2]
     assert [(cell.value, cell.number_format) for cell in added] == [(0.45, "0%"), (0.5, "0%")]
+    assert re.search(r"<th>4</th>\s*<td>45%</td>\s*<td>50%</td>", Path("c.html").read_text("utf-8"))
 
 
 @pytest.mark.parametrize(
@@ -174,6 +176,20 @@ def test_a_plain_row_of_totals_moves_down_with_its_gap_and_its_notes(run):
         ("Best", None, "=MAX(C2:C6)"),
         ("by Ann", None, None),
     ]
+
+
+def test_a_chart_below_the_totals_moves_down_and_one_beside_the_runs_stays(run):
+    book = workbook(["ligand", "T", "y"], ["A", 60, 1], ["B", 80, 2], ["Best", None, "=MAX(C2:C3)"])
+    for column, top in [(5, 1), (0, 5)]:
+        chart = LineChart()
+        chart.add_data(Reference(book.active, 3, 2, 3, 3))
+        chart.anchor = TwoCellAnchor(_from=AnchorMarker(column, row=top), to=AnchorMarker(column + 4, row=top + 10))
+        book.active.add_chart(chart)
+    save_calculated(book, C4=2)
+    assert not run(INIT)[0]
+    assert not run("campaign next c.toml -n 3")[0]
+    anchors = [chart.anchor for chart in openpyxl.load_workbook("c.xlsx").active._charts]
+    assert [(anchor._from.row, anchor.to.row) for anchor in anchors] == [(1, 11), (8, 18)]
 
 
 @pytest.mark.parametrize(

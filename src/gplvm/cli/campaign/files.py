@@ -64,6 +64,14 @@ class CampaignFiles(NamedTuple):
 
     def open_sheet(self) -> AppendOnlySheet:
         """Read the sheet, and say which of its columns the campaign does not use."""
+        sheet = self.read_sheet()
+        unused = [name for name in sheet.cells if name not in self.campaign.columns_]
+        if unused:
+            typer.echo(f"Not read, as neither factors nor goals: {tables.listed(unused)}")
+        return sheet
+
+    def read_sheet(self) -> AppendOnlySheet:
+        """The sheet as it is now."""
         if not self.sheet.exists():
             raise ValueError(f"There is no {self.sheet}. Put it back, or correct `sheet` in {self.path}.")
         campaign = self.campaign
@@ -76,12 +84,7 @@ class CampaignFiles(NamedTuple):
             if isinstance(factor, CategoricalFactor) and not any(map(is_number, factor.classes)):
                 text_columns.append(factor.name)
         numeric = [name for name in campaign.columns_ if name not in text_columns]
-
-        sheet = AppendOnlySheet.read(self.sheet, needed, numeric, self.tab, keys=factor_names)
-        unused = [name for name in sheet.cells if name not in campaign.columns_]
-        if unused:
-            typer.echo(f"Not read, as neither factors nor goals: {tables.listed(unused)}")
-        return sheet
+        return AppendOnlySheet.read(self.sheet, needed, numeric, self.tab, keys=factor_names)
 
     def add_runs(self, sheet: AppendOnlySheet, runs: pd.DataFrame) -> range:
         """Add suggested runs to the sheet, and return their rows. A percentage is written as its column is read."""

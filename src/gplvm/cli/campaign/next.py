@@ -40,4 +40,7 @@ def next_runs(
         typer.echo(f"Added rows {rows[0]} to {rows[-1]} to {files.sheet}. Fill in their results, or write `failed`.")
         # The new runs may have filled rows that held only formulas. The sheet need not have columns for their reasons.
         earlier = sheet.cells.drop(rows, errors="ignore")
-        files.write_page(pd.concat([earlier, runs.set_axis(rows).astype(object)]))
+        added = runs.set_axis(rows).astype(object)
+        names = [factor.name for factor in files.campaign.factors_]
+        added[names] = files.read_sheet().cells.loc[rows, names]  # as they are shown there, such as 45%
+        files.write_page(pd.concat([earlier, added]))

@@ -19,7 +19,9 @@ from gplvm.io.tables.formats.sheet_xml import ELEMENTS, XmlElement
 _FORMULA = re.compile(r"(<(?:\w+:)?(?:f|formula[12]?|sqref|definedName|\w+Formula)(?:\s[^<>]*)?(?<!/)>)([^<]+)")
 _MERGE = re.compile(r"""<(?:\w+:)?mergeCell\s+ref=["']([^"']*)["']\s*/>""")
 _MERGES = re.compile(r"<(?P<tag>(?:\w+:)?mergeCells)\b[^>]*>(?P<content>.*?)</(?P=tag)>", re.DOTALL)
-_COMMENT_ROW = re.compile(r"(<(?:\w+:)?Row>)(\d+)")  # in the drawing of a comment, which counts rows from 0
+_ANCHOR_ROW = re.compile(r"(<(?:\w+:)?[Rr]ow>)(\d+)")  # in a drawing, which counts rows from 0
+# Where a drawing lies: the row of a comment, or the one or two corners of a chart or a picture.
+_ANCHOR = re.compile(r"<(\w+:)?Row>\d+|<(\w+:)?from>.*?</(\w+:)?from>(\s*<(\w+:)?to>.*?</(\w+:)?to>)?", re.DOTALL)
 _REFERS_TO_SHEETS = re.compile(r"xl/(workbook|worksheets/[^/]+|charts/[^/]+|tables/[^/]+)\.xml")
 # This lists the cells that have formulas. A spreadsheet makes it afresh, and would call a wrong one damage.
 _CALCULATION_CHAIN = "xl/calcChain.xml"
@@ -67,7 +69,7 @@ def _with_rows_inserted(name: str, xml: str, structure: SheetStructure, insertio
         return xml[: body.start()] + rows + _with_formulas(xml[body.end() :], insertion.update)
     if name in structure.related_parts:
         xml = _with_ranges(xml, "table|autoFilter|sortState|comment|threadedComment", "ref", move)
-        xml = _COMMENT_ROW.sub(lambda found: f"{found[1]}{insertion.moved(int(found[2]) + 1) - 1}", xml)
+        xml = _ANCHOR.sub(partial(_moved_anchor, insertion=insertion), xml)
         return _with_formulas(xml, insertion.update)
     if _REFERS_TO_SHEETS.fullmatch(name):
         return _with_formulas(xml, partial(insertion.update, on_sheet=False))
@@ -85,6 +87,14 @@ def _moved_row(found: re.Match[str], insertion: RowInsertion) -> str:
     row.content = _with_ranges(row.content, "c", "r", insertion.update)
     row.content = _with_formulas(row.content, partial(insertion.update, own_row=number))
     return row.xml()
+
+
+def _moved_anchor(found: re.Match[str], insertion: RowInsertion) -> str:
+    """Return a drawing's anchor, moved as far as its top row is. So a chart beside the records keeps its size."""
+    top = _ANCHOR_ROW.search(found.group())
+    if top is None or int(top[2]) + 1 < insertion.before:
+        return found.group()
+    return _ANCHOR_ROW.sub(lambda row: f"{row[1]}{insertion.moved(int(row[2]) + 1) - 1}", found.group())
 
 
 def _with_formulas(xml: str, update: Callable[[str], str]) -> str:
