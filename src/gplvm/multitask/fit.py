@@ -15,6 +15,7 @@ from gplvm.data import folds
 from gplvm.multitask.arrangement import RowBlock, TaskGrid, as_blocks, as_grid
 from gplvm.multitask.descriptors import DescriptorArrays
 from gplvm.multitask.hyperpriors import effective_parameters
+from gplvm.multitask.differences import sample_of_differences, with_noise_of_all_rows
 from gplvm.multitask.initialise import TaskProblem
 from gplvm.multitask.kernel import TaskKernel
 from gplvm.multitask.optimise import TaskAttempt, optimise
@@ -27,10 +28,6 @@ from gplvm.runtime.progress import Monitor
 _RESOLUTION = 2.0**-30  # the optimiser amplifies rounding errors; at this resolution a change of units leaves none
 _DEFAULT_STARTS = 3
 _MAX_ROWS_TO_RACE = 256  # more rows leave little uncertainty about the optimum, so they get one start
-# The kernel of differences is learnt from a sample of them, since blocks would part those that share an error.
-_SAMPLED_DIFFERENCES = 288  # in all
-_MIN_SAMPLED_PER_TASK = 96  # unless a task then has fewer than this from which to learn its position
-_STRETCH_LENGTH = 12  # successive differences are sampled together
 _N_FOLDS = 4  # each costs a fit
 _MIN_HELD_OUT = 30  # a quantile of fewer residuals says little
 _MAX_PARAMETERS_PER_ROW = 0.06  # above this, Akaike's correction is not enough
@@ -63,7 +60,7 @@ def fit_tasks(
     units = choose_units(rows, standardize)
     standardised = _standardise(rows, units)
     rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
-    sample = _sample_of_differences(standardised, rng) if rows.are_differences else standardised
+    sample = sample_of_differences(standardised, rng) if rows.are_differences else standardised
     data = as_grid(sample) or as_blocks(sample, rng)
     problem = TaskProblem(_kernel_for(kernel, sample, data), sample, n_dims, units.separate, descriptors)
     if n_starts is None:
@@ -72,6 +69,8 @@ def fit_tasks(
 
     inflation = _variance_inflation(attempt, max_iter, rng, monitor)
     posterior = TaskPosterior.from_fit(problem.kernel, attempt.parameters, standardised, inflation)
+    if sample.n_rows < standardised.n_rows:
+        posterior = with_noise_of_all_rows(posterior)
     posterior = posterior._replace(
         centre=units.centre + units.unit * posterior.centre, unit=units.unit * posterior.unit
     )
@@ -90,21 +89,6 @@ def _standardise(rows: TaskRows, units: TaskUnits) -> TaskRows:
         values=np.round(values / _RESOLUTION) * _RESOLUTION,
         error_var=rows.error_var / unit**2,
     )
-
-
-def _sample_of_differences(rows: TaskRows, rng: np.random.Generator) -> TaskRows:
-    """Random stretches of each task's rows, or all of them if they are few."""
-    tasks = np.unique(rows.task)
-    n_per_task = max(_SAMPLED_DIFFERENCES // len(tasks), _MIN_SAMPLED_PER_TASK)
-    chosen = []
-    for task in tasks:
-        index = np.flatnonzero(rows.task == task)
-        if len(index) > n_per_task:
-            stretch = np.arange(len(index)) // _STRETCH_LENGTH
-            priority = rng.random(stretch.max() + 1)[stretch]
-            index = index[np.argsort(priority, kind="stable")[:n_per_task]]
-        chosen.append(index)
-    return rows.take(np.sort(np.concatenate(chosen)))
 
 
 def _n_blocks(data: RowBlock | TaskGrid) -> int:
