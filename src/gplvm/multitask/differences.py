@@ -7,6 +7,7 @@ posterior would then swing wildly to pass through them. So the noise is estimate
 
 import numpy as np
 from scipy.optimize import minimize_scalar
+from scipy.spatial.distance import cdist
 
 from gplvm.multitask.kernel import noise_covariance
 from gplvm.multitask.posterior import MAX_CONDITIONING_ROWS, TaskPosterior
@@ -19,18 +20,31 @@ _LOG_NOISE_RANGE = (-20, 0)  # of the variance that may be added to standardised
 
 
 def sample_of_differences(rows: TaskRows, rng: np.random.Generator) -> TaskRows:
-    """Random stretches of each task's rows, or all of them if they are few."""
+    """Stretches of each task's rows that span its inputs, or all of its rows if they are few."""
     tasks = np.unique(rows.task)
     n_per_task = max(_N_SAMPLED // len(tasks), _MIN_SAMPLED_PER_TASK)
     chosen = []
     for task in tasks:
         index = np.flatnonzero(rows.task == task)
         if len(index) > n_per_task:
-            stretch = np.arange(len(index)) // _STRETCH_LENGTH
-            priority = rng.random(stretch.max() + 1)[stretch]
-            index = index[np.argsort(priority, kind="stable")[:n_per_task]]
+            index = index[_farthest_stretches(rows.inputs[index], n_per_task, rng)]
         chosen.append(index)
     return rows.take(np.sort(np.concatenate(chosen)))
+
+
+def _farthest_stretches(inputs: np.ndarray, n_rows: int, rng: np.random.Generator) -> np.ndarray:
+    """The positions of so many rows, by farthest-first traversal, so that rare conditions are among them."""
+    stretch = np.arange(len(inputs)) // _STRETCH_LENGTH
+    distances = np.full(len(inputs), np.inf)
+    farthest = rng.integers(len(inputs))
+    chosen: list[int] = []
+    while len(chosen) < n_rows:
+        added = np.flatnonzero(stretch == stretch[farthest])
+        chosen.extend(added)
+        distances = np.minimum(distances, cdist(inputs, inputs[added]).min(1))
+        distances[added] = -np.inf
+        farthest = distances.argmax()
+    return np.array(chosen[:n_rows])
 
 
 def with_noise_of_all_rows(posterior: TaskPosterior) -> TaskPosterior:

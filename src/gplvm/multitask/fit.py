@@ -14,8 +14,8 @@ from sklearn.utils import check_random_state
 from gplvm.data import folds
 from gplvm.multitask.arrangement import RowBlock, TaskGrid, as_blocks, as_grid
 from gplvm.multitask.descriptors import DescriptorArrays
-from gplvm.multitask.hyperpriors import effective_parameters
 from gplvm.multitask.differences import sample_of_differences, with_noise_of_all_rows
+from gplvm.multitask.hyperpriors import effective_parameters
 from gplvm.multitask.initialise import TaskProblem
 from gplvm.multitask.kernel import TaskKernel
 from gplvm.multitask.optimise import TaskAttempt, optimise
