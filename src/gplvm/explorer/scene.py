@@ -18,6 +18,7 @@ from gplvm.explorer.predictions import predictions_scene
 from gplvm.explorer.row_scores import row_scores
 from gplvm.explorer.subjects import courses_scene, inputs_scene, rows_for_courses
 from gplvm.explorer.training_rows import TrainingRows
+from gplvm.maps.description import TypedColumn
 from gplvm.models.base import LatentModel, feature_names
 
 _SAMPLED_POINTS = 1000  # that are decoded, to see how each column moves over the map
@@ -85,15 +86,12 @@ def model_scene(
         "decoder": column_scene.decoder,
         "lead": summary.lead(description, len(embedding), len(names), words),
     }
-    scene |= picture_scene(model, scene["rows"]) if first is None else {"first": first}
+    if description.grouped or description.group_column is not None:
+        _, scene["pointOfRow"] = np.unique(embedding[scene["rows"]], axis=0, return_inverse=True)
+    scene |= picture_scene(model, scene["rows"], scene.get("pointOfRow")) if first is None else {"first": first}
     scene["notes"] = summary.notes(description, words) + summary.omissions(scene, words)
     if description.view_shares is not None:
-        scene["shares"] = axes.view_shares(description.view_shares)
-        scene["sharing"] = [axes.sharing(shares) for _, shares in description.view_shares.items()]
-        scene["columns"]["views"] = {
-            "names": [str(view) for view in description.view_shares.index],
-            "codes": np.array([column.view for column in description.typed_columns]),
-        }
+        _add_views(scene, description.view_shares, description.typed_columns)
 
     if assessment is None and training_rows is not None:
         assessment = training_rows.assessment(model)
@@ -119,6 +117,16 @@ def _column_names(model: LatentModel, words: summary.Words) -> list[str]:
     if names is None:
         return [f"{words.item} {number}" for number in range(1, model.n_features_in_ + 1)]
     return [str(name) for name in names]
+
+
+def _add_views(scene: dict[str, Any], shares: pd.DataFrame, typed_columns: Sequence[TypedColumn]) -> None:
+    """Say which view each column is in, and how much of each view each dimension explains."""
+    scene["shares"] = axes.view_shares(shares)
+    scene["sharing"] = [axes.sharing(of_dimension) for _, of_dimension in shares.items()]
+    scene["columns"]["views"] = {
+        "names": [str(view) for view in shares.index],
+        "codes": np.array([column.view for column in typed_columns]),
+    }
 
 
 def _with_findings(

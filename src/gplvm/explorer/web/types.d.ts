@@ -43,6 +43,8 @@ interface Scene {
   judged?: RowDiagnostics;
   predicted?: CellPredictions | null;
   inputs?: Inputs;
+  /** Only if rows belong to subjects: the number of the latent point that each shares with the rest of its subject. */
+  pointOfRow?: Int32Array;
   /** Only if rows belong to subjects, and the page has their measurements. */
   courses?: Courses;
   /** The unusual rows, if something other than the assessment has flagged them, and what they are. */

@@ -10,7 +10,7 @@ import { nameOf, textOf } from "../model/rows.js";
 import { scene } from "../model/scene.js";
 import { rowsOfSubject } from "../model/subjects.js";
 
-const MAX_CHARTS = 12;
+const FIRST_CHARTS = 12; // that are shown until the reader asks for all
 const DATE_TICKS = 3;
 const VERTICAL_TICKS = 6; // at most
 
@@ -46,17 +46,30 @@ export class CourseCard {
     this.visit = visit;
     const control = inputControls.find(({ name }) => name === courses.timeName);
     this.logScale = control?.isLogAxis && !control.dated ? control.logScale * control.unit : 0;
-    this.charts = Array.from(courses.columns.subarray(0, MAX_CHARTS), (column, position) => {
+    this.charts = Array.from(courses.columns, (column, position) => {
       const frame = new Frame("chart", `${columns.names[column]} in the rows of one subject`);
       frame.onDragAcross((x) => this.#visitNearest(x));
       return { frame, column, position };
     });
-    byId("courses").append(...this.charts.map(({ frame }) => element("div", {}, frame.canvas)));
+    this.#layOutCharts();
     byId("earlier").onclick = () => this.#step(-1);
     byId("later").onclick = () => this.#step(1);
     byId("course-card").hidden = false;
     byId("to-course").hidden = false;
     byId("to-course").onclick = () => reveal(byId("course-card"));
+  }
+
+  /** Put the charts on the page. Any beyond the first few are hidden behind a link. */
+  #layOutCharts() {
+    const holders = this.charts.map(({ frame }, i) => element("div", { hidden: i >= FIRST_CHARTS }, frame.canvas));
+    byId("courses").append(...holders);
+    const showAll = byId("all-courses");
+    showAll.textContent = `Show all ${holders.length} charts`;
+    showAll.hidden = holders.length <= FIRST_CHARTS;
+    showAll.onclick = () => {
+      for (const holder of holders) holder.hidden = false;
+      showAll.hidden = true;
+    };
   }
 
   /** The rows of the subject, in order. */
@@ -102,6 +115,7 @@ export class CourseCard {
     return { x, low: curve(courses.low), median: curve(courses.median), high: curve(courses.high) };
   }
 
+  /** A time's place along the horizontal axis, which may be logarithmic. */
   #toAxis(/** @type {number} */ time) {
     return this.logScale ? Math.asinh(time / this.logScale) : time;
   }
@@ -111,7 +125,10 @@ export class CourseCard {
     return this.courses.timeName === null ? this.rows.indexOf(row) + 1 : this.#toAxis(this.courses.rowTimes[row]);
   }
 
-  /** @type {(xs: number[]) => Axis} */
+  /**
+   * An axis that spans these places, with ticks that are dates, numbers of rows, powers of ten or round numbers.
+   * @type {(xs: number[]) => Axis}
+   */
   #horizontalAxis(xs) {
     const { timeName, dated } = this.courses;
     const axis = { title: timeName ?? scene.noun, range: paddedRange(xs.filter(Number.isFinite), 0.04) };
@@ -137,15 +154,21 @@ export class CourseCard {
     return `The ${group ?? "group"} of ${nameOf(this.rows[0])}`;
   }
 
+  /** The caption below the charts. */
   #describe() {
     const { courses } = this;
-    let text = "Click a point on the map to choose another. Dots are measured. ";
+    let text = "Click a point on the map to choose another. ";
+    if (courses.columns.length < columns.names.length) {
+      text += columns.kinds ? "Classes and constant columns have no chart. " : "These are the columns that vary most. ";
+    }
+    text += "Dots are measured. ";
     if (!this.band(0)) return `${text}The page has room for only ${courses.subjects.length} bands, and not this one.`;
     text += `The band would hold 90% of further ${scene.noun}s, given all of these.`;
     if (inputControls.length > 1) text += ` The other inputs are those of the last ${scene.noun}.`;
     return text;
   }
 
+  /** Visit the subject's row that is nearest to a place along the horizontal axis. */
   #visitNearest(/** @type {number} */ x) {
     const distance = (/** @type {number} */ row) => Math.abs(this.#xOf(row) - x);
     const [nearest] = this.rows.toSorted((a, b) => distance(a) - distance(b));

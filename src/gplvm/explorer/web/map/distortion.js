@@ -2,7 +2,7 @@
 // Crowding is a halo around a row whose neighbours here are not its neighbours in the data.
 
 import { indices } from "../base/numbers.js";
-import { allRows } from "../model/scene.js";
+import { distinctRows, withWholeSubjects } from "../model/subjects.js";
 
 // Both are also in page.css, for the key.
 const TEAR_COLOUR = "#6a3d9a";
@@ -17,9 +17,10 @@ const WIDTH_FOR_A_TEAR = 18; // pixels of the map, so that a small one is not bu
  * @type {(map: import("./map.js").LatentMap, distortion: Distortion, radius: number) => void}
  */
 export function drawDistortion(map, { crowded, tears }, radius) {
-  const { frame, plane, selected } = map;
+  const { frame, plane } = map;
+  const selected = map.selected && withWholeSubjects(map.selected);
   const isShown = (/** @type {number} */ row) => !selected || selected[row];
-  const crowdedRows = allRows.filter((row) => crowded[row] >= CROWDED_SHARE && isShown(row));
+  const crowdedRows = distinctRows.filter((row) => crowded[row] >= CROWDED_SHARE && isShown(row));
   frame.dots(plane.values, crowdedRows, { colour: CROWDING_COLOUR, radius: HALO_SIZE * radius, opacity: 0.3 });
 
   const { left, right } = frame.box;

@@ -9,6 +9,7 @@ import { formatCount } from "../base/text.js";
 import { decoder } from "../model/decoder.js";
 import { nameOf, unusualRows } from "../model/rows.js";
 import { allRows, hasFewRows, nRows, scene } from "../model/scene.js";
+import { distinctRows, pointNoun } from "../model/subjects.js";
 import { drawDistortion } from "./distortion.js";
 import { PicturePlane } from "./plane.js";
 import { drawTree, MAX_NAME_WIDTH } from "./tree.js";
@@ -39,6 +40,7 @@ export class LatentMap {
   constructor(/** @type {import("./plane.js").Plane} */ plane) {
     this.frame.canvas.id = "map";
     byId("stage").prepend(this.frame.canvas);
+    byId("subject-key").hidden = !scene.pointOfRow;
     this.plane = plane;
     this.setPlane(plane);
   }
@@ -127,7 +129,7 @@ export class LatentMap {
     const { frame } = this;
     frame.paint(() => {
       const { left, right } = frame.box;
-      const radius = clamp(2.8 * Math.sqrt((right - left) / nRows), 1.2, 4);
+      const radius = clamp(2.8 * Math.sqrt((right - left) / distinctRows.length), 1.2, 4);
       this.background?.draw(frame);
       this.#drawDistortion(radius);
       this.#drawClips();
@@ -165,8 +167,10 @@ export class LatentMap {
       for (const { colour, rows } of groups) frame.dots(plane.values, rows, { colour, radius });
       return;
     }
+    const isFaded = new Uint8Array(nRows);
+    for (const row of distinctRows) isFaded[row] = Number(!selected[row]);
     for (const { colour, rows } of groups) {
-      const others = rows.filter((row) => !selected[row]);
+      const others = rows.filter((row) => isFaded[row]);
       frame.dots(plane.values, others, { colour, radius, opacity: UNSELECTED_OPACITY });
     }
     for (const { colour, rows } of groups) {
@@ -178,7 +182,7 @@ export class LatentMap {
   /** The rows that get error bars. The longer those are, the fewer are drawn, so that they never bury the points. */
   #rowsWithErrorBars() {
     if (!byId("bars").checked) return [];
-    const candidates = scatteredSample(allRows, MAX_BARS);
+    const candidates = scatteredSample(distinctRows, MAX_BARS);
     if (hasFewRows) return candidates;
     const widths = this.fullRanges.map(lengthOf);
     const lengths = candidates.map((row) =>
@@ -198,8 +202,8 @@ export class LatentMap {
       return [horizontal, vertical];
     });
     this.frame.lines(bars, SOFT, 1, 0.35);
-    const isSample = rows.length > 0 && rows.length < nRows;
-    byId("bars-note").textContent = isSample ? `of ${formatCount(rows.length, scene.noun)}` : "";
+    const isSample = rows.length > 0 && rows.length < distinctRows.length;
+    byId("bars-note").textContent = isSample ? `of ${formatCount(rows.length, pointNoun)}` : "";
   }
 
   /** Write each row's name above and beside its point, unless it would cover another name or a point. */

@@ -3,7 +3,13 @@
 import { sum } from "../base/numbers.js";
 import { allRows, scene } from "./scene.js";
 
-const { courses } = scene;
+const { courses, pointOfRow } = scene;
+
+/** The first row at each point of the map. Drawing only these keeps what is translucent from piling up. */
+export const distinctRows = pointOfRow ? firstRowsAt(pointOfRow) : allRows;
+
+/** What a point of the map is called. */
+export const pointNoun = pointOfRow ? "subject" : scene.noun;
 
 /** @type {Map<number, number[]>} the rows of each subject, in order of time */
 export const rowsOfSubject = new Map();
@@ -13,6 +19,25 @@ if (courses) {
     if (!rowsOfSubject.has(subject)) rowsOfSubject.set(subject, []);
     rowsOfSubject.get(subject)?.push(row);
   }
+}
+
+/**
+ * The first row that has each point.
+ * @type {(points: Int32Array) => number[]}
+ */
+function firstRowsAt(points) {
+  const firstRows = new Map(allRows.toReversed().map((row) => [points[row], row]));
+  return [...firstRows.values()].reverse();
+}
+
+/**
+ * A mask of rows, widened to every row that shares a point with one of them.
+ * @type {(mask: Uint8Array) => Uint8Array}
+ */
+export function withWholeSubjects(mask) {
+  if (!pointOfRow) return mask;
+  const points = new Set(pointOfRow.filter((_, row) => mask[row]));
+  return mask.map((_, row) => Number(points.has(pointOfRow[row])));
 }
 
 /**
