@@ -17,9 +17,12 @@ _LEAST_VIEW_SHARE = 0.02  # of a view's variation, for a dimension to be active 
 
 
 def dimensions_card(dimensions: DimensionSummary, item: str) -> dict[str, Any]:
-    """Give each dimension's share of the variation, and the running total. A column is called an `item`."""
+    """Give each dimension's share of the variation, and what it reproduces together with those before it.
+
+    A column is called an `item`.
+    """
     added = []
-    for share, total in zip(dimensions.shares, dimensions.shares.cumsum(), strict=True):
+    for share, total in zip(dimensions.shares, dimensions.explained, strict=True):
         text = percent(share) if share >= _LEAST_SHARE else "<1%"
         added.append({"gain": share, "text": text, "total": percent(total)})
     return {"verdict": dimensions.in_words(item), "needed": dimensions.n_needed, "added": added}

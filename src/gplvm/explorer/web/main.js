@@ -21,6 +21,7 @@ import { Menus } from "./map/menus.js";
 import { Probe, ZOOM } from "./map/probe.js";
 import { flagged } from "./model/rows.js";
 import { allRows, scene } from "./model/scene.js";
+import { areOfOneSubject } from "./model/subjects.js";
 import { listenToSearch } from "./selection/search.js";
 import { Selection } from "./selection/selection.js";
 import { CellsView } from "./views/cells.js";
@@ -93,6 +94,7 @@ function selectAndReveal(rows, keys) {
 listenToSearch(({ row, rows, column }, event) => {
   if (row !== undefined) visit(row);
   if (rows !== undefined) selectAndReveal(rows, event);
+  if (rows !== undefined && areOfOneSubject(rows)) probe.visit(rows[0]);
   if (column !== undefined) showColumn(column);
 });
 byId("colour").onchange = recolour;

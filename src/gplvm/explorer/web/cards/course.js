@@ -6,9 +6,9 @@ import { evenSample, extent, indices, linspace, paddedRange } from "../base/numb
 import { formatCount, formatDate, formatNumber } from "../base/text.js";
 import { columns, measurement } from "../model/columns.js";
 import { inputControls } from "../model/inputs.js";
-import { nameOf, textOf } from "../model/rows.js";
+import { nameOf } from "../model/rows.js";
 import { scene } from "../model/scene.js";
-import { rowsOfSubject } from "../model/subjects.js";
+import { rowsOfSubject, subjectLabelOf } from "../model/subjects.js";
 
 const FIRST_CHARTS = 12; // that are shown until the reader asks for all
 const DATE_TICKS = 3;
@@ -148,9 +148,7 @@ export class CourseCard {
   /** The subject's label, if the page may show that. */
   #subjectName() {
     const { group } = this.courses;
-    const label = scene.annotations.find(({ name }) => name === group);
-    const row = this.row ?? 0;
-    if (label) return `${group} ${textOf(label, row)}`;
+    if (subjectLabelOf) return `${group} ${subjectLabelOf(this.row ?? 0)}`;
     return `The ${group ?? "group"} of ${nameOf(this.rows[0])}`;
   }
 

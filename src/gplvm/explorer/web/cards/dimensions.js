@@ -28,10 +28,9 @@ export function showDimensions(/** @type {View} */ view) {
 
   /** @type {HTMLTableRowElement[]} */
   const lines = [];
-  let explained = 0;
   for (const [dim, axis] of axes.entries()) {
     const { gain, text, total } = added[dim];
-    const bars = track(bar(0, explained, "before"), bar(explained, explained + gain));
+    const bars = track(bar(0, gain));
     const sharesOfViews = shares.map(({ texts }) => texts[dim]);
     const line = tableRow(axis.name, bars, text, total, ...sharesOfViews, describeDimension(axis, view));
     for (const [i, { view: name }] of shares.entries()) line.cells[FIRST_VIEW_CELL + i].dataset.view = name;
@@ -39,11 +38,10 @@ export function showDimensions(/** @type {View} */ view) {
     line.classList.toggle("minor", dim >= needed);
     line.hidden = dim >= clamp(needed, MIN_LISTED, MAX_LISTED);
     lines.push(line);
-    explained += gain;
   }
   const viewHeadings = shares.map((share) => `Of ${share.view}`);
   byId("dimensions").append(
-    tableHead("", "Variation reproduced", "Share", "Total", ...viewHeadings, "Along it"),
+    tableHead("", "Variation reproduced", "Share", "Together", ...viewHeadings, "Along it"),
     element("tbody", {}, ...lines),
   );
 

@@ -35,8 +35,9 @@ function numberSlider({ name, range, isLogAxis, logScale, dated, origin, unit },
     show: (value) => {
       const shown = origin + unit * value;
       const precision = isLogAxis ? Math.max(value, logScale) / 10 : lengthOf(range) / 25;
+      const number = formatNumber(shown, unit * precision).replace(/\.0+$/, ""); // so that a year looks like one
       widget.input.value = `${toPosition(value)}`;
-      showSliderValue(widget, dated ? formatDate(shown) : formatNumber(shown, unit * precision));
+      showSliderValue(widget, dated ? formatDate(shown) : number);
     },
   };
 }

@@ -8,8 +8,8 @@ import { clamp, isInPolygon, isInRange, lengthOf, scatteredSample, sum } from ".
 import { formatCount } from "../base/text.js";
 import { decoder } from "../model/decoder.js";
 import { nameOf, unusualRows } from "../model/rows.js";
-import { allRows, hasFewRows, nRows, scene } from "../model/scene.js";
-import { distinctRows, pointNoun } from "../model/subjects.js";
+import { allRows, FEW_POINTS, nRows, scene } from "../model/scene.js";
+import { distinctRows, pointNoun, subjectLabelOf } from "../model/subjects.js";
 import { drawDistortion } from "./distortion.js";
 import { PicturePlane } from "./plane.js";
 import { drawTree, MAX_NAME_WIDTH } from "./tree.js";
@@ -23,6 +23,9 @@ const MIN_ZOOM = 0.01;
 const MAX_ZOOM = 1e6;
 const SETTLE_MS = 200; // for which the view must rest before its background is computed
 const UNSELECTED_OPACITY = 0.15;
+
+const hasFewPoints = distinctRows.length <= FEW_POINTS;
+const nameOfPoint = scene.named ? nameOf : subjectLabelOf;
 
 /** The scatter plot of the rows in one plane, which can be zoomed and searched. */
 export class LatentMap {
@@ -139,7 +142,7 @@ export class LatentMap {
       frame.dots(this.plane.values, unusualRows.slice(0, MAX_RINGS), ring);
       drawTree(frame, this.plane.dims);
       frame.lines([this.path], PROBE, 2.5);
-      if (scene.named && hasFewRows) this.#drawNames();
+      if (nameOfPoint && hasFewPoints) this.#drawNames(nameOfPoint);
     });
   }
 
@@ -183,7 +186,7 @@ export class LatentMap {
   #rowsWithErrorBars() {
     if (!byId("bars").checked) return [];
     const candidates = scatteredSample(distinctRows, MAX_BARS);
-    if (hasFewRows) return candidates;
+    if (hasFewPoints) return candidates;
     const widths = this.fullRanges.map(lengthOf);
     const lengths = candidates.map((row) =>
       sum(widths.map((width, side) => Math.abs(lengthOf(this.plane.errorBar(side, row)) / width) || 0)),
@@ -206,16 +209,16 @@ export class LatentMap {
     byId("bars-note").textContent = isSample ? `of ${formatCount(rows.length, pointNoun)}` : "";
   }
 
-  /** Write each row's name above and beside its point, unless it would cover another name or a point. */
-  #drawNames() {
+  /** Write each point's name above and beside it, unless it would cover another name or a point. */
+  #drawNames(/** @type {(row: number) => string} */ nameAt) {
     const { frame } = this;
-    const points = allRows.map((row) => frame.toPixels(this.placeOf(row)));
+    const points = distinctRows.map((row) => frame.toPixels(this.placeOf(row)));
     // Each box is space that a point or a name has taken. A new name collides with it if they overlap sideways, and the
     // name's point is within `reach` pixels of the box's `y`.
     const boxes = points.map(([x, y]) => ({ left: x - 3, width: 6, y: y + 8, reach: 9 }));
     Object.assign(frame.context, { fillStyle: INK, globalAlpha: 1, textAlign: "left" });
-    for (const [row, [x, y]] of points.entries()) {
-      const text = frame.truncate(nameOf(row), MAX_NAME_WIDTH);
+    for (const [i, [x, y]] of points.entries()) {
+      const text = frame.truncate(nameAt(distinctRows[i]), MAX_NAME_WIDTH);
       const width = frame.textWidth(text);
       const fitsAtRight = x + width + 6 < frame.box.right;
       const left = fitsAtRight ? x + 6 : x - width - 6;

@@ -3,7 +3,8 @@
 import { byId } from "../base/dom.js";
 import { indices, interpolate, lengthOf, paddedRange, splitRows } from "../base/numbers.js";
 
-const FEW_ROWS = 40; // up to which every row gets its name and its error bars
+/** Up to so many points, each gets its name and its error bars. */
+export const FEW_POINTS = 40;
 
 /** @type {Record<string, new (buffer: ArrayBuffer) => Numbers>} */
 const TYPED_ARRAYS = {
@@ -31,7 +32,7 @@ export const scene = JSON.parse(byId("scene").textContent ?? "", unpackArray);
 export const nRows = scene.rows.length;
 export const nDims = scene.axes.length;
 export const allRows = indices(nRows);
-export const hasFewRows = nRows <= FEW_ROWS;
+const hasFewRows = nRows <= FEW_POINTS;
 
 /** The embedding, by latent dimension and then by row. */
 export const means = splitRows(scene.mean, nDims);

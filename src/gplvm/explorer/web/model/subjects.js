@@ -1,6 +1,7 @@
 // Subjects, whose rows share one point on the map.
 
 import { sum } from "../base/numbers.js";
+import { textOf } from "./rows.js";
 import { allRows, scene } from "./scene.js";
 
 const { courses, pointOfRow } = scene;
@@ -10,6 +11,12 @@ export const distinctRows = pointOfRow ? firstRowsAt(pointOfRow) : allRows;
 
 /** What a point of the map is called. */
 export const pointNoun = pointOfRow ? "subject" : scene.noun;
+
+/** The subjects' labels, if the page may show those. */
+const subjectLabels = scene.annotations.find(({ name }) => name === courses?.group);
+
+/** From a row to its subject's label, or undefined if the page has none. */
+export const subjectLabelOf = subjectLabels && ((/** @type {number} */ row) => textOf(subjectLabels, row));
 
 /** @type {Map<number, number[]>} the rows of each subject, in order of time */
 export const rowsOfSubject = new Map();
@@ -28,6 +35,15 @@ if (courses) {
 function firstRowsAt(points) {
   const firstRows = new Map(allRows.toReversed().map((row) => [points[row], row]));
   return [...firstRows.values()].reverse();
+}
+
+/**
+ * Whether there are some rows, and they are all of one subject.
+ * @type {(rows: number[]) => boolean}
+ */
+export function areOfOneSubject(rows) {
+  if (!pointOfRow) return false;
+  return new Set(rows.map((row) => pointOfRow[row])).size === 1;
 }
 
 /**
