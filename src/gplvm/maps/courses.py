@@ -20,7 +20,7 @@ _MOST_COLUMNS = 12  # of a wide table: those whose courses vary most
 def group_courses(fitted: "ConditionalMap", rows: Batch, inputs: np.ndarray, index: np.ndarray) -> Courses:
     """Predict further rows for each group that has a row at this index. `inputs` are the rows' own, as values.
 
-    A group's other inputs stay as they are in its row that is furthest along the course.
+    At each step, a group's other inputs are those of its row that is nearest along the course.
     """
     assert rows.groups is not None
     space = fitted.space
@@ -30,9 +30,7 @@ def group_courses(fitted: "ConditionalMap", rows: Batch, inputs: np.ndarray, ind
     grid = np.full(1, np.nan) if along is None else space.grid(along, _N_POINTS)
 
     subjects = np.unique(rows.groups[index])
-    order = np.lexsort([np.nan_to_num(row_times), rows.groups])
-    last_rows = order[np.searchsorted(rows.groups[order], subjects, side="right") - 1]
-    templates = last_rows.repeat(len(grid))
+    templates = np.concatenate([_nearest_rows(rows.groups == subject, row_times, grid) for subject in subjects])
     further_inputs = inputs[templates]
     if along is not None:
         further_inputs[:, along] = np.tile(grid, len(subjects))
@@ -63,3 +61,10 @@ def group_courses(fitted: "ConditionalMap", rows: Batch, inputs: np.ndarray, ind
         median=mean[..., columns],
         high=(mean + half_width)[..., columns],
     )
+
+
+def _nearest_rows(is_in_group: np.ndarray, row_times: np.ndarray, grid: np.ndarray) -> np.ndarray:
+    """Return the group's row that is nearest to each time of the grid. Without times, that is its first."""
+    members = np.flatnonzero(is_in_group)
+    distances = np.abs(grid[:, None] - row_times[members])
+    return members[np.nan_to_num(distances).argmin(1)]

@@ -162,7 +162,7 @@ export class CourseCard {
     text += "Dots are measured. ";
     if (!this.band(0)) return `${text}The page has room for only ${courses.subjects.length} bands, and not this one.`;
     text += `The band would hold 90% of further ${scene.noun}s, given all of these.`;
-    if (inputControls.length > 1) text += ` The other inputs are those of the last ${scene.noun}.`;
+    if (inputControls.length > 1) text += ` The other inputs are those of the nearest ${scene.noun}.`;
     return text;
   }
 

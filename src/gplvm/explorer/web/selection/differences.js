@@ -105,13 +105,13 @@ function compareFittedColumns({ selected, others }) {
 }
 
 /**
- * The differences that have any effect, with the largest first.
+ * The differences in which both groups have values, with the largest first.
  * @type {(differences: (Difference | null)[]) => Difference[]}
  */
 function largestFirst(differences) {
   return differences
     .filter((difference) => difference !== null)
-    .filter(({ effect }) => effect !== 0)
+    .filter(({ selected, others }) => Number.isFinite(selected.mean - others.mean))
     .sort((a, b) => Math.abs(b.effect) - Math.abs(a.effect));
 }
 
