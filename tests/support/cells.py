@@ -1,6 +1,7 @@
 """Simulated cells whose true times are known, the published single-cell data, and measures of a result."""
 
 import gzip
+from typing import NamedTuple
 
 import h5py
 import numpy as np
@@ -88,14 +89,14 @@ def ring(n_cells=160, seed=0):
     return as_anndata(values, truth=angle)
 
 
-def tree(n_ends, n_cells=500, seed=0, n_genes=120, noise=0.5, shares=None, counts=False, n_programs=0):
-    """Cells of a random tree, evenly spread in obs["truth"] from 0 to 1. Each is bound for its obs["fate"].
+def tree(n_ends, n_cells=500, seed=0, n_genes=120, noise=0.5, shares=None, counts=False, n_programs=0, times=None):
+    """Cells of a random tree, by default evenly spread in obs["truth"] from 0 to 1. Each is bound for its obs["fate"].
 
     Each lineage but the first leaves an earlier one, and then a sixth of the genes take another course. var["kind"]
     says which genes do that, which change in all lineages alike, and which are flat.
     """
     rng = np.random.default_rng([seed, n_ends])
-    truth = rng.uniform(0, 1, n_cells)
+    truth = rng.uniform(0, 1, n_cells) if times is None else times
     fate = rng.choice(n_ends, n_cells, p=shares)
     kind = np.resize(["shared", "parting", "flat"], n_genes)
 
@@ -127,6 +128,65 @@ def tree(n_ends, n_cells=500, seed=0, n_genes=120, noise=0.5, shares=None, count
     adata.var["kind"] = np.where((kind == "parting") & ~has_parted, "shared", kind)
     adata.uns["forks"] = fork_times
     return adata
+
+
+FLAWS = "none", "uneven", "gaps", "batches", "programs", "counts", "transient"
+
+
+def flawed_tree(flaw, n_ends, seed):
+    """A `tree` with one of the `FLAWS` of real experiments, of a random size and with unequal lineages.
+
+    With "gaps" the cells come from six captures. With "batches" they come from eight, each with an offset of its own.
+    With "transient", each cell of one passing stage has its own level of a gene program, which then fades.
+    """
+    rng = np.random.default_rng([seed, n_ends, FLAWS.index(flaw)])
+    n_cells = rng.choice([300, 600, 1200])
+    options = {"noise": rng.uniform(0.4, 1), "shares": rng.dirichlet(np.full(n_ends, 6))}
+    captures = None
+    if flaw == "uneven":
+        options["times"] = rng.beta(*rng.permutation([0.6, 1.4]), n_cells)
+    elif flaw == "gaps":
+        options["times"] = (rng.integers(6, size=n_cells) / 5 + rng.normal(0, 0.015, n_cells)).clip(0, 1)
+    elif flaw == "batches":
+        captures = rng.integers(8, size=n_cells)
+        options["times"] = (captures / 7 + rng.normal(0, 0.05, n_cells)).clip(0, 1)
+    elif flaw == "programs":
+        options["n_programs"] = 3
+    elif flaw == "counts":
+        options |= {"counts": True, "n_genes": 900}
+    adata = tree(n_ends, n_cells, seed, **options)
+    if captures is not None:
+        adata.X += rng.normal(0, 0.2, (8, adata.n_vars))[captures]
+    if flaw == "transient":
+        is_passing = abs(adata.obs.truth - rng.uniform(0.1, 0.4)) < 0.06
+        adata.X += np.outer(is_passing * rng.random(n_cells), rng.normal(0, rng.uniform(0.5, 1.2), adata.n_vars))
+    return adata
+
+
+def sequenced_mice(seed, depth=1.0, fold_change=1.0, n_cells=1200):
+    """Raw counts of 300 genes along a fork, from three control mice and three treated ones.
+
+    The treated cells are sequenced to `depth` times the others'. The genes of var["responds"] change by `fold_change`
+    in them, half up and half down.
+    """
+    adata = tree(2, n_cells, seed, n_genes=300, noise=0)
+    rng = np.random.default_rng(seed)
+    mouse = rng.integers(6, size=n_cells)
+    is_treated = mouse >= 3
+    direction = np.resize([1.0, -1.0, *[0.0] * 18], 300)
+    rates = np.exp(0.6 * adata.X + rng.normal(0, 1, 300)) * fold_change ** np.outer(is_treated, direction)
+    depths = np.exp(rng.normal(0, 0.3, n_cells)) * np.where(is_treated, depth, 1)
+    adata.X = _negative_binomial(rng, rates * depths[:, None]).astype(np.float32)
+    adata.obs["drug"] = np.where(is_treated, "treated", "control")
+    adata.obs["mouse"] = mouse
+    adata.var["responds"] = (direction != 0) & (fold_change != 1)
+    return adata
+
+
+def with_empty_droplets(counts, n_empty, seed=0):
+    """Append barcodes that hold only ambient RNA: about a fiftieth of an average cell."""
+    rng = np.random.default_rng(seed)
+    return np.vstack([counts, rng.poisson(np.outer(rng.lognormal(-4, 0.5, n_empty), counts.mean(0)))])
 
 
 def _sparse_programs(rng, n_programs, n_genes):
@@ -200,31 +260,93 @@ def published(folder, name, seed=0):
     return adata[np.random.default_rng(seed).permutation(len(adata))].copy()
 
 
+class _SetLayout(NamedTuple):
+    """How to read a file of the folder `trajectories`."""
+
+    stem: str
+    label: str  # the column of cell types
+    stage: str | None = None  # the column that tells the stage, if it is not the label's
+    stages: dict | None = None  # the number of each stage, if that column has names
+    values: str = "logged"  # or "counts", or "unlogged" for those that are already normalised
+
+
+def _numbered(*stages):
+    """Number the stages. Labels of one stage are separated by spaces."""
+    return {label: number for number, labels in enumerate(stages) for label in labels.split()}
+
+
+_LAYOUTS = {
+    "packer": _SetLayout("packer_worm", "cell_type", "embryo_time", values="counts"),
+    "larry": _SetLayout("larry", "state", "day", values="counts"),
+    "schlitzer": _SetLayout("schlitzer_dc", "stage", stages=_numbered("MDP", "CDP", "PreDC")),
+    "olsson": _SetLayout(
+        "olsson_myeloid",
+        "label",
+        stages=_numbered("HSPC-1", "HSPC-2", "Multi-Lin", "MDP Meg Eryth", "Mono Gran", "Myelocyte"),
+    ),
+    "bargaje": _SetLayout("bargaje_ipsc", "hours"),
+    "chu": _SetLayout("chu_endoderm", "hours"),
+    "treutlein": _SetLayout(
+        "treutlein_lung", "time", stages=_numbered("E14.5", "E16.5", "E18.5", "Adult"), values="unlogged"
+    ),
+    "yan": _SetLayout(
+        "yan_embryo",
+        "stage",
+        stages=_numbered("oocyte", "zygote", "2.cell", "4.cell", "8.cell", "morulae", "blastocyst"),
+        values="unlogged",
+    ),
+    "shalek": _SetLayout("shalek_mdc", "hours"),
+    "hsiao": _SetLayout("hsiao_fucci", "theta", values="counts"),
+}
+# The labels of the cells at each real end. In time courses, other labels are passing stages.
+TRUE_ENDS = {
+    "guo": [{"64 TE"}, {"64 PE"}, {"64 EPI"}],
+    "klein": [{7}],
+    "moignard": [{"4SG"}, {"4SFG"}],
+    "kouno": [{48, 72, 96}],
+    "packer": [{"ADL"}, {"ASG"}, {"AWA"}, {"AWB"}, {"AWC"}],
+    "larry": [{"Monocyte"}, {"Neutrophil"}, {"Baso"}, {"Mast"}, {"Meg", "Erythroid"}],
+    "schlitzer": [{"PreDC"}],
+    "olsson": [{"Gran", "Myelocyte"}, {"Mono"}, {"Eryth"}, {"Meg"}, {"MDP"}],
+    "bargaje": [{96, 120}, {96, 120}],
+    "chu": [{72, 96}],
+    "treutlein": [{"Adult"}, {"E18.5"}],  # alveolar type 2 cells, and type 1, which were sampled only before birth
+    "yan": [{"blastocyst"}],
+    "shalek": [{4, 6}],
+}
+STAGED_SETS = list(TRUE_ENDS)
+
+
 def snapshot(folder, name):
     """A published set with its stages in obs["time"] and its types in obs["label"], and the earliest stage's medoid."""
-    if name in ("packer", "larry", "schlitzer", "hsiao"):
-        adata = _trajectory_set(folder, name)
+    if name in _LAYOUTS:
+        adata = _trajectory_set(folder, _LAYOUTS[name])
     else:
         adata = published(folder, name)
         adata.obs["label"] = adata.obs.get("stage", adata.obs.time)
     if name == "guo":
         adata.X = -adata.X  # cycle counts fall as expression rises
-    earliest = adata[adata.obs.time == adata.obs.time.min()] if "time" in adata.obs else adata[:1]
-    return adata, earliest.obs_names[cdist(earliest.X, earliest.X).sum(1).argmin()]
+    return adata, medoid(adata[adata.obs.time == adata.obs.time.min()])
 
 
-def _trajectory_set(folder, name):
-    files = {"packer": "packer_worm", "larry": "larry", "schlitzer": "schlitzer_dc", "hsiao": "hsiao_fucci"}
-    table = _read_csv(folder / "trajectories", f"sc_{files[name]}")
-    values = table.filter(like="g:")
-    obs = table.loc[:, ~table.columns.str.startswith("g:")]
-    if name == "packer":
-        obs = obs.assign(label=obs.cell_type, time=obs.embryo_time)
-    elif name == "larry":
-        obs = obs.assign(label=obs.state, time=obs.day)
-    elif name == "schlitzer":
-        obs = obs.assign(label=obs.stage, time=obs.stage.map({"MDP": 0, "CDP": 1, "PreDC": 2}))
-    return _from_frames(values if name == "schlitzer" else _log_normalised(values), obs)
+def medoid(adata):
+    """The name of the cell with the least total distance to the others."""
+    return adata.obs_names[cdist(adata.X, adata.X).sum(1).argmin()]
+
+
+def _trajectory_set(folder, layout):
+    table = _read_csv(folder / "trajectories", f"sc_{layout.stem}")
+    is_gene = table.columns.str.startswith("g:")
+    values = table.loc[:, is_gene].rename(columns=lambda name: name.removeprefix("g:"))
+    if layout.values == "counts":
+        values = _log_normalised(values)
+    elif layout.values == "unlogged":
+        values = np.log1p(values)
+
+    obs = table.loc[:, ~is_gene]
+    stage = obs[layout.stage or layout.label]
+    time = stage.map(layout.stages) if layout.stages else stage
+    return _from_frames(values, obs.assign(label=obs[layout.label], time=time))
 
 
 def _read_csv(folder, stem):
