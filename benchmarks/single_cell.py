@@ -21,7 +21,7 @@ from sklearn.decomposition import PCA
 from gplvm.singlecell import tl
 
 sys.path.append(str(Path(__file__).parents[1]))
-from tests.support.cells import hidden_time_auc, hide_times, phase_accuracy, published
+from tests.support.cells import hidden_time_auc, hide_times, phase_accuracy, published, snapshot
 
 DATA = Path(os.environ["GPLVM_DATA"])
 SCRIPT = "one_guo_fit.py"
@@ -57,8 +57,8 @@ def quality(seed: int) -> dict:
     """Each data set's measure for one seed, beside that of a plain method."""
     leaves = tl.pseudotime(published(DATA, "windram", seed), "time", random_state=seed, copy=True).obs
     result = {"Windram, Spearman": spearmanr(leaves.gplvm_pseudotime, leaves.true_hours).statistic}
-    for name in ("kouno", "klein", "moignard"):
-        adata = hide_times(published(DATA, name, seed))
+    for name in ("kouno", "klein", "moignard", "shalek"):
+        adata = hide_times(snapshot(DATA, name)[0] if name == "shalek" else published(DATA, name, seed))
         result[f"{name}, AUC"] = hidden_time_auc(tl.pseudotime(adata, "merged", random_state=seed, copy=True))
         result[f"{name}, DPT's AUC"] = max(diffusion_auc(sc.pp.scale(adata, copy=True)), diffusion_auc(adata))
     ring = tl.cell_cycle(published(DATA, "mcdavid", seed), random_state=seed, copy=True)

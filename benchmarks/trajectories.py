@@ -26,10 +26,10 @@ from sklearn.pipeline import make_pipeline
 from gplvm.singlecell import get, tl
 
 sys.path.append(str(Path(__file__).parents[1]))
-from tests.support.cells import ring_agreement, rooted, snapshot, tree
+from tests.support.cells import STAGED_SETS, TRUE_ENDS, ring_agreement, rooted, sequenced_mice, snapshot, tree
 
 DATA = Path(os.environ["GPLVM_DATA"])
-SETS = "guo", "klein", "moignard", "kouno", "packer", "schlitzer", "larry"
+SEEDS = range(3)
 SIMULATION_SEEDS = range(100, 104)
 
 
@@ -75,29 +75,29 @@ def correlation(answer: Answer, truth: pd.Series) -> float:
 
 
 def published() -> None:
-    """The Spearman correlation with the stage on each published set, and the ends that are found on two."""
-    cases = {name: Case(*snapshot(DATA, name)) for name in SETS}
+    """The Spearman correlation with the stage on each published set, as a median over seeds, and the ends."""
+    sets = {name: snapshot(DATA, name) for name in STAGED_SETS}
+    cases = {(name, seed): Case(adata, root, seed) for name, (adata, root) in sets.items() for seed in SEEDS}
+    scores = {}
     for tool in ("gplvm", "palantir", "dpt"):
-        found, _ = run_tool(tool, list(cases.values()))
-        answers = dict(zip(SETS, found, strict=True))
-        scores = pd.Series({name: correlation(answers[name], cases[name].adata.obs.time) for name in SETS})
-        print(tool, scores.round(3).to_dict(), f"mean {scores.mean():.3f}")
-        if tool == "dpt":  # which finds no ends
-            continue
-        for name in ("guo", "packer"):
-            cells = cases[name].adata.obs
-            end_labels = cells.label.iloc[answers[name].end_cells]
-            print(f"  {name}'s ends: {list(end_labels)}")
-            if name == "guo" and len(end_labels):
-                is_right = end_labels.to_numpy()[answers[name].fates.argmax(1)] == cells.label
-                print(f"  last stage assigned rightly: {is_right[cells.time == 6].mean():.3f}", flush=True)
+        answers, _ = run_tool(tool, list(cases.values()))
+        for (name, seed), answer in zip(cases, answers, strict=True):
+            cells = cases[name, seed].adata.obs
+            scores[tool, name, seed] = correlation(answer, cells.time)
+            if tool != "dpt":  # which finds no ends
+                print(tool, name, seed, describe_ends(answer, cells.label, TRUE_ENDS[name]), flush=True)
+    medians = pd.Series(scores).unstack().median(axis=1).unstack()[STAGED_SETS]
+    medians.loc["lead"] = medians.loc["gplvm"] - medians.drop("gplvm").max()
+    print(medians.assign(mean=medians.mean(axis=1)).round(3).to_string())
 
 
-def seeds() -> None:
-    """Guo's correlation and number of ends, for each of ten seeds."""
-    adata, root = snapshot(DATA, "guo")
-    answers, _ = run_tool("gplvm", [Case(adata, root, seed) for seed in range(10)])
-    print("Guo by seed", [(round(correlation(answer, adata.obs.time), 3), len(answer.end_cells)) for answer in answers])
+def describe_ends(answer: Answer, labels: pd.Series, true_ends: list[set]) -> list[str]:
+    """The label of each end's cell, and the mean probability that cells with that label have of reaching it."""
+    descriptions = []
+    for label, fates in zip(labels.iloc[answer.end_cells], answer.fates.T, strict=True):
+        verdict = "" if label in set.union(*true_ends) else " (false)"
+        descriptions.append(f"{label}{verdict}: {fates[labels == label].mean():.2f}")
+    return descriptions
 
 
 def calibration_error(probabilities: np.ndarray, happened: np.ndarray) -> float:
@@ -127,9 +127,9 @@ def simulated() -> None:
         print(tool, "ends counted, Spearman, coverage:", np.mean(scores, 0).round(3), f"calibration error {error:.3f}")
 
 
-def discovered(adata: anndata.AnnData, between: str | None) -> pd.Series:
+def discovered(adata: anndata.AnnData, between: str | None, **options: object) -> pd.Series:
     """A mask of the genes that a test finds at a false discovery rate of 5%."""
-    return get.tests(tl.gene_tests(adata, between, copy=True)).q_value[adata.var_names] <= 0.05
+    return get.tests(tl.gene_tests(adata, between, copy=True, **options)).q_value[adata.var_names] <= 0.05
 
 
 def genes() -> None:
@@ -154,6 +154,20 @@ def genes() -> None:
             adata.obs["random"] = rng.choice(["a", "b"], len(adata))
             found_any.append(discovered(adata, "random").any())
         print(name, "share of random conditions with any discovery:", np.mean(found_any), flush=True)
+
+
+def depth() -> None:
+    """Discoveries between conditions of three mice, when one is sequenced half as deeply, and power."""
+    rows = []
+    for relative_depth, fold_change in [(0.5, 1), (1, 1.4), (0.5, 1.4)]:
+        for seed in SEEDS:
+            adata = rooted(sequenced_mice(seed, relative_depth, fold_change))
+            responds = adata.var.responds
+            for sample_key in ("mouse", False):
+                found = discovered(adata, "drug", sample_key=sample_key)
+                design = {"depth": relative_depth, "fold_change": fold_change, "samples": bool(sample_key)}
+                rows.append(design | {"false": found[~responds].mean(), "power": found[responds].mean()})
+    print(pd.DataFrame(rows).groupby(["depth", "fold_change", "samples"]).mean().round(3))
 
 
 def labels() -> None:
@@ -187,7 +201,7 @@ def scale() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (published, seeds, simulated, genes, labels, scale)}
+    parts = {part.__name__: part for part in (published, simulated, genes, depth, labels, scale)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=list(parts), help=f"some of {', '.join(parts)}")
     parser.add_argument("--palantir-python", type=Path, help="an interpreter that already has Palantir")

@@ -14,8 +14,10 @@ from sklearn.pipeline import make_pipeline
 from gplvm.singlecell import get, tl
 from tests.support.cells import (
     SHORT_FIT,
+    TRUE_ENDS,
     hidden_time_auc,
     hide_times,
+    medoid,
     phase_accuracy,
     published,
     ring_agreement,
@@ -102,9 +104,42 @@ def test_the_worms_neuron_types_are_its_ends(data_folder):
 
 
 @pytest.mark.slow
-def test_klein_from_a_root_alone_says_that_its_order_is_a_guess(data_folder):
-    with pytest.warns(UserWarning, match="order is a guess"):
-        assert with_lineages(data_folder, "klein")[0].obs.gplvm_pseudotime_std.median() > 0.05
+def test_klein_from_a_root_alone_says_that_its_order_is_uncertain(data_folder):
+    with pytest.warns(UserWarning, match="order is a guess|disagree on the order"):
+        cells = with_lineages(data_folder, "klein")[0].obs
+    assert cells.gplvm_pseudotime_std.median() > 0.05
+    assert spearmanr(cells.gplvm_pseudotime, cells.time).statistic > 0.75  # DPT follows the depth, and has 0.50
+
+
+def test_olssons_monocytes_and_granulocytes_are_sister_lineages(data_folder):
+    adata, _ = with_lineages(data_folder, "olsson")
+    label = adata.obs.label
+    medoids = {name: medoid(adata[label == name]) for name in ("Mono", "Gran")}
+    assert spearmanr(adata.obs.gplvm_pseudotime, adata.obs.time).statistic > 0.9  # DPT has 0.93
+
+    for ends in (None, medoids, ["Mono", "Gran"]):
+        tl.lineages(adata, ends, label_key="label")
+        fates = adata.obsm["gplvm_fates"].groupby(label).mean()
+        granulocyte_end = fates.loc["Gran"].idxmax()  # unaided, it is at their next stage
+        assert granulocyte_end in ("Gran", "Myelocyte")
+        assert min(fates.loc["Mono", "Mono"], fates.loc["Gran", granulocyte_end]) >= 0.7
+        tl.gene_tests(adata, "lineages")
+        markers = get.tests(adata, ["Mono", granulocyte_end]).loc[["Irf8", "Gfi1"]]
+        assert (markers.q_value < 0.05).all()
+        assert np.sign(markers.effect).tolist() == [1, -1]
+
+
+@pytest.mark.parametrize(("name", "best_peer"), [("chu", 0.80), pytest.param("bargaje", 0.87, marks=pytest.mark.slow)])
+def test_a_time_course_runs_forwards_and_ends_at_its_last_stages(data_folder, name, best_peer):
+    adata, _ = with_lineages(data_folder, name)
+    cells = adata.obs
+    assert spearmanr(cells.gplvm_pseudotime, cells.time).statistic >= best_peer - 0.03
+    assert set(cells.label[adata.uns["gplvm_lineages"]["ends"].cell]) <= TRUE_ENDS[name][0]
+
+    passing, last = (medoid(adata[cells.time == time]) for time in (24, cells.time.max()))
+    tl.lineages(adata, {"passing": passing, "last": last})
+    support = adata.uns["gplvm_lineages"]["ends"].support
+    assert support["passing"] < 0.1 and support["last"] > 0.7
 
 
 @pytest.mark.slow

@@ -67,6 +67,16 @@ def test_results_of_format_2_still_open():
     assert (len(saved.uns["gplvm_lineages"]["ends"]), len(get.tests(saved))) == (2, saved.n_vars)
 
 
+def test_a_pseudotime_of_format_2_keeps_its_ends_and_takes_given_ones():
+    saved = anndata.read_h5ad(FIXTURES / "cells-2.h5ad")
+    ends = saved.uns["gplvm_lineages"]["ends"]
+    again = tl.lineages(saved, copy=True)
+    np.testing.assert_allclose(again.obsm["gplvm_fates"], saved.obsm["gplvm_fates"], atol=1e-5)
+    np.testing.assert_allclose(again.uns["gplvm_lineages"]["ends"].support, ends.support)
+    given = tl.lineages(saved, list(ends.cell), copy=True)
+    assert abs(given.obsm["gplvm_fates"].to_numpy() - saved.obsm["gplvm_fates"].to_numpy()).mean() < 0.1
+
+
 def test_a_free_map_of_format_3_still_opens():
     saved = anndata.read_h5ad(FIXTURES / "cells-3.h5ad")
     again = tl.ingest(anndata.AnnData(saved.X, var=saved.var[[]]), saved, copy=True)
@@ -118,4 +128,6 @@ def saved_names(entry, prefix=""):
 )
 def test_a_map_is_written_under_the_names_that_it_was_read_from(file, key):
     entry = anndata.read_h5ad(FIXTURES / file).uns[key]
-    assert saved_names(map_entry(read_map(entry, key))) == saved_names(entry)
+    written = saved_names(map_entry(read_map(entry, key)))
+    of_version_4 = {name for name in written if name.startswith(("trajectory/ends/", "trajectory/forest/averaging"))}
+    assert written - of_version_4 == saved_names(entry)

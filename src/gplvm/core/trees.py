@@ -5,14 +5,9 @@ A tree is an array of each node's parent. Node 0 is the root, whose parent is -1
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import depth_first_order, minimum_spanning_tree
+from scipy.sparse.csgraph import depth_first_order
 
 _TENSION = 0.003  # the penalty on first differences over that on second ones: enough to hold a stretch with no rows
-
-
-def spanning(distances: np.ndarray, root: int) -> tuple[np.ndarray, np.ndarray]:
-    """The minimum spanning tree: its nodes in depth-first order, and their parents in that order."""
-    return _depth_first(minimum_spanning_tree(csr_array(distances + 1e-9)), root)
 
 
 def rerooted(parents: np.ndarray, root: int) -> tuple[np.ndarray, np.ndarray]:
@@ -20,11 +15,7 @@ def rerooted(parents: np.ndarray, root: int) -> tuple[np.ndarray, np.ndarray]:
     size = len(parents)
     children = np.flatnonzero(parents >= 0)
     ends = children.astype(np.int32), parents[children].astype(np.int32)
-    return _depth_first(csr_array((np.ones(len(children)), ends), (size, size)), root)
-
-
-def _depth_first(graph: csr_array, root: int) -> tuple[np.ndarray, np.ndarray]:
-    """The nodes in depth-first order, and each one's parent as a position in that order."""
+    graph = csr_array((np.ones(len(children)), ends), (size, size))
     order, predecessors = depth_first_order(graph, root, directed=False)
     position = np.argsort(order)
     return order, np.append(-1, position[predecessors[order[1:]]])

@@ -8,6 +8,9 @@ Version  Change                              An older entry
 1        The first.
 2        A pseudotime has a "trajectory".    Places new cells, but has no lineages or gene tests.
 3        A map from `embed` has a "metric".  Keeps its coordinates, whose distances are the kernel's.
+4        A trajectory has "ends", and its    Has the ends of its first tree, with the trees' vote as their support,
+         forest an "averaging".              and averages arithmetically.
+         A map may have a "target_total".    Reads new cells as they are.
 """
 
 from collections.abc import Mapping
@@ -25,12 +28,14 @@ from gplvm.singlecell.inputs.expression import InputSettings
 from gplvm.singlecell.time.clock import CapturePrior, PiecewiseLinear, TimeAxis
 from gplvm.singlecell.time.programs import GenePrograms
 from gplvm.singlecell.trees.components import GeneComponents, no_covariates
+from gplvm.singlecell.trees.ends import EndStates
 from gplvm.singlecell.trees.ensemble import TreeEnsemble
 from gplvm.singlecell.trees.fates import FateModel
+from gplvm.singlecell.trees.given_ends import NO_LEAF, match_leaves
 from gplvm.singlecell.trees.trajectory import TreeTrajectory
 from gplvm.singlecell.trees.tree import PrincipalTree
 
-FORMAT = 3
+FORMAT = 4
 Entry = Mapping[str, Any]
 
 
@@ -76,6 +81,7 @@ def map_entry(cell_map: CellMap) -> dict[str, Any]:
         "covariates": list(settings.covariates) or None,
         "size_factor_key": settings.size_factor_key,
         "time_key": cell_map.time_key,
+        "target_total": cell_map.target_total,
     }
     entry = _header(cell_map.tool, params) | {
         "model": np.frombuffer(archive.to_bytes(cell_map.model), np.uint8).copy(),
@@ -132,6 +138,7 @@ def read_map(entry: Entry, key: str) -> CellMap:
         model=model,
         settings=settings,
         outliers=list(entry["outliers"]),
+        target_total=params.get("target_total"),
         time_key=params.get("time_key"),
         tree_span=entry.get("span"),
         metric=entry.get("metric"),
@@ -164,9 +171,11 @@ def require_trajectory(pseudotime: CellMap) -> TreeTrajectory:
 
 
 def _trajectory_entry(trajectory: TreeTrajectory) -> dict[str, Any]:
+    ensemble = trajectory.ensemble
     return {
         "features": _components_entry(trajectory.components),
-        "forest": {"trees": _trees_entry(trajectory.ensemble.trees), "origins": trajectory.ensemble.origins},
+        "forest": {"trees": _trees_entry(ensemble.trees), "origins": ensemble.origins, "averaging": ensemble.averaging},
+        "ends": {"model": _fates_entry(trajectory.ends.model), "support": trajectory.ends.support},
         "root": trajectory.root,
         "last": trajectory.end_time,
         "limits": np.array([trajectory.residual_limit, trajectory.distance_limit]),
@@ -177,9 +186,16 @@ def _trajectory_entry(trajectory: TreeTrajectory) -> dict[str, Any]:
 
 def _read_trajectory(entry: Entry) -> TreeTrajectory:
     residual_limit, distance_limit = entry["limits"]
+    forest = entry["forest"]
+    ensemble = TreeEnsemble(_read_trees(forest["trees"]), forest["origins"], forest.get("averaging", "arithmetic"))
+    if ends := entry.get("ends"):
+        end_states = EndStates(_read_fate_model(ends["model"]), ends["support"])
+    else:
+        end_states = _ends_by_vote(ensemble.trees)
     return TreeTrajectory(
         components=_read_components(entry["features"]),
-        ensemble=TreeEnsemble(_read_trees(entry["forest"]["trees"]), entry["forest"]["origins"]),
+        ensemble=ensemble,
+        ends=end_states,
         root=entry["root"],
         end_time=entry["last"],
         residual_limit=residual_limit,
@@ -187,6 +203,15 @@ def _read_trajectory(entry: Entry) -> TreeTrajectory:
         between_tree_std=entry["dissent"],
         has_separate_groups=entry["divided"],
     )
+
+
+def _ends_by_vote(trees: list[PrincipalTree]) -> EndStates:
+    """The ends of an entry before version 4: the first tree's leaves, and the share of the trees that have each."""
+    end_points = trees[0].nodes[trees[0].leaves]
+    leaves = np.array([trees[0].leaves] + [match_leaves(tree, end_points) for tree in trees[1:]])
+    has_end = leaves != NO_LEAF
+    complete = np.flatnonzero(has_end.all(1))
+    return EndStates(FateModel.numbered([trees[number] for number in complete], leaves[complete]), has_end.mean(0))
 
 
 def _components_entry(components: GeneComponents) -> dict[str, Any]:
@@ -260,17 +285,20 @@ def lineages_entry(
         "root": root,
         "ends": ends,
         "branches": branches,
-        "model": {
-            "names": np.array(model.names, dtype=object),
-            "trees": _trees_entry(model.trees),
-            "leaves": model.leaves,
-        },
+        "model": _fates_entry(model),
     }
 
 
 def read_fates(entry: Entry, key: str) -> FateModel:
     _require_known_format(entry, key)
-    model = entry["model"]
+    return _read_fate_model(entry["model"])
+
+
+def _fates_entry(model: FateModel) -> dict[str, Any]:
+    return {"names": np.array(model.names, dtype=object), "trees": _trees_entry(model.trees), "leaves": model.leaves}
+
+
+def _read_fate_model(model: Entry) -> FateModel:
     return FateModel(names=list(model["names"]), trees=_read_trees(model["trees"]), leaves=model["leaves"])
 
 

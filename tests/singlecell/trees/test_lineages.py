@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scanpy as sc
+from scipy.spatial.distance import cdist
 from scipy.stats import spearmanr
 
 from gplvm.singlecell import get, results, tl
@@ -10,7 +12,7 @@ from gplvm.singlecell.inputs import expression
 from gplvm.singlecell.inputs.expression import InputSettings
 from gplvm.singlecell.trees.components import warn_if_confounded
 from gplvm.singlecell.trees.trajectory import fit_trajectory
-from tests.support.cells import SHORT_FIT, as_anndata, course, coverage, rooted, tree, true_fates
+from tests.support.cells import SHORT_FIT, as_anndata, course, coverage, flawed_tree, rooted, tree, true_fates
 
 pytestmark = [
     pytest.mark.xdist_group("fates"),
@@ -117,9 +119,51 @@ def test_given_ends_are_named_and_need_not_be_those_that_were_found(forked):
     assert sorted(tl.lineages(forked, label_key="fate", copy=True).obsm["gplvm_fates"]) == ["0", "1", "2"]
 
 
+def test_an_end_may_be_a_class_a_mask_or_a_list_of_cells(forked):
+    adata = forked.copy()
+    cells = adata.obs
+    cells["type"] = np.where(cells.truth > 0.8, "type " + cells.fate.astype(str), "immature")
+    tl.lineages(adata, ["type 0", cells.type == "type 1", cells.index[cells.type == "type 2"]], label_key="type")
+    assert list(adata.obsm["gplvm_fates"]) == ["type 0", "type 1", "type 2"]
+    assert (adata.obs.gplvm_lineage == cells.type)[cells.truth > 0.9].mean() > 0.97
+    assert (adata.uns["gplvm_lineages"]["ends"].support > 0.8).all()
+    with pytest.raises(ValueError, match="'immature' holds the root"):
+        tl.lineages(adata, "immature", label_key="type")
+    with pytest.raises(ValueError, match=r"neither a cell nor a class of 'type'.*type 0"):
+        tl.lineages(adata, "type 9", label_key="type")
+
+
+@pytest.mark.filterwarnings("ignore:Observation names are not unique")
+def test_cells_that_thin_out_in_a_fast_transition_are_not_separate_groups():
+    adata = sc.datasets.krumsiek11()
+    adata.obs_names_make_unique()
+    tl.pseudotime(adata, root=0, **SHORT_FIT)
+    tl.lineages(adata, label_key="cell_type")
+    assert sorted(adata.obsm["gplvm_fates"]) == ["Ery", "Mk", "Mo", "Neu"]
+
+
+@pytest.mark.parametrize("flaw", ["uneven", "gaps", "batches", "transient"])
+def test_the_flaws_of_an_experiment_make_no_false_ends(flaw):
+    adata = flawed_tree(flaw, 2, seed=0)
+    truth = adata.obs.truth
+    table = expression.training_table(adata, InputSettings(), mask_var=None)
+    trajectory, placement = fit_trajectory(table, None, root=truth.argmin(), seed=0, are_genes=True)
+    end_cells = cdist(trajectory.ends.model.end_points, placement.scores).argmin(1)
+    assert sorted(adata.obs.fate.iloc[end_cells]) == [0, 1]
+    assert truth.iloc[end_cells].min() > 0.7
+    assert spearmanr(placement.time, truth)[0] > 0.9
+
+
 @pytest.mark.parametrize(
     ("ends", "message"),
-    [(["nobody"], "An end is 'nobody'"), ([9999], "An end is 9999"), (["c1", 1], "'c1' is given twice"), ([], "empty")],
+    [
+        (["nobody"], "An end is 'nobody'"),
+        ([9999], "An end is 9999"),
+        (["c1", 1], "'c1' is given twice"),
+        ([], "empty"),
+        ([[True, False]], "a mask of 2 cells"),
+        ([[]], "no cells"),
+    ],
 )
 def test_bad_ends_are_named(forked, ends, message):
     with pytest.raises(ValueError, match=message):

@@ -172,7 +172,7 @@ def _training_rows(adata: AnnData, cell_map: CellMap) -> TrainingRows | None:
     settings = cell_map.settings
     if cell_map.counts and settings.use_rep is None and count_sizes(adata, settings.layer, cell_map) is None:
         return None
-    table = expression.matching_table(adata, settings, cell_map.model.feature_names_in_)
+    table = expression.matching_table(adata, settings, cell_map.model.feature_names_in_, cell_map.target_total)
     covariates = None
     if set(settings.covariates) <= set(adata.obs):
         covariates = settings.read_covariates(adata)

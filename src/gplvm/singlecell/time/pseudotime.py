@@ -71,8 +71,8 @@ def pseudotime(
 ) -> AnnData | None:
     """Find each cell's own developmental time, from an early cell or from the times at which cells were captured.
 
-    From a root, time grows along every branch of a tree through the cells. Ten trees are fitted, each from its own
-    start and subsample, and the error bars include their disagreement. Capture times are the prior of a curve
+    From a root, time grows along every branch of a tree through the cells. Twenty trees are fitted, each to its own
+    clustering of a subsample, and the error bars include their disagreement. Capture times are the prior of a curve
     (Ahmed et al., 2019), which gives way to the trees if they clearly branch and follow the captures as well.
 
     Parameters
@@ -193,7 +193,6 @@ def _fit_with_capture_times(
         options.tree_seed,
         are_genes=cell_map.settings.are_genes,
         capture_times=capture_times,
-        rough_times=latent_times,
     )
 
     trees_may_take_over = is_curve and prior_std is None  # the user has not asked for a particular GPLVM
@@ -219,7 +218,7 @@ def _fit_without_prior(cell_map: CellMap, data: CellData, root: int | None, opti
         root = roots.choose_root(data.table, latent_times, None)
     are_genes = cell_map.settings.are_genes
     cell_map.trajectory, placement = fit_trajectory(
-        data.table, data.covariates, root, options.tree_seed, are_genes=are_genes, rough_times=latent_times
+        data.table, data.covariates, root, options.tree_seed, are_genes=are_genes
     )
     cell_map.time_axis = TimeAxis.from_zero_to_one(latent_times, root)
     return placement

@@ -2,7 +2,7 @@
 
 Each gene is standardised, clipped, and then divided by its own noise, as in factor analysis. The noise is what a first
 round of PCA leaves of it. The components that stand above the Marchenko-Pastur edge of pure noise are kept, with a few
-more. Linear effects of covariates are removed beforehand.
+more. Linear effects of covariates are removed beforehand, and so is the direction of sequencing depth (`depth.py`).
 """
 
 import warnings
@@ -16,6 +16,7 @@ from gplvm.data.checks import warn
 from gplvm.data.covariates import Covariates
 from gplvm.io.tables import listed
 from gplvm.singlecell.inputs.table import ExpressionTable
+from gplvm.singlecell.trees.depth import smoothed_depth_effects
 
 _MOST_CELLS = 5000  # that the components are learnt from
 _FEWEST_COMPONENTS = 5
@@ -95,7 +96,8 @@ def fit_components(
     not remove time. Columns that are not genes, such as another tool's components, keep their relative scales.
     """
     rows = _sample_rows(table)
-    values = table.normalised(rows).to_numpy()
+    uncorrected = table.normalised(rows).to_numpy()
+    values = uncorrected
     regression = no_covariates(table.shape[1])
     if covariates is not None:
         if capture_times is None:
@@ -120,6 +122,10 @@ def fit_components(
     most_components = _most_components(*values.shape)
     noise_std = _noise_std(standardised, most_components)
     scaled = standardised / np.float32(noise_std)
+    depth_effects = smoothed_depth_effects(uncorrected, standardised) / noise_std
+    if depth_effects.any():
+        direction = np.float32(depth_effects / np.linalg.norm(depth_effects))
+        scaled -= np.outer(scaled @ direction, direction)
     variances, axes = _pca(scaled, most_components)
     n_kept = max(_count_above_noise(variances, scaled) + _SPARE_COMPONENTS, _FEWEST_COMPONENTS)
     return GeneComponents(mean, _CLIP * std, std * noise_std, axes[:n_kept], regression)

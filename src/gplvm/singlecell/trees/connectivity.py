@@ -2,13 +2,15 @@
 
 The method is single linkage on the mutual reachability distance, as in HDBSCAN: a link is at least as long as the
 neighbourhood radius of either end, so that a few scattered cells make no bridge. Gaps are measured against the median
-radius.
+radius, or where the cells are sparser than that, against their own.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import pdist, squareform
 from sklearn.metrics import pairwise_distances_argmin
 
@@ -47,9 +49,19 @@ def find_gaps(scores: np.ndarray, root: int) -> Connectivity:
 
     groups = fcluster(dendrogram, _WIDE_GAP * usual_radius, "distance")
     is_disconnected = _disconnected_minority(groups, groups[nearest_in_sample[root]], distances, radii)
-    finer_groups = fcluster(dendrogram, _GAP * usual_radius, "distance")
+    finer_groups = _groups_at_local_scale(distances, np.clip(radii, usual_radius, 1e6 * usual_radius))
     n_large_groups = (np.bincount(finer_groups[~is_disconnected]) >= _LARGE_GROUP * len(sample)).sum()
     return Connectivity(is_disconnected[nearest_in_sample], bool(n_large_groups > 1))
+
+
+def _groups_at_local_scale(distances: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    """Link cells of like radii that are near for those radii, and number the groups that this connects.
+
+    So cells that thin out gradually, as in a fast transition, stay connected, and a stray cell still makes no bridge.
+    """
+    reachability = np.maximum(distances, np.maximum.outer(radii, radii))
+    is_linked = reachability <= _GAP * np.minimum.outer(radii, radii)
+    return connected_components(csr_array(is_linked), directed=False)[1]
 
 
 def _disconnected_minority(groups: np.ndarray, root_group: int, distances: np.ndarray, radii: np.ndarray) -> np.ndarray:

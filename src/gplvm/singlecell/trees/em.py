@@ -11,7 +11,7 @@ from scipy.special import polygamma
 from gplvm.core import trees
 from gplvm.singlecell.trees.tree import NodePosterior, PrincipalTree
 
-_EM_STEPS = 3  # in one call. The search for the topology calls many times.
+_EM_STEPS = 3  # few, since more would let a branch creep into the cells of another
 _NODE_SPACING = 1.5  # in standard deviations of the noise, which then cannot tell neighbouring nodes apart
 _MOST_NODES = 120
 _BANDWIDTH = 1.5  # in nodes. A curve that could bend more sharply would wind through the noise.
@@ -29,13 +29,12 @@ def refine(tree: PrincipalTree, values: np.ndarray) -> PrincipalTree:
     return _run_em(tree, values, _prior_precision(tree, spacing, len(values)))
 
 
-def refit_to_other_columns(tree: PrincipalTree, values: np.ndarray, other_values: np.ndarray) -> PrincipalTree:
-    """Fit the same nodes to other measurements of the same rows. EM starts from the posterior that `values` give."""
-    probabilities = tree.posterior(values).probabilities
+def refit_to_other_columns(tree: PrincipalTree, probabilities: np.ndarray, values: np.ndarray) -> PrincipalTree:
+    """Fit the same nodes to other measurements of some rows, starting from the rows' `probabilities` of the nodes."""
     spacing = max(_NODE_SPACING, np.median(tree.edge_lengths(whitened=True)))
     prior = _prior_precision(tree, spacing, len(values))
-    start = m_step(tree, other_values, probabilities, probabilities, prior)
-    return _run_em(start, other_values, prior)
+    start = m_step(tree, values, probabilities, probabilities, prior)
+    return _run_em(start, values, prior)
 
 
 def robust_weights(tree: PrincipalTree, posterior: NodePosterior) -> np.ndarray:

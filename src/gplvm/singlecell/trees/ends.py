@@ -1,54 +1,163 @@
-"""Matching the leaves of a principal tree to given end points, and growing branches to those that it lacks."""
+"""Finding the end states among the branches of freely grown trees, and the probability that each is real.
+
+Every tree of the ensemble has spurs that follow noise, a batch or a passing stage. The likelihood cannot tell those
+from lineages, since real cells always reward another branch. So the search has three steps:
+
+1. Candidates are proposed greedily. Each is the cell whose path adds most to the paths of the candidates before it,
+   with every edge counted by its length and by the cells that pass along it.
+2. A candidate that lies on the way to a later one gives way to it.
+3. Each in turn gets a probability, its *support*, by a logistic regression on what the trees say of its branch. It is
+   an end if that is at least a half.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
+from scipy.special import expit
 
 from gplvm.core import trees
-from gplvm.singlecell.trees.em import refine
+from gplvm.singlecell.trees.ensemble import TreeEnsemble
+from gplvm.singlecell.trees.fates import FateModel
 from gplvm.singlecell.trees.tree import PrincipalTree
 
-NO_LEAF = -1
-_STEPS_BACK = 3  # a new branch forks off this many nodes before the node that is nearest its end point
-_FORBIDDEN = 1e9  # the cost of a match that is not allowed
+MOST_SEARCHED_CELLS = 2000  # as many as each tree is fitted to
+_N_CANDIDATES = 25
+_ON_THE_WAY = 3  # standard deviations of the noise, within which a candidate lies on the path to another
+_LEAST_AGREEMENT = 0.75  # the share of the trees in which it must, since some join sister lineages end to end
+_LEAST_SUPPORT = 0.5
+_FEWEST_BRANCH_CELLS = 5  # fewer cannot be told from outliers
+_DEPTH_NEIGHBOURS = 15  # the cells about a candidate whose median depth is taken
+
+# Of `BranchEvidence.regressors`, as fitted to published and simulated cells by benchmarks/end_support.py.
+SUPPORT_COEFFICIENTS = np.array([-19.1, 5.6, 10.9, -10.0, -9.1])
 
 
-def match_leaves(tree: PrincipalTree, end_points: np.ndarray) -> np.ndarray:
-    """Give each end point a different leaf, or `NO_LEAF`, by the assignment with the least total distance.
+class BranchEvidence(NamedTuple):
+    """What speaks for a candidate, given the paths to other ends."""
 
-    A point can have a leaf only if its nearest node is on the way from the root to that leaf.
-    """
-    leaves = tree.leaves
-    distances = cdist(tree.whiten(end_points), tree.whiten(tree.nodes))
-    is_on_the_way = trees.ancestry(tree.parents)[leaves][:, distances.argmin(1)].T
-    points, choices = linear_sum_assignment(distances[:, leaves] + np.where(is_on_the_way, 0, _FORBIDDEN))
-    matches = np.full(len(end_points), NO_LEAF)
-    matches[points] = np.where(is_on_the_way[points, choices], leaves[choices], NO_LEAF)
-    return matches
+    separation: float  # of the candidate from those paths, in standard deviations of the noise: the trees' median
+    lateness: float  # the share of the cells that are earlier than the candidate. Passing stages are early.
+    dof: float  # of the noise. Heavy tails put more cells far out by chance.
+    depth: float  # the genes detected about the candidate, over the usual number. Damaged cells resemble each other.
 
+    def regressors(self) -> np.ndarray:
+        """Those of the logistic regression. Some mature cells express few genes, so the effect of depth is bounded."""
+        shallowness = -np.log(np.clip(self.depth, 0.5, 1))
+        return np.array([1, np.log1p(self.separation), self.lateness, 1 / self.dof, shallowness])
 
-def extend_to_ends(tree: PrincipalTree, end_points: np.ndarray, values: np.ndarray) -> tuple[PrincipalTree, np.ndarray]:
-    """Add a branch for each end point that has no leaf, and refit to `values`. Return the tree and their leaves."""
-    matches = match_leaves(tree, end_points)
-    unmatched = np.flatnonzero(matches == NO_LEAF)
-    if not len(unmatched):
-        return tree, matches
-
-    for end in unmatched:
-        nearest = int(tree.posterior(end_points[end][None]).squared_distances.argmin())
-        route = np.flatnonzero(trees.ancestry(tree.parents)[nearest])
-        fork = route[max(len(route) - 1 - _STEPS_BACK, 0)]
-        matches[end] = len(tree.nodes)
-        tree = tree.add_leaf(fork, end_points[end], tree.weights[nearest])
-
-    leaf_ranks = np.searchsorted(tree.leaves, matches)  # refining renumbers the nodes, but keeps the leaves' order
-    tree = refine(refine(tree, values), values)
-    return tree, tree.leaves[leaf_ranks]
+    @property
+    def support(self) -> float:
+        return float(expit(self.regressors() @ SUPPORT_COEFFICIENTS))
 
 
-def node_fates(tree: PrincipalTree, leaves: np.ndarray) -> np.ndarray:
-    """Each node's probability of reaching each of these leaves. A node that leads to none has its parent's."""
-    fates = tree.leaf_probabilities()[:, np.searchsorted(tree.leaves, leaves)]
-    for node in np.flatnonzero(fates.sum(1) == 0):
-        fates[node] = fates[tree.parents[node]]
-    return fates / fates.sum(1, keepdims=True)
+class EndStates(NamedTuple):
+    """The ends of a trajectory, which are only numbered so far."""
+
+    model: FateModel
+    support: np.ndarray  # the probability that each is real
+
+
+class _Member(NamedTuple):
+    """One tree, with what the search asks of it many times."""
+
+    tree: PrincipalTree
+    node_of_cell: np.ndarray
+    ancestry: np.ndarray
+    distances: np.ndarray  # between the nodes, in standard deviations of the noise
+    flows: np.ndarray  # the length of the edge to each node, times the share of the cells that pass along it
+
+    @classmethod
+    def of(cls, tree: PrincipalTree, scores: np.ndarray) -> "_Member":
+        ancestry = trees.ancestry(tree.parents)
+        whitened = tree.whiten(tree.nodes)
+        return cls(
+            tree=tree,
+            node_of_cell=tree.posterior(scores).probabilities.argmax(1),
+            ancestry=ancestry,
+            distances=cdist(whitened, whitened),
+            flows=tree.edge_lengths() * (tree.weights @ ancestry),
+        )
+
+    def paths_to(self, cells: list[int]) -> np.ndarray:
+        """A mask of the root and of the nodes on the way to any of these cells."""
+        return self.ancestry[[0, *self.node_of_cell[cells]]].any(0)
+
+
+class EndSearch:
+    """The search among some cells, which are named by their rows in `scores`."""
+
+    def __init__(self, ensemble: TreeEnsemble, scores: np.ndarray, depths: np.ndarray | None = None) -> None:
+        """`depths` has the share of the genes that each cell detects, if that is known."""
+        self._scores = scores
+        self._depths = np.ones(len(scores)) if depths is None else depths + 1e-9
+        self._members = [_Member.of(tree, scores) for tree in ensemble.trees]
+        arc_lengths = [member.tree.arc_lengths() for member in self._members]
+        progress = [
+            lengths[member.node_of_cell] / (lengths.max() + 1e-300)
+            for member, lengths in zip(self._members, arc_lengths, strict=True)
+        ]
+        self._times = np.mean(progress, 0)
+
+    def find_ends(self) -> dict[int, float]:
+        """The cell at each end, and its support. If no candidate has enough, the first is the one end."""
+        candidates = self.candidates()
+        ends: dict[int, float] = {}
+        for cell in candidates:
+            support = self.evidence(cell, list(ends)).support
+            if support >= _LEAST_SUPPORT and self._count_cells(cell, list(ends)) >= _FEWEST_BRANCH_CELLS:
+                ends[cell] = support
+        return ends or {candidates[0]: self.evidence(candidates[0], []).support}
+
+    def candidates(self) -> list[int]:
+        """The cells that may be ends, with those of the largest lineages first."""
+        proposed: list[int] = []
+        candidates: list[int] = []
+        for _ in range(_N_CANDIDATES):
+            cell = self._propose(proposed)
+            if cell in proposed:
+                break
+            proposed.append(cell)
+            overtaken = [other for other in candidates if self._is_on_the_way(other, cell)]
+            if overtaken:
+                candidates[candidates.index(overtaken[0])] = cell
+            else:
+                candidates.append(cell)
+        return candidates
+
+    def evidence(self, cell: int, other_ends: list[int]) -> BranchEvidence:
+        neighbours = np.argsort(cdist(self.position(cell)[None], self._scores)[0])[:_DEPTH_NEIGHBOURS]
+        return BranchEvidence(
+            separation=float(np.median(self._separations(cell, other_ends))),
+            lateness=float(np.mean(self._times <= self._times[cell])),
+            dof=float(np.median([member.tree.dof for member in self._members])),
+            depth=float(np.median(self._depths[neighbours]) / np.median(self._depths)),
+        )
+
+    def position(self, cell: int) -> np.ndarray:
+        """The cell's scores without their noise: the median of its nodes."""
+        return np.median([member.tree.nodes[member.node_of_cell[cell]] for member in self._members], 0)
+
+    def _propose(self, proposed: list[int]) -> int:
+        """The cell whose path adds the most flow. The square root favours one on which the trees agree."""
+        gains = []
+        for member in self._members:
+            new_flows = np.where(member.paths_to(proposed), 0, member.flows)
+            gains.append((member.ancestry @ new_flows)[member.node_of_cell])
+        return int(np.sqrt(gains).mean(0).argmax())
+
+    def _is_on_the_way(self, cell: int, later_cell: int) -> bool:
+        agreement = np.mean(self._separations(cell, [later_cell]) < _ON_THE_WAY)
+        return bool(self._times[cell] < self._times[later_cell] and agreement >= _LEAST_AGREEMENT)
+
+    def _count_cells(self, cell: int, others: list[int]) -> float:
+        """How many cells lie on the path to a cell, and not on those to others: the median over the trees."""
+        own_nodes = [member.paths_to([cell]) & ~member.paths_to(others) for member in self._members]
+        counts = [is_own[member.node_of_cell].sum() for member, is_own in zip(self._members, own_nodes, strict=True)]
+        return float(np.median(counts))
+
+    def _separations(self, cell: int, others: list[int]) -> np.ndarray:
+        """How far a cell's node lies from the paths to other cells, in each tree."""
+        return np.array(
+            [member.distances[member.node_of_cell[cell], member.paths_to(others)].min() for member in self._members]
+        )

@@ -26,14 +26,16 @@ class EnsembleTimes(NamedTuple):
 
 
 class TreeEnsemble(NamedTuple):
-    """Trees with the same root. The first is the likeliest of those whose number of leaves won the vote."""
+    """Trees with the same root."""
 
     trees: list[PrincipalTree]
     origins: np.ndarray  # each tree's node at time zero. Any nodes before it hold the rows just behind the root.
+    averaging: str = "geometric"  # of a node's two measures of progress, or "arithmetic"
 
     @property
-    def best(self) -> PrincipalTree:
-        return self.trees[0]
+    def root(self) -> np.ndarray:
+        """The point at time zero."""
+        return np.median([tree.nodes[origin] for tree, origin in zip(self.trees, self.origins, strict=True)], 0)
 
     def times(self, values: np.ndarray) -> EnsembleTimes:
         shape = (len(self.trees), len(values))
@@ -41,7 +43,7 @@ class TreeEnsemble(NamedTuple):
         variances = np.zeros(shape)
         squared_distances = np.zeros(shape)
         for number, (tree, origin) in enumerate(zip(self.trees, self.origins, strict=True)):
-            node_means, node_variances = _node_times(tree, origin)
+            node_means, node_variances = _node_times(tree, origin, self.averaging)
             for rows, posterior in tree.posterior_in_blocks(values):
                 means[number, rows] = posterior.probabilities @ node_means
                 second_moments = posterior.probabilities @ (node_means**2 + node_variances)
@@ -54,36 +56,48 @@ class TreeEnsemble(NamedTuple):
         std = np.sqrt(variances.mean(0) + between_tree_std**2 + pace_variance)
         return EnsembleTimes(mean, std, between_tree_std, np.median(squared_distances, 0))
 
-    def heights(self, values: np.ndarray) -> np.ndarray:
-        """Each row's expected height in the layout of the best tree, whose leaves are one apart."""
-        layout = self.best.layout()
-        blocks = self.best.posterior_in_blocks(values)
-        return np.concatenate([posterior.probabilities @ layout for _, posterior in blocks])
 
-
-def _node_times(tree: PrincipalTree, origin: int) -> tuple[np.ndarray, np.ndarray]:
+def _node_times(tree: PrincipalTree, origin: int, averaging: str) -> tuple[np.ndarray, np.ndarray]:
     """The mean and variance of the time at each node, from two measures of progress.
 
     Arc length is right if expression changes at a steady rate. The quantile among the lineage's rows is right if rows
-    are sampled evenly in time. Nothing says which holds, so they count equally, and their difference is part of the
-    variance. So is whether a short lineage really ends early.
+    are sampled evenly in time. Nothing says which holds, so the time is a mean of both, and their distances from it are
+    part of the variance.
     """
-    arc_lengths = tree.arc_lengths()
-    by_length = np.maximum(arc_lengths - arc_lengths[origin], 0)
-    by_length /= by_length.max() + 1e-300
-
+    by_length = _from_origin(tree.arc_lengths(), origin)
     shares = tree.lineage_quantiles()
     before_origin = shares.before[origin]
     by_quantile = np.maximum(shares.before + shares.at_node / 2 - before_origin, 0) / (1 - before_origin)
 
-    # Quantiles reach 1 in every lineage, however short. So scale each node's by the time at which it expects to end,
-    # and take the running maximum from the root, so that time never falls.
-    end_times = np.minimum(by_length[tree.leaves] / _FULL_LENGTH, 1)
-    expected_end_times = tree.leaf_probabilities() @ end_times
-    rescaled = by_quantile * expected_end_times
-    monotone = np.where(trees.ancestry(tree.parents), rescaled, 0).max(1)
-
-    mean = (by_length + monotone) / 2
+    if averaging == "geometric":
+        mean = _geometric_progress(tree, origin)
+    else:
+        mean = (by_length + _scaled_to_lengths(tree, by_quantile, by_length)) / 2
     within_node_variance = shares.at_node**2 / 12  # of a uniform distribution
     variance = ((by_length - mean) ** 2 + (by_quantile - mean) ** 2) / 2 + within_node_variance
     return mean, variance
+
+
+def _geometric_progress(tree: PrincipalTree, origin: int) -> np.ndarray:
+    """The sum, along the way to each node, of the geometric mean of each edge's length and its share of the rows.
+
+    An edge counts only if it has both. So neither a crowd of alike rows takes long, nor the way to a few stray ones.
+    """
+    steps = np.sqrt(tree.edge_lengths() * tree.weights)
+    return _from_origin(trees.ancestry(tree.parents) @ steps, origin)
+
+
+def _scaled_to_lengths(tree: PrincipalTree, by_quantile: np.ndarray, by_length: np.ndarray) -> np.ndarray:
+    """Scale each node's quantile by the time at which it expects to end, since quantiles reach 1 on any branch.
+
+    The running maximum from the root keeps time from falling.
+    """
+    end_times = np.minimum(by_length[tree.leaves] / _FULL_LENGTH, 1)
+    rescaled = by_quantile * (tree.leaf_probabilities() @ end_times)
+    return np.where(trees.ancestry(tree.parents), rescaled, 0).max(1)
+
+
+def _from_origin(progress: np.ndarray, origin: int) -> np.ndarray:
+    """Rescale to 0 up to the origin, and 1 at the last node."""
+    since_origin = np.maximum(progress - progress[origin], 0)
+    return since_origin / (since_origin.max() + 1e-300)

@@ -1,26 +1,28 @@
 """`tl.lineages`: name the end states of a trajectory, and tabulate its branches and the cells' fates."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from anndata.utils import make_index_unique
+from scipy.spatial.distance import cdist
 
 from gplvm.singlecell import results, saved
 from gplvm.singlecell.cell_map import DEFAULT_KEYS
-from gplvm.singlecell.inputs import roots
+from gplvm.singlecell.inputs.ends import GivenEnd, read_ends
 from gplvm.singlecell.inputs.expression import lookup
-from gplvm.singlecell.trees.fates import FateModel, TrajectoryCells, find_ends, impose_ends
+from gplvm.singlecell.time.clock import capture_groups
+from gplvm.singlecell.trees.fates import FateModel, TrajectoryCells
+from gplvm.singlecell.trees.given_ends import impose_ends
 
 _NAMING_CELLS = 15  # nearest to an end, whose commonest label names it
 
 
 def lineages(
     adata: AnnData,
-    ends: Sequence[str | int] | Mapping[str, str | int] | None = None,
+    ends: Sequence[Any] | Mapping[str, Any] | None = None,
     *,
     label_key: str | None = None,
     key: str = DEFAULT_KEYS["pseudotime"],
@@ -35,11 +37,12 @@ def lineages(
     ----------
     adata : AnnData
     ends : list or dict, optional
-        A late cell of each lineage, by name or position, or a dict from a name for each lineage to such a cell. By
-        default the ends are those that most of the trees have.
+        The end of each lineage, or a dict from a name for each lineage to its end. An end is a late cell, by name or
+        position, or a cluster: a class of `label_key`, a list of cells, or a mask of them. The tree is fitted again,
+        around these ends. By default the ends are found.
     label_key : str, optional
-        A column of `obs`, such as a cell type, whose commonest class at each end names it. It plays no part in the fit.
-        By default an end has the name of its cell.
+        A column of `obs`, such as a cell type. Its commonest class at each end names it, unless `ends` is a dict.
+        Otherwise an end has the name of its cell.
     key : str
         The pseudotime's key in `uns`. Unless it is the default, it takes the place of "gplvm" in the names below.
     copy : bool
@@ -55,7 +58,7 @@ def lineages(
         The end to which a cell is committed, or NaN if it is still before a fork or is off the trajectory.
     uns["gplvm_lineages"]["ends"]
         A DataFrame with each end's `cell`, its `time`, the `share` of the cells that are bound for it, and its
-        `support`: the share of the trees that found it unaided.
+        `support`: the probability that it is a real end, by the cells alone.
     uns["gplvm_lineages"]["branches"]
         The tree, as a DataFrame with a row for each branch: its `parent`, the `ends` that it leads to, its `start`
         and `stop` times, and `start_std`. Each start but the first is a branching time.
@@ -63,19 +66,26 @@ def lineages(
     results.require_writable(adata, copy)
     cell_map, trajectory = results.read_trajectory(adata, key)
     cells = results.trajectory_cells(adata, cell_map)
-    if label_key is not None and isinstance(ends, Mapping):
-        raise ValueError("label_key and the keys of ends both name the lineages. Give only one.")
     labels = None if label_key is None else lookup(adata.obs, label_key, "label_key", "obs").iloc[cells.rows]
 
     if ends is None:
-        end_states = find_ends(trajectory.ensemble, cells)
+        end_states = trajectory.ends
+        groups = [np.arange(len(cells.rows))] * trajectory.n_ends
+        given_names = {}
     else:
-        end_states = impose_ends(trajectory.ensemble, cells, _locate_end_cells(adata, ends, trajectory.root, cells))
+        given = read_ends(adata, ends, label_key, trajectory.root)
+        groups = [_among_trajectory(end, cells) for end in given]
+        given_names = {number: end.name for number, end in enumerate(given) if end.name is not None}
+        capture_times = cell_map.capture_times(adata.obs)
+        captures = None if capture_times is None else capture_groups(capture_times)[cells.rows]
+        end_states = impose_ends(trajectory, cells, groups, captures)
 
-    cell_names = adata.obs_names[cells.rows[end_states.cells]]
-    names = list(ends) if isinstance(ends, Mapping) else list(cell_names)
+    end_cells = _nearest_cells(end_states.model, cells, groups)
+    cell_names = adata.obs_names[cells.rows[end_cells]]
+    names = list(cell_names)
     if labels is not None:
-        names = _commonest_labels(labels, cells.neighbours(end_states.cells, _NAMING_CELLS), names)
+        names = _commonest_labels(labels, cells.neighbours(end_cells, _NAMING_CELLS), names)
+    names = [given_names.get(number, name) for number, name in enumerate(names)]
     unique_names = make_index_unique(pd.Index([saved.without_slash(str(name)) for name in names]))
     model = end_states.model._replace(names=list(unique_names))
 
@@ -93,27 +103,21 @@ def lineages(
     return adata if copy else None
 
 
-def _locate_end_cells(adata: AnnData, ends: Any, root: str, cells: TrajectoryCells) -> np.ndarray:
-    """Check the user's end cells, and return their positions among the trajectory's cells."""
-    if isinstance(ends, Mapping):
-        ends = list(ends.values())
-    elif isinstance(ends, str | Integral):
-        ends = [ends]
-    rows = [roots.row_of(adata, cell, "An end") for cell in ends]
-    if not rows:
-        raise ValueError("ends is empty. Give a late cell of each lineage, or None to find them.")
+def _among_trajectory(end: GivenEnd, cells: TrajectoryCells) -> np.ndarray:
+    """The positions of an end's cells among the trajectory's."""
+    positions = np.flatnonzero(np.isin(cells.rows, end.rows))
+    if not len(positions):
+        raise ValueError(
+            f"The end {end.description} is off the trajectory. Give a late cell or cluster of each lineage."
+        )
+    return positions
 
-    for row, name in zip(rows, adata.obs_names[rows], strict=True):
-        if name == root:
-            problem = "is the root"
-        elif row not in cells.rows:
-            problem = "is off the trajectory"
-        elif rows.count(row) > 1:
-            problem = "is given twice"
-        else:
-            continue
-        raise ValueError(f"The end cell {name!r} {problem}. Give one late cell of each lineage.")
-    return np.searchsorted(cells.rows, rows)
+
+def _nearest_cells(model: FateModel, cells: TrajectoryCells, groups: list[np.ndarray]) -> np.ndarray:
+    """For each end, the cell of its group that is nearest its leaf."""
+    tree = model.best_tree
+    distances = cdist(tree.whiten(model.end_points), tree.whiten(cells.scores))
+    return np.array([group[to_cells[group].argmin()] for to_cells, group in zip(distances, groups, strict=True)])
 
 
 def _commonest_labels(labels: pd.Series, neighbourhoods: np.ndarray, fallbacks: list[Any]) -> list[Any]:

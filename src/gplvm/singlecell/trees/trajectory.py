@@ -1,11 +1,12 @@
 """A trajectory from a root cell: an ensemble of principal trees in the principal components of the genes.
 
-`fit_trajectory` takes four steps:
+`fit_trajectory` takes five steps:
 
 1. It learns the components (`components.py`).
 2. It sets aside small groups of cells that nothing joins to the rest (`connectivity.py`), and learns them again.
-3. It fits the trees to the other cells' scores (`bagging.py`).
-4. It learns from those cells how far from the components, and from the trees, a cell usually lies.
+3. It fits freely branching trees to the other cells' scores (`bagging.py`), which give the time.
+4. It finds the ends among their branches (`ends.py`), and fits trees with just those ends, which give the fates.
+5. It learns from those cells how far from the components, and from the trees, a cell usually lies.
 
 A cell that was set aside, or that lies much further off, is *off the trajectory*. Users see that in the column
 "gplvm_foreign". It is a threshold on two distances, and not the p-value by which `gplvm.assess` calls a row foreign.
@@ -17,11 +18,13 @@ import numpy as np
 import pandas as pd
 
 from gplvm.data.checks import warn
+from gplvm.singlecell.inputs.detection import find_detection
 from gplvm.singlecell.inputs.table import ExpressionTable
 from gplvm.singlecell.time.clock import capture_groups
-from gplvm.singlecell.trees.bagging import fit_ensemble
+from gplvm.singlecell.trees.bagging import cluster_graphs, fit_ensemble, fit_to_ends
 from gplvm.singlecell.trees.components import ComponentScores, GeneComponents, fit_components
 from gplvm.singlecell.trees.connectivity import Connectivity, find_gaps
+from gplvm.singlecell.trees.ends import MOST_SEARCHED_CELLS, EndSearch, EndStates
 from gplvm.singlecell.trees.ensemble import TreeEnsemble
 
 UNIFORM_STD = 12**-0.5  # the standard deviation of a time that could be any from 0 to 1
@@ -37,7 +40,7 @@ _CENTRE_MARGIN = 12
 
 # When the trees agree well enough to be trusted.
 _MOST_BETWEEN_TREE_STD = 0.12  # of the span of pseudotime
-_LEAST_AGREEMENT = 0.8  # the share of the trees that have the best one's number of ends
+SURE_SUPPORT = 0.8  # of every end
 
 
 class TreePlacement(NamedTuple):
@@ -60,6 +63,7 @@ class TreeTrajectory(NamedTuple):
 
     components: GeneComponents
     ensemble: TreeEnsemble
+    ends: EndStates
     root: str  # the root cell's name
     end_time: float  # the ensemble's time of the last cell, which is given the pseudotime 1
     residual_limit: float  # the largest residual variance about the components, for a cell on the trajectory
@@ -69,13 +73,12 @@ class TreeTrajectory(NamedTuple):
 
     @property
     def n_ends(self) -> int:
-        return len(self.ensemble.best.leaves)
+        return len(self.ends.support)
 
     @property
     def is_reliable(self) -> bool:
-        """Whether the cells are connected, and the trees agree on both their order and the number of ends."""
-        agreement = np.mean([len(tree.leaves) == self.n_ends for tree in self.ensemble.trees])
-        trees_agree = agreement >= _LEAST_AGREEMENT and self.between_tree_std <= _MOST_BETWEEN_TREE_STD
+        """Whether the cells are connected, the trees agree on their order, and the ends are well supported."""
+        trees_agree = self.ends.support.min() >= SURE_SUPPORT and self.between_tree_std <= _MOST_BETWEEN_TREE_STD
         return bool(trees_agree and not self.has_separate_groups)
 
     def warn_if_order_is_uncertain(self) -> None:
@@ -103,7 +106,7 @@ class TreeTrajectory(NamedTuple):
 
         # A cell whose genes do not go together, as in an even mixture of many cells, has scores near zero. It may
         # then be near a tree, but is clearly nearer the average cell.
-        squared_distance_to_centre = (self.ensemble.best.whiten(scores) ** 2).sum(1)
+        squared_distance_to_centre = (self.ends.model.best_tree.whiten(scores) ** 2).sum(1)
         distance_limit = np.minimum(self.distance_limit, _CENTRE_FACTOR * squared_distance_to_centre + _CENTRE_MARGIN)
         is_far = (projected.residual_variance > self.residual_limit) | (times.squared_distance > distance_limit)
         is_off_trajectory = is_excluded | (has_data & is_far)
@@ -113,7 +116,7 @@ class TreeTrajectory(NamedTuple):
             scores=projected.scores,
             time=np.where(has_data, np.minimum(times.mean / self.end_time, 1), 0.5),
             time_std=np.maximum(times.std / self.end_time, least_std),
-            height=np.where(has_data, self.ensemble.heights(scores), 0),
+            height=np.where(has_data, self.ends.model.heights(scores), 0),
             is_off_trajectory=is_off_trajectory,
         )
 
@@ -126,12 +129,8 @@ def fit_trajectory(
     *,
     are_genes: bool,
     capture_times: np.ndarray | None = None,
-    rough_times: np.ndarray | None = None,
 ) -> tuple[TreeTrajectory, TreePlacement]:
-    """Fit a trajectory from the cell in row `root`, and return it with the places of these cells.
-
-    `rough_times` is any earlier estimate of the cells' order, such as a curve's, which guides the trees' starts.
-    """
+    """Fit a trajectory from the cell in row `root`, and return it with the places of these cells."""
     components = fit_components(table, covariates, capture_times, are_genes=are_genes)
     projected = components.project(table, covariates)
 
@@ -144,8 +143,13 @@ def fit_trajectory(
 
     is_fitted = has_data & ~connectivity.is_disconnected
     scores = projected.scores[is_fitted]
-    guide = None if rough_times is None else rough_times[is_fitted]
-    ensemble = fit_ensemble(scores, projected.scores[root], seed, guide)
+    captures = None if capture_times is None else capture_groups(capture_times)[is_fitted]
+    graphs = cluster_graphs(scores, seed, captures)
+    ensemble = fit_ensemble(graphs, projected.scores[root])
+
+    search = end_search(ensemble, table, projected.scores, is_fitted, are_genes=are_genes)
+    support_by_cell = search.find_ends()
+    fates = fit_to_ends(graphs, projected.scores[root], [search.position(cell)[None] for cell in support_by_cell])
 
     times = ensemble.times(scores)
     n_cells, n_components = scores.shape
@@ -153,6 +157,7 @@ def fit_trajectory(
     trajectory = TreeTrajectory(
         components=components,
         ensemble=ensemble,
+        ends=EndStates(fates, np.array(list(support_by_cell.values()))),
         root=str(table.index[root]),
         end_time=float(times.mean.max()) + 1e-300,
         residual_limit=_out_of_sample_inflation(n_cells, n_components) * residual_limit,
@@ -165,6 +170,17 @@ def fit_trajectory(
     placement.time[root] = 0
     placement.is_off_trajectory[root] = False
     return trajectory, placement
+
+
+def end_search(
+    ensemble: TreeEnsemble, table: ExpressionTable, scores: np.ndarray, is_fitted: np.ndarray, *, are_genes: bool
+) -> EndSearch:
+    """The search for ends among a sample of the fitted cells."""
+    rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(is_fitted))[:MOST_SEARCHED_CELLS])
+    if not are_genes:
+        return EndSearch(ensemble, scores[rows])
+    values = table.normalised(rows).to_numpy()
+    return EndSearch(ensemble, scores[rows], find_detection(values).shares_detected(values))
 
 
 def _find_disconnected(projected: ComponentScores, root: int, capture_times: np.ndarray | None) -> Connectivity:

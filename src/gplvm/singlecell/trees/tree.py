@@ -79,6 +79,10 @@ class PrincipalTree(NamedTuple):
         for rows in row_blocks(len(values), 8 * len(self.nodes)):
             yield rows, self.posterior(values[rows])
 
+    def node_probabilities(self, values: np.ndarray) -> np.ndarray:
+        """The (N, S) probabilities of `posterior`, for any number of rows."""
+        return np.vstack([posterior.probabilities for _, posterior in self.posterior_in_blocks(values)])
+
     def smooth(self, values: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Regress `targets` on the nodes at which the rows of `values` lie, and return the value at each node.
 
