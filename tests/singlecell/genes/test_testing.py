@@ -4,10 +4,12 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
+import scanpy as sc
 from scipy import stats
+from sklearn.decomposition import PCA
 
 from gplvm.singlecell import get, tl
-from tests.support.cells import SHORT_FIT, rooted, tree, true_fates
+from tests.support.cells import SHORT_FIT, as_anndata, rooted, sequenced_mice, tree, true_fates
 
 pytestmark = [pytest.mark.xdist_group("fates"), pytest.mark.filterwarnings("error::UserWarning:gplvm")]
 
@@ -88,7 +90,7 @@ def with_mice(adata, seed, mouse_effect):
 
 def test_a_condition_is_found_with_its_size_and_its_time(forked, tmp_path):
     adata, true = with_mice(forked, 0, 0)
-    tl.gene_tests(adata, "drug")
+    tl.gene_tests(adata, "drug", sample_key=False)
     adata.write_h5ad(tmp_path / "cells.h5ad")
     table = get.tests(anndata.read_h5ad(tmp_path / "cells.h5ad"))
     pd.testing.assert_frame_equal(table, get.tests(adata), check_index_type=False)
@@ -103,11 +105,78 @@ def test_replicates_are_the_unit_where_they_are_named(forked):
     for seed in range(8):
         adata, true = with_mice(forked, seed, 0.15)
         by_mouse = discovered(adata, "drug", sample_key="mouse")
-        by_cell = discovered(adata, "drug")
+        by_cell = discovered(adata, "drug", sample_key=False)
         shares.append([false_share(by_mouse, true), false_share(by_cell, true), by_mouse[true].mean()])
     by_mouse, by_cell, power = np.mean(shares, 0)
     assert by_mouse <= 0.075 < 0.3 < by_cell
     assert power > 0.8
+
+
+def test_samples_that_are_nested_in_the_conditions_are_the_unit_unasked(forked):
+    adata, _ = with_mice(forked, 0, 0.3)
+    adata.obs = adata.obs.rename(columns={"mouse": "library"})
+    adata.obs["lane"] = 2 * adata.obs.library + np.arange(500) % 2
+    with pytest.warns(UserWarning, match="'library' seems to hold the replicate samples"):
+        unasked = get.tests(tl.gene_tests(adata, "drug", copy=True))
+    pd.testing.assert_frame_equal(unasked, get.tests(tl.gene_tests(adata, "drug", sample_key="library", copy=True)))
+
+
+def test_samples_are_the_unit_over_time_too(forked):
+    """Each of twelve samples holds one stretch of time, so its own offset passes for a trend."""
+    adata = forked.copy()
+    adata.obs["embryo"] = (adata.obs.truth * 12).astype(int)
+    is_flat = adata.var.kind == "flat"
+    adata.X += np.random.default_rng(0).normal(0, 0.2, (12, adata.n_vars))[adata.obs.embryo] * is_flat.to_numpy()
+    by_sample = discovered(adata, sample_key="embryo")
+    assert by_sample[is_flat].mean() <= 0.05 and discovered(adata)[is_flat].mean() > 0.4
+    assert by_sample[~is_flat].mean() > 0.7
+
+
+def test_another_tools_pseudotime_and_lineages_need_no_fit():
+    adata = tree(2)
+    kind = adata.var.kind
+    adata.obs["branch"] = adata.obs.fate.where(adata.obs.truth > adata.uns["forks"][0])
+    adata.obs["dpt"] = adata.obs.truth.where(np.arange(500) > 3, np.inf)  # as scanpy marks unreachable cells
+    over_time = discovered(adata, time_key="dpt")
+    between = discovered(adata, "lineages", time_key="dpt", lineage_key="branch")
+    true = pd.concat([kind != "flat", kind == "parting"])
+    found = pd.concat([over_time, between])
+    assert false_share(found, true) <= 0.075
+    assert found[true].mean() > 0.95
+
+    adata.obs["shuffled"] = np.random.default_rng(0).permutation(adata.obs.truth)
+    assert not discovered(adata, time_key="shuffled").any()
+
+
+def test_an_order_that_was_fitted_to_noise_finds_no_genes():
+    adata = as_anndata(np.random.default_rng(0).standard_normal((300, 40)))
+    adata.obs["first_component"] = PCA(1).fit_transform(adata.X)[:, 0]
+    naive = [stats.pearsonr(gene, adata.obs.first_component).pvalue for gene in adata.X.T]
+    assert (stats.false_discovery_control(naive) < 0.05).sum() > 15
+    assert discovered(adata, time_key="first_component").sum() <= 1
+
+
+@pytest.mark.parametrize("preparation", ["raw", "logged", "scaled"])
+def test_a_condition_that_was_sequenced_less_deeply_has_no_genes(preparation):
+    adata = sequenced_mice(0, depth=0.5)
+    if preparation != "raw":
+        sc.pp.normalize_total(adata)
+        sc.pp.log1p(adata)
+        naive = stats.ttest_ind(adata.X[adata.obs.drug == "treated"], adata.X[adata.obs.drug == "control"]).pvalue
+        assert (stats.false_discovery_control(naive) < 0.05).sum() > 20
+    if preparation == "scaled":
+        sc.pp.scale(adata)
+    for sample_key in ("mouse", False):
+        assert discovered(adata, "drug", time_key="truth", sample_key=sample_key).mean() <= 0.01
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore:.*raw counts")
+def test_true_genes_are_still_found_at_half_the_depth():
+    adata = rooted(sequenced_mice(1, depth=0.5, fold_change=2), **SHORT_FIT)
+    found = discovered(adata, "drug", sample_key="mouse")
+    assert found[adata.var.responds].mean() > 0.6
+    assert found[~adata.var.responds].mean() <= 0.01
 
 
 def test_a_donor_in_both_conditions_is_compared_with_itself(forked):
@@ -135,7 +204,10 @@ def test_genes_that_are_only_in_raw_can_be_tested(forked):
         (lambda a: tl.gene_tests(a, "drgu"), "between names 'drgu'"),
         (lambda a: tl.gene_tests(a, "truth"), "over 20 classes"),
         (lambda a: tl.gene_tests(a, "fate", sample_key="same"), "fewer than two samples in 'same'"),
-        (lambda a: tl.gene_tests(a, sample_key="fate"), "replicates of conditions"),
+        (lambda a: tl.gene_tests(a, sample_key="same"), "too few cells or samples"),
+        (lambda a: tl.gene_tests(a, lineage_key="fate"), "Give time_key too"),
+        (lambda a: tl.gene_tests(a, time_key="same"), "does not hold numbers"),
+        (lambda a: tl.gene_tests(a, "lineages", time_key="truth"), "only one lineage"),
         (lambda a: tl.gene_tests(a, use_raw=True), "needs adata.raw"),
         (lambda a: get.tests(a), "Run tl.gene_tests first"),
     ],

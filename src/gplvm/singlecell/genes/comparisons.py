@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import BSpline
+from scipy.stats import zscore
 
-from gplvm.singlecell.genes.cross_fitting import NodeAssignments
+from gplvm.singlecell.genes.ordering import NodeAssignments
 from gplvm.singlecell.genes.statistics import ScoreTest, observed_means, score_test
 from gplvm.singlecell.trees.fates import could_reach
 
@@ -19,6 +20,7 @@ _CELLS_PER_KNOT = 25
 _MOST_KNOTS = 5  # of a piecewise linear function
 _MOST_CONDITION_KNOTS = 3
 _MOST_SPLINE_KNOTS = 12  # of the shared trend
+_LEAST_DEPTH_RANGE = 1e-3  # of the log depths: any less is rounding
 _PARTING_SHARE = 0.2  # a difference has begun once it reaches this share of its largest value
 
 # A trend that two groups share may seem shifted in time between them. These are that shift's standard deviations.
@@ -46,18 +48,27 @@ class Comparison(NamedTuple):
     added: np.ndarray
     grid: np.ndarray  # times
     difference_basis: np.ndarray  # (grid, added): the difference at each time, for each coefficient
+    times: np.ndarray  # of the cells
+    groups: np.ndarray  # 1 or 0 for each cell that is clearly of one group or the other, and otherwise -1
+    level_basis: np.ndarray  # (cells, K): the ways in which a gene's level may vary under the null model
     null_errors: np.ndarray | None = None  # as in `score_test`: what a shift in time would do to the null regressors
     # Only between lineages:
     shared_basis: np.ndarray | None = None  # (grid, splines): the shared trend's change since the fork
     realigned: "Comparison | None" = None  # another match of the groups' times, under which a difference must remain
 
-    def with_covariates(self, design: np.ndarray) -> "Comparison":
-        """Add regressors to the null model. `design` has a row for each of the trajectory's cells."""
+    def with_covariates(self, design: np.ndarray, log_depths: np.ndarray | None) -> "Comparison":
+        """Add regressors to the null model. Both arguments have a row for each of the trajectory's cells.
+
+        The effect of depth is quadratic, and its slope may change with the gene's level.
+        """
         null = np.hstack([self.null, design[self.rows]])
+        if log_depths is not None and np.ptp(log_depths[self.rows]) > _LEAST_DEPTH_RANGE:
+            depths = zscore(log_depths[self.rows])[:, None]
+            null = np.hstack([null, depths * self.level_basis, depths**2])
         return self._replace(
             null=null,
             null_errors=None if self.null_errors is None else _pad_columns(self.null_errors, null.shape[1]),
-            realigned=None if self.realigned is None else self.realigned.with_covariates(design),
+            realigned=None if self.realigned is None else self.realigned.with_covariates(design, log_depths),
         )
 
     def test(self, values: np.ndarray) -> ComparisonResult:
@@ -112,7 +123,16 @@ def over_time(cells: NodeAssignments, node_fate: np.ndarray) -> Comparison | Non
     knots = _place_knots(times, _MOST_KNOTS)
     grid = np.linspace(knots[0], knots[-1], _GRID_SIZE)
     constant = np.ones((len(rows), 1))
-    return Comparison(rows, constant, _change_basis(times, knots), grid, _change_basis(grid, knots))
+    return Comparison(
+        rows=rows,
+        null=constant,
+        added=_change_basis(times, knots),
+        grid=grid,
+        difference_basis=_change_basis(grid, knots),
+        times=times,
+        groups=(times > np.median(times)).astype(int),
+        level_basis=constant,
+    )
 
 
 def between_lineages(cells: NodeAssignments, routes: np.ndarray) -> Comparison | None:
@@ -170,6 +190,9 @@ def _after_the_fork(cells: NodeAssignments, routes: np.ndarray) -> Comparison | 
         added=side[:, None] * _change_basis(times, knots),
         grid=grid,
         difference_basis=_change_basis(grid, knots),
+        times=times,
+        groups=np.select([side > 0.25, side < -0.25], [1, 0], -1),
+        level_basis=_hat_basis(times, _place_knots(times, _MOST_KNOTS)),
         null_errors=shifts[..., None] * splines(times, nu=1),
         shared_basis=splines(grid) - splines(fork),
     )
@@ -207,6 +230,9 @@ def between_conditions(
         added=side[:, None] * _hat_basis(times, knots),
         grid=grid,
         difference_basis=_hat_basis(grid, knots),
+        times=times,
+        groups=in_group[rows].astype(int),
+        level_basis=np.column_stack([deviation_basis, *on_lineages[:-1]]),
         null_errors=_pad_columns(shift_error[None], null.shape[1]),
     )
 

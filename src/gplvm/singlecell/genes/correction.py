@@ -12,7 +12,9 @@ from anndata import AnnData
 
 from gplvm.data.covariates import Covariates
 from gplvm.singlecell.cell_map import CellMap
+from gplvm.singlecell.genes.depth import log_depths
 from gplvm.singlecell.inputs import expression, selection
+from gplvm.singlecell.inputs.totals import unlogged_totals
 
 _CELLS_CHECKED_FOR_COUNTS = 100
 
@@ -21,13 +23,24 @@ class ExpressionReader:
     """Reads a few genes of every cell from one layer. Raw counts come out as log(1 + count / size)."""
 
     def __init__(self, adata: AnnData, layer: str | None, cell_map: CellMap | None) -> None:
-        self._matrix = expression.find_matrix(adata, layer)
-        self._sizes = None if cell_map is None else count_sizes(adata, layer, cell_map)
-        self.gene_names = self._matrix.names
+        matrix = expression.find_matrix(adata, layer)
+        sizes = None if cell_map is None else count_sizes(adata, layer, cell_map)
+        if sizes is not None:
+            matrix = matrix._replace(count_scales=1 / sizes[:, 0])
+        elif totals := unlogged_totals(matrix.values):
+            matrix = matrix.normalised(totals, None if cell_map is None else cell_map.target_total)
+        self._matrix = matrix
+        self.gene_names = matrix.names
 
     def read(self, positions: np.ndarray) -> np.ndarray:
-        values = self._matrix.dense_columns(positions)
-        return values if self._sizes is None else np.log1p(values / self._sizes)
+        return self._matrix.dense_columns(positions)
+
+    def log_depths(self) -> np.ndarray | None:
+        """The log of each cell's depth of sequencing, if all the genes show it."""
+        if self._matrix.count_scales is not None:
+            return -np.log(self._matrix.count_scales)
+        n_cells, n_genes = self._matrix.values.shape
+        return log_depths(self._matrix.table(np.arange(n_genes), pd.RangeIndex(n_cells)))
 
 
 def count_sizes(adata: AnnData, layer: str | None, cell_map: CellMap) -> np.ndarray | None:

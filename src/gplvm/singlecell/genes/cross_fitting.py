@@ -7,7 +7,6 @@ and its nodes' times stay as they are.
 
 import warnings
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,56 +14,48 @@ from anndata import AnnData
 
 from gplvm.data import folds
 from gplvm.singlecell.cell_map import CellMap
+from gplvm.singlecell.genes.ordering import NodeAssignments, Ordering
 from gplvm.singlecell.inputs import expression, selection
 from gplvm.singlecell.inputs.expression import HIGHLY_VARIABLE, InputSettings
 from gplvm.singlecell.inputs.table import ExpressionTable
+from gplvm.singlecell.inputs.totals import unlogged_totals
 from gplvm.singlecell.trees.components import fit_components
 from gplvm.singlecell.trees.em import refit_to_other_columns
-from gplvm.singlecell.trees.fates import TrajectoryCells
-from gplvm.singlecell.trees.tree import PrincipalTree
 
 _N_FOLDS = 5
 _MOST_REFITTED_CELLS = 4000
 
 
-class NodeAssignments(NamedTuple):
-    """Where the trajectory's cells lie on a tree."""
-
-    probabilities: np.ndarray  # (cells, nodes)
-    node_times: np.ndarray
-
-    @property
-    def times(self) -> np.ndarray:
-        return self.probabilities @ self.node_times
-
-
 def assignments_by_fold(
-    adata: AnnData, cell_map: CellMap, cells: TrajectoryCells, tree: PrincipalTree, tested_genes: pd.Index
+    adata: AnnData, ordering: Ordering, layer: str | None, covariates: pd.DataFrame | None, tested_genes: pd.Index
 ) -> Iterator[tuple[np.ndarray, NodeAssignments]]:
     """For each fold, yield its positions in `tested_genes`, and assignments of the cells that owe nothing to them."""
-    is_off_trajectory = ~np.isin(np.arange(adata.n_obs), cells.rows)
-    table = _ordering_genes(adata, cell_map).excluding(is_off_trajectory)
+    cell_map = ordering.cell_map
+    is_off_trajectory = ~np.isin(np.arange(adata.n_obs), ordering.rows)
+    table = _ordering_genes(adata, cell_map, layer).excluding(is_off_trajectory)
     n_genes = table.shape[1]
     fold_of_gene = folds.shuffled(n_genes, min(_N_FOLDS, n_genes), np.random.default_rng(0))
     # A tested gene that did not help to order the cells can join any fold.
     fold_of_tested = pd.Series(fold_of_gene, table.columns).reindex(tested_genes, fill_value=0).to_numpy()
 
-    node_times = cells.node_times(tree)
-    covariates = cell_map.settings.read_covariates(adata)
-    capture_times = cell_map.capture_times(adata.obs)
-    sample = np.random.default_rng(0).permutation(len(cells.rows))[:_MOST_REFITTED_CELLS]
+    capture_times = None if cell_map is None else cell_map.capture_times(adata.obs)
+    sample = np.random.default_rng(0).permutation(len(ordering.rows))[:_MOST_REFITTED_CELLS]
     for fold in np.unique(fold_of_tested):
         others = table.select_genes(fold_of_gene != fold) if n_genes > 1 else table  # a lone gene has no others
         components = fit_components(others, covariates, capture_times, are_genes=True)
-        scores = np.nan_to_num(components.project(others, covariates).scores[cells.rows])
-        refitted = refit_to_other_columns(tree, cells.scores[sample], scores[sample])
-        probabilities = np.vstack([posterior.probabilities for _, posterior in refitted.posterior_in_blocks(scores)])
-        yield np.flatnonzero(fold_of_tested == fold), NodeAssignments(probabilities, node_times)
+        scores = np.nan_to_num(components.project(others, covariates).scores[ordering.rows])
+        refitted = refit_to_other_columns(
+            ordering.fates.best_tree, ordering.cells.probabilities[sample], scores[sample]
+        )
+        assignments = ordering.cells._replace(probabilities=refitted.node_probabilities(scores))
+        yield np.flatnonzero(fold_of_tested == fold), assignments
 
 
-def _ordering_genes(adata: AnnData, cell_map: CellMap) -> ExpressionTable:
-    """The map's genes, or if it was fitted to a representation, those from which that is likely to have come."""
+def _ordering_genes(adata: AnnData, cell_map: CellMap | None, layer: str | None) -> ExpressionTable:
+    """The map's genes. If it has none, those from which its representation, or another tool's order, likely came."""
     with warnings.catch_warnings(action="ignore"):
-        if cell_map.settings.are_genes:
+        if cell_map is not None and cell_map.settings.are_genes:
             return selection.matching_data(adata, cell_map).table
-        return selection.without_rare_genes(expression.training_table(adata, InputSettings(), HIGHLY_VARIABLE))
+        settings = InputSettings(layer)
+        totals = unlogged_totals(expression.find_matrix(adata, layer).values)
+        return selection.without_rare_genes(expression.training_table(adata, settings, HIGHLY_VARIABLE, totals))

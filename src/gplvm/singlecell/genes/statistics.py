@@ -114,8 +114,11 @@ def _quadratic_form(scores: np.ndarray, variances: np.ndarray) -> np.ndarray:
     return (scores.T * np.linalg.solve(variances, scores.T[..., None])[..., 0]).sum(1)
 
 
-def moderated_t_test(values: np.ndarray, null: np.ndarray, added: np.ndarray) -> np.ndarray:
-    """Each column's p-value for one `added` regressor, with its variance shrunk towards the others' (Smyth, 2004)."""
+def moderated_t_test(values: np.ndarray, null: np.ndarray, added: np.ndarray, variance_ratio: float = 1) -> np.ndarray:
+    """Each column's p-value for one `added` regressor, with its variance shrunk towards the others' (Smyth, 2004).
+
+    `variance_ratio` is that of the noise along the regressor to the noise in the residuals.
+    """
     null_basis = orth(null)
     direction = _project_out(null_basis, added)
     residuals = _project_out(null_basis, values)
@@ -125,7 +128,7 @@ def moderated_t_test(values: np.ndarray, null: np.ndarray, added: np.ndarray) ->
 
     prior_dof, prior_variance = _variance_prior(variances, dof)
     moderated = (prior_dof * prior_variance + dof * variances) / (prior_dof + dof)
-    return special.fdtrc(1, dof + prior_dof, scores**2 / (moderated + 1e-30))
+    return special.fdtrc(1, dof + prior_dof, scores**2 / (variance_ratio * moderated + 1e-30))
 
 
 def _variance_prior(variances: np.ndarray, dof: int) -> tuple[float, float]:

@@ -1,13 +1,13 @@
 """`tl.gene_tests`: which genes change over time, between lineages or between conditions.
 
-Each fold of genes (`cross_fitting.py`) goes through each regression (`comparisons.py`). If replicate samples are
-named, the p-values come from those instead of from the cells (`conditions.py`).
+Each regression (`comparisons.py`) is run on cells that the other genes have placed (`cross_fitting.py`). Where that
+is not enough, a gene must pass a second test too, and keeps the larger p-value.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from math import ceil
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,21 +16,21 @@ from anndata import AnnData
 from gplvm.data.checks import warn
 from gplvm.io.tables import listed
 from gplvm.singlecell import results, saved
-from gplvm.singlecell.cell_map import DEFAULT_KEYS, CellMap
+from gplvm.singlecell.cell_map import DEFAULT_KEYS
 from gplvm.singlecell.genes import comparisons
 from gplvm.singlecell.genes.comparisons import Comparison
-from gplvm.singlecell.genes.conditions import Conditions, ReplicateTest, read_conditions
+from gplvm.singlecell.genes.conditions import Conditions, read_conditions, read_samples
 from gplvm.singlecell.genes.correction import ExpressionReader
-from gplvm.singlecell.genes.cross_fitting import NodeAssignments, assignments_by_fold
+from gplvm.singlecell.genes.cross_fitting import assignments_by_fold
+from gplvm.singlecell.genes.ordering import NodeAssignments, Ordering, given_ordering, tree_ordering
+from gplvm.singlecell.genes.replicates import ReplicateTest
 from gplvm.singlecell.genes.tables import START, GeneTests
 from gplvm.singlecell.inputs import expression
-from gplvm.singlecell.inputs.expression import HIGHLY_VARIABLE
-from gplvm.singlecell.trees.fates import FateModel, TrajectoryCells, find_ends
-from gplvm.singlecell.trees.trajectory import TreeTrajectory
+from gplvm.singlecell.inputs.expression import HIGHLY_VARIABLE, InputSettings, as_names
+from gplvm.singlecell.trees.fates import FateModel
 
 _LINEAGES = "lineages"  # the value of `between` that compares them
 _VALUES_AT_ONCE = 5_000_000  # cells times genes, which bounds the memory
-_GENES_CHECKED_FOR_COUNTS = 100
 
 
 class _Pair(NamedTuple):
@@ -46,6 +46,8 @@ class _TestPlan(NamedTuple):
     fates: FateModel
     conditions: Conditions | None
     is_over_time: bool
+    design: np.ndarray  # the covariates, as regressors
+    log_depths: np.ndarray | None
 
     @property
     def names(self) -> list[str]:
@@ -61,6 +63,10 @@ class _TestPlan(NamedTuple):
 
     def comparison(self, pair: _Pair, cells: NodeAssignments) -> Comparison | None:
         """The regression for one pair, or None if it has too few cells."""
+        comparison = self._without_covariates(pair, cells)
+        return None if comparison is None else comparison.with_covariates(self.design, self.log_depths)
+
+    def _without_covariates(self, pair: _Pair, cells: NodeAssignments) -> Comparison | None:
         if pair.reference is None:
             return comparisons.over_time(cells, self.fates.node_fates()[:, pair.group])
         routes = self.fates.routes()
@@ -71,18 +77,29 @@ class _TestPlan(NamedTuple):
 
 
 class _Batch(NamedTuple):
-    """Some genes of one fold."""
+    """Some genes, and the places of the cells at which to test them."""
 
     genes: np.ndarray  # their positions among the tested genes
     values: np.ndarray  # for the trajectory's cells
-    cells: NodeAssignments  # by the other folds' genes
+    cells: NodeAssignments
+
+
+class _Results(NamedTuple):
+    """(comparisons, genes) arrays, which hold NaN where there were too few cells or samples."""
+
+    p_values: np.ndarray
+    effects: np.ndarray
+    parting_times: np.ndarray
 
 
 def gene_tests(
     adata: AnnData,
     between: str | None = None,
     *,
-    sample_key: str | None = None,
+    sample_key: str | Literal[False] | None = None,
+    time_key: str | None = None,
+    lineage_key: str | None = None,
+    covariates: str | Sequence[str] = (),
     layer: str | None = None,
     use_raw: bool = False,
     mask_var: Any = HIGHLY_VARIABLE,
@@ -93,7 +110,7 @@ def gene_tests(
     """Test which genes change over pseudotime, between lineages, or between conditions. `get.tests` gives the table.
 
     Each gene is tested on cells that other genes have placed, so that it cannot confirm an order that it helped to
-    make. Cells that are off the trajectory are left out, and the pseudotime's covariates are allowed for.
+    make. Cells that are off the trajectory are left out, and each cell's depth of sequencing is allowed for.
 
     Parameters
     ----------
@@ -101,9 +118,15 @@ def gene_tests(
     between : str, optional
         None tests for change along any lineage. "lineages" compares each pair of those from `lineages`, which share
         one trend until they part. A column of `obs` compares its classes, at the same places on the tree.
-    sample_key : str, optional
-        For a test between conditions, the column of `obs` with the replicate samples, such as mice. They are then
-        the unit of the test. Without it the cells are, and differences between samples pass for the conditions'.
+    sample_key : str or False, optional
+        The column of `obs` with the replicate samples, such as mice, which are then the unit of the test. A test
+        between conditions looks for such a column by default. With False, the cells are the unit.
+    time_key : str, optional
+        A column of `obs` with another tool's pseudotime, to use in place of that of `pseudotime`.
+    lineage_key : str, optional
+        With `time_key`, the column of `obs` with each cell's lineage, or NaN for the trunk that they share.
+    covariates : str or list of str
+        Columns of `obs` to allow for, besides those of the pseudotime.
     layer, use_raw, mask_var
         The genes to test, as in `gene_trends`.
     key : str
@@ -118,35 +141,50 @@ def gene_tests(
     None, or the copy. Sets `uns["gplvm_tests"]`.
     """
     results.require_writable(adata, copy, key_added)
-    cell_map, trajectory = results.read_trajectory(adata, key)
-    cells = results.trajectory_cells(adata, cell_map)
-    plan = _make_plan(adata, cell_map, trajectory, cells, between, sample_key)
-    covariates = cell_map.settings.read_covariates(adata)
-    if covariates is not None:
-        covariates = covariates.iloc[cells.rows]
-    if plan.conditions is not None:
-        covariates = plan.conditions.without_nested(covariates, str(between))
-
-    layer = expression.layer_or_raw(adata, layer, use_raw) or cell_map.settings.layer
-    reader = ExpressionReader(adata, layer, cell_map)
+    ordering = _read_ordering(adata, key, time_key, lineage_key, between)
+    settings = InputSettings() if ordering.cell_map is None else ordering.cell_map.settings
+    nuisance = settings._replace(covariates=(*settings.covariates, *as_names(covariates))).read_covariates(adata)
+    layer = expression.layer_or_raw(adata, layer, use_raw) or settings.layer
+    reader = ExpressionReader(adata, layer, ordering.cell_map)
     positions = expression.marked_genes(adata, mask_var, layer)
-    shape = (len(plan.pairs), len(positions))
+    genes = reader.gene_names[positions]
+
+    obs = adata.obs.iloc[ordering.rows]
+    conditions = None if between in (None, _LINEAGES) else read_conditions(obs, str(between), sample_key)
+    sample_column = (sample_key or None) if conditions is None else conditions.sample_key
+    samples = None if sample_column is None else read_samples(obs, sample_column)
+    plan = _make_plan(ordering, between, conditions, nuisance, reader.log_depths())
+
+    def batches(folds: Iterable[tuple[np.ndarray, NodeAssignments]]) -> Iterator[_Batch]:
+        """Read the genes fold by fold, and as many at once as fit in memory."""
+        for fold, assignments in folds:
+            for part in np.array_split(fold, ceil(len(fold) * adata.n_obs / _VALUES_AT_ONCE)):
+                values = reader.read(positions[part])[ordering.rows]
+                expression.require_finite(values, obs.index, genes[part])
+                yield _Batch(part, values, assignments)
+
+    # A replicate must have the same cells for every gene. Those of a condition do, but cross-fitting moves cells
+    # between times and lineages, so those replicates are tested at the cells' own places. So is another tool's order,
+    # since cross-fitting would find an order in the expression even if that tool's were noise.
+    cross_fitted = batches(assignments_by_fold(adata, ordering, layer, nuisance, genes))
+    found = _run_tests(plan, cross_fitted, len(genes), None if conditions is None else samples)
+    if ordering.cell_map is None or (conditions is None and samples is not None):
+        as_placed = _run_tests(plan, batches([(np.arange(len(genes)), ordering.cells)]), len(genes), samples)
+        found = as_placed._replace(p_values=np.maximum(as_placed.p_values, found.p_values))
+
     references = [START if pair.reference is None else plan.names[pair.reference] for pair in plan.pairs]
     tests = GeneTests(
-        time_key=cell_map.result_name("pseudotime"),
+        time_key=ordering.time_key,
         between=between,
-        sample_key=sample_key,
+        sample_key=sample_column,
         layer=layer,
-        genes=reader.gene_names[positions].to_numpy(object),
+        genes=genes.to_numpy(object),
         groups=np.array([plan.names[pair.group] for pair in plan.pairs], dtype=object),
         references=np.array(references, dtype=object),
-        p_values=np.full(shape, np.nan),
-        effects=np.full(shape, np.nan),
-        parting_times=np.full(shape, np.nan),
+        p_values=found.p_values,
+        effects=found.effects,
+        parting_times=found.parting_times,
     )
-    batches = _batches(adata, cell_map, cells, plan.fates, reader, positions)
-    _fill_in(tests, plan, batches, _design_matrix(covariates, len(cells.rows)))
-    expression.warn_if_counts(reader.read(positions[:_GENES_CHECKED_FOR_COUNTS]))
     _report_untested(tests)
 
     adata = results.destination(adata, copy)
@@ -154,76 +192,70 @@ def gene_tests(
     return adata if copy else None
 
 
-def _make_plan(
-    adata: AnnData,
-    cell_map: CellMap,
-    trajectory: TreeTrajectory,
-    cells: TrajectoryCells,
-    between: str | None,
-    sample_key: str | None,
-) -> _TestPlan:
-    """Check the arguments. Only a test between lineages needs `tl.lineages`, since the others can find the ends."""
-    if between in (None, _LINEAGES) and sample_key is not None:
+def _read_ordering(
+    adata: AnnData, key: str, time_key: str | None, lineage_key: str | None, between: str | None
+) -> Ordering:
+    if time_key is not None:
+        ordering = given_ordering(adata, time_key, lineage_key)
+    elif lineage_key is None:
+        ordering = tree_ordering(adata, key, needs_lineages=between == _LINEAGES)
+    else:
+        raise ValueError("lineage_key names the lineages of another tool's pseudotime. Give time_key too.")
+    if between == _LINEAGES and len(ordering.fates.names) < 2:
         raise ValueError(
-            "sample_key names the replicates of conditions. Give their column as between, or leave it out."
+            f"There is only one lineage, {ordering.fates.names[0]!r}, so there is none to compare it with. Test over "
+            "time with between=None, or give tl.lineages the ends, or with time_key, a lineage_key."
         )
-    if between == _LINEAGES:
-        fates = results.read_fates(adata, cell_map)
-        if len(fates.names) < 2:
-            raise ValueError(
-                f"There is only one lineage, {fates.names[0]!r}, so there is none to compare it with. Test over time "
-                "with between=None, or give tl.lineages the ends."
-            )
-        return _TestPlan(fates, conditions=None, is_over_time=False)
-
-    fates = results.find_fates(adata, cell_map) or find_ends(trajectory.ensemble, cells).model
-    if between is None:
-        return _TestPlan(fates, conditions=None, is_over_time=True)
-    return _TestPlan(fates, read_conditions(adata.obs.iloc[cells.rows], between, sample_key), is_over_time=False)
+    return ordering
 
 
-def _batches(
-    adata: AnnData,
-    cell_map: CellMap,
-    cells: TrajectoryCells,
-    fates: FateModel,
-    reader: ExpressionReader,
-    positions: np.ndarray,
-) -> Iterator[_Batch]:
-    """Read the genes at these positions fold by fold, and as many at once as fit in memory."""
-    names = reader.gene_names[positions]
-    for fold, assignments in assignments_by_fold(adata, cell_map, cells, fates.best_tree, names):
-        for genes in np.array_split(fold, ceil(len(fold) * adata.n_obs / _VALUES_AT_ONCE)):
-            values = reader.read(positions[genes])[cells.rows]
-            expression.require_finite(values, adata.obs_names[cells.rows], names[genes])
-            yield _Batch(genes, values, assignments)
+def _make_plan(
+    ordering: Ordering,
+    between: str | None,
+    conditions: Conditions | None,
+    covariates: pd.DataFrame | None,
+    log_depths: np.ndarray | None,
+) -> _TestPlan:
+    """The last two arguments have a row for each cell of the AnnData."""
+    rows = ordering.rows
+    if covariates is not None:
+        covariates = covariates.iloc[rows]
+    if conditions is not None:
+        covariates = conditions.without_nested(covariates, str(between))
+    return _TestPlan(
+        fates=ordering.fates,
+        conditions=conditions,
+        is_over_time=between is None,
+        design=_design_matrix(covariates, len(rows)),
+        log_depths=None if log_depths is None else log_depths[rows],
+    )
 
 
-def _fill_in(tests: GeneTests, plan: _TestPlan, batches: Iterator[_Batch], design: np.ndarray) -> None:
-    """Run every comparison on every batch, and write the results into the arrays of `tests`."""
-    conditions = plan.conditions
+def _run_tests(plan: _TestPlan, batches: Iterator[_Batch], n_genes: int, samples: np.ndarray | None) -> _Results:
+    """Run every comparison on every batch. With each cell's sample, the p-values come from the replicates."""
+    found = _Results(*np.full((3, len(plan.pairs), n_genes), np.nan))
     replicate_tests: dict[int, ReplicateTest] = {}
     for batch in batches:
         for number, pair in enumerate(plan.pairs):
             comparison = plan.comparison(pair, batch.cells)
             if comparison is None:
                 continue
-            result = comparison.with_covariates(design).test(batch.values)
-            tests.p_values[number, batch.genes] = result.p_values
-            tests.effects[number, batch.genes] = result.effects
-            tests.parting_times[number, batch.genes] = result.parting_times
+            result = comparison.test(batch.values)
+            found.p_values[number, batch.genes] = result.p_values
+            found.effects[number, batch.genes] = result.effects
+            found.parting_times[number, batch.genes] = result.parting_times
 
-            if conditions is None or conditions.samples is None:
+            if samples is None:
                 continue
-            rows = comparison.rows  # the same in every fold, since the conditions choose them
             if number not in replicate_tests:
                 replicate_tests[number] = ReplicateTest(
-                    conditions.samples[rows], conditions.codes[rows], len(tests.genes)
+                    samples[comparison.rows], comparison.groups, comparison.null, n_genes
                 )
-            replicate_tests[number].add_genes(batch.genes, batch.cells.times[rows], result.residuals)
+            replicate_tests[number].add_genes(batch.genes, comparison.times, result.residuals)
 
     for number, replicate_test in replicate_tests.items():
-        tests.p_values[number] = replicate_test.p_values()
+        found.p_values[number] = replicate_test.p_values()
+    return found
 
 
 def _design_matrix(covariates: pd.DataFrame | None, n_cells: int) -> np.ndarray:
@@ -241,6 +273,7 @@ def _report_untested(tests: GeneTests) -> None:
         return
     pairs = zip(tests.groups[is_untested], tests.references[is_untested], strict=True)
     untested = listed(f"{group} against {reference}" for group, reference in pairs)
+    units = "cells" if tests.sample_key is None else "cells or samples"
     if is_untested.all():
-        raise ValueError(f"There are too few cells at the same times to test {untested}. Give more cells.")
-    warn(f"There are too few cells at the same times to test {untested}.")
+        raise ValueError(f"There are too few {units} at the same times to test {untested}. Give more {units}.")
+    warn(f"There are too few {units} at the same times to test {untested}.")

@@ -16,6 +16,7 @@ from scipy.interpolate import PchipInterpolator
 from gplvm.io.tables import listed
 from gplvm.singlecell import results, saved
 from gplvm.singlecell.genes.correction import ExpressionReader, remove_nuisance
+from gplvm.singlecell.genes.ordering import read_times
 from gplvm.singlecell.genes.regression import TrendPosterior, fit_trends
 from gplvm.singlecell.genes.tables import GeneTrends
 from gplvm.singlecell.inputs import expression
@@ -65,8 +66,7 @@ def gene_trends(
         The column of `obs` to follow. With an angle from `cell_cycle`, the trends are periodic. If a map gave
         these times, its outliers are left out and the effects of its covariates are taken out.
     layer : str, optional
-        The layer to fit, or "X". By default, the one that the map used. If that took them for raw counts, they
-        are scaled by the cells' sizes and logged.
+        The layer to fit, or "X". By default, the one that the map used. Raw counts are scaled and logged.
     mask_var : str, boolean array or None
         The genes to fit. By default those marked as highly variable, or all if none are. None fits all.
     key_added : str, optional
@@ -89,7 +89,7 @@ def gene_trends(
         The score, or NaN for a gene that was not fitted.
     """
     results.require_writable(adata, copy, key_added)
-    times = _read_times(adata, time_key)
+    times = read_times(adata, time_key)
     cell_map = results.map_of_column(adata, time_key)
     periodic = cell_map is not None and cell_map.tool == "cell_cycle"
     layer = expression.layer_or_raw(adata, layer, use_raw)
@@ -105,8 +105,6 @@ def gene_trends(
     for batch in np.array_split(positions, ceil(len(positions) / genes_at_once)):
         values = reader.read(batch)
         expression.require_finite(values, adata.obs_names, reader.gene_names[batch])
-        if not batches:
-            expression.warn_if_counts(values)
         values = remove_nuisance(adata, values, cell_map)
         batches.append([_fit_lineage(lineage, values, periodic) for lineage in lineages])
     posterior = _join(batches)
@@ -135,15 +133,6 @@ def gene_trends(
     adata.var[f"{key}_score"] = trends.ranking["score"].reindex(expression.unique_names(adata.var_names)).to_numpy()
     adata.uns[key] = saved.trends_entry(trends)
     return adata if copy else None
-
-
-def _read_times(adata: AnnData, time_key: str) -> np.ndarray:
-    if time_key == "gplvm_pseudotime" and time_key not in adata.obs:
-        raise ValueError("There is no pseudotime yet. Run tl.pseudotime first, or name another column as time_key.")
-    column = lookup(adata.obs, time_key, "time_key", "obs")
-    if column.dtype.kind not in "iuf":
-        raise ValueError(f"time_key names {time_key!r}, which does not hold numbers. Give a column of pseudotimes.")
-    return column.to_numpy(float, na_value=np.nan)
 
 
 def _lineage_masks(adata: AnnData, lineage_key: str | None, times: np.ndarray) -> dict[str, np.ndarray]:
