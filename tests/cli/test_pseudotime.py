@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 from matplotlib.image import imread
 from scipy.sparse import csr_matrix
+from sklearn.decomposition import PCA
 
 import gplvm
-from tests.support.cells import course, tree, write_tenx
+from tests.support.cells import course, sequenced_mice, tree, with_empty_droplets, write_tenx
 from tests.support.common import contents
 
 pytestmark = pytest.mark.xdist_group("cells")
@@ -58,7 +59,7 @@ def test_counts_in_an_h5ad_with_a_second_table(run):
     counts = rng.poisson(30 * np.exp(adata.X + np.outer(plate, rng.standard_normal(24))))
     anndata.AnnData(None, adata.obs[[]], adata.var, layers={"counts": csr_matrix(counts)}).write_h5ad("cells.h5ad")
     adata.obs.assign(plate=plate)[::-1].to_csv("more.csv")
-    options = "--cells more.csv --time hours --batch plate --layer counts --normalize --drop g0"
+    options = "--cells more.csv --time hours --batch plate --layer counts --drop g0"
     assert run(f"pseudotime cells.h5ad -o out {options}")[0] == 0
     result = anndata.read_h5ad("out/result.h5ad")
     np.testing.assert_array_equal(result.layers["counts"].toarray(), counts[:, 1:])
@@ -103,6 +104,41 @@ def test_a_10x_folder_goes_from_counts_to_fates_and_tests(run, tmp_path):
 
 
 @pytest.mark.slow
+def test_an_unfiltered_10x_matrix_gives_the_cells_alone_and_a_logged_one_is_not_logged_again(run, tmp_path):
+    adata = sequenced_mice(0, n_cells=200)
+    barcodes = [*adata.obs_names, *(f"empty{number}" for number in range(1800))]
+    write_tenx(tmp_path, with_empty_droplets(adata.X, 1800), barcodes, list(adata.var_names))
+    root = adata.obs.truth.idxmin()
+    status, printed = run(f"pseudotime v2 -o raw --root {root}")
+    assert (status, "1800 of 2000 barcodes" in printed) == (0, True)
+    from_raw = pd.read_csv("raw/pseudotime.csv")
+    assert from_raw.cell.tolist() == list(adata.obs_names)
+    assert np.corrcoef(from_raw.pseudotime, adata.obs.truth)[0, 1] > 0.85
+
+    logged = anndata.read_h5ad("raw/result.h5ad").layers["log_normalized"].toarray()
+    (tmp_path / "logged").mkdir()
+    write_tenx(tmp_path / "logged", np.c_[logged, np.zeros(200)], adata.obs_names, list(adata.var_names))
+    assert run(f"pseudotime logged/v2 -o out --root {root}")[0] == 0
+    np.testing.assert_allclose(pd.read_csv("out/pseudotime.csv").pseudotime, from_raw.pseudotime, atol=0.01)
+
+
+@pytest.mark.slow
+def test_an_integrated_embedding_orders_the_cells_and_the_genes_are_still_tested(run):
+    adata = tree(2, 300)
+    adata.obsm["X_harmony"] = PCA(10).fit_transform(adata.X)
+    adata.obs["type"] = np.where(adata.obs.truth > 0.8, np.array(["A", "B"])[adata.obs.fate], "early")
+    adata.obs["plate"] = np.arange(300) % 2
+    adata.X += np.outer(adata.obs.plate, np.random.default_rng(0).normal(0, 2, adata.n_vars))
+    adata.write_h5ad("cells.h5ad")
+    options = f"--root {adata.obs.truth.idxmin()} --use-rep X_harmony --batch plate --label type --end A --end B"
+    status, printed = run(f"pseudotime cells.h5ad -o out {options}")
+    assert (status, "End states: A, B" in printed) == (0, True)
+    assert np.corrcoef(pd.read_csv("out/pseudotime.csv").pseudotime, adata.obs.truth)[0, 1] > 0.95
+    q_values = pd.read_csv("out/tests.csv").query("test == 'time'").set_index("gene").q_value
+    assert ((q_values[adata.var_names] < 0.05) == (adata.var.kind != "flat")).mean() > 0.9
+
+
+@pytest.mark.slow
 def test_a_root_and_a_second_dimension(run):
     truth = course().obs.truth
     assert run(f"pseudotime cells.csv -o out --root {truth.idxmax()} -q 2")[0] == 0
@@ -123,7 +159,7 @@ def test_a_root_and_a_second_dimension(run):
         ("out/result.h5ad --time day", "would overwrite an input"),
         ("cells.csv --root c0 --end nobody", "An end is 'nobody'"),
         ("cells.csv --root c0 --condition kind", "'kind', which has only the class"),
-        ("cells.csv --root c0 --sample day", "Add --condition"),
+        ("cells.csv --root c0 --use-rep X_harmony", "use_rep names 'X_harmony'"),
         ("out --root c0", "0 files named like matrix.mtx"),
         ("damaged.h5ad", "damaged.h5ad is damaged"),
     ],

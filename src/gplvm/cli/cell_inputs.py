@@ -11,7 +11,8 @@ from anndata import AnnData
 from gplvm.cli.options import recorded_warnings
 from gplvm.io import tables
 from gplvm.singlecell.genes.conditions import read_conditions
-from gplvm.singlecell.inputs import files, roots, tenx
+from gplvm.singlecell.inputs import files, tenx
+from gplvm.singlecell.inputs.ends import read_ends
 from gplvm.singlecell.pl.explorer import name_column
 
 
@@ -52,7 +53,7 @@ class CellColumns(NamedTuple):
 
 
 def read_cells(
-    data: Path, cells_file: Path | None, columns: CellColumns, reading: tables.ReadOptions
+    data: Path, cells_file: Path | None, columns: CellColumns, reading: tables.ReadOptions, layer: str | None
 ) -> tuple[AnnData, list[str]]:
     """Read 10x counts, an .h5ad file or a table, with any second table of annotations. Also return the warnings."""
     is_tenx = tenx.is_tenx(data)
@@ -67,6 +68,7 @@ def read_cells(
             table_columns: list[str] = []
         else:
             adata, table_columns = _read_table(data, reading, columns, has_names=bool(cells_file))
+        adata = files.without_empty_droplets(adata, layer)
         if cells_file:
             files.annotate(adata, tables.read_cells(cells_file, cells_file_reading), columns.annotations())
 
@@ -79,8 +81,8 @@ def read_cells(
     return adata, warned
 
 
-def read_ends(texts: list[str], adata: AnnData) -> dict[str, str] | list[str] | None:
-    """Turn the values of --end, each CELL or NAME=CELL, into the `ends` of `tl.lineages`."""
+def parse_ends(texts: list[str], adata: AnnData, label: str | None) -> dict[str, str] | list[str] | None:
+    """Turn the values of --end, each END or NAME=END, into the `ends` of `tl.lineages`."""
     if not texts:
         return None
     cells_by_name = {}
@@ -90,8 +92,7 @@ def read_ends(texts: list[str], adata: AnnData) -> dict[str, str] | list[str] | 
         if name in cells_by_name:
             raise ValueError("--end gives the same name twice. Give one cell for each lineage.")
         cells_by_name[name] = cell
-    for cell in cells_by_name.values():
-        roots.row_of(adata, cell, "An end")
+    read_ends(adata, cells_by_name, label, root=None)  # fails now, and not after the fit
     none_has_name = list(cells_by_name) == texts
     return texts if none_has_name else cells_by_name
 

@@ -57,21 +57,25 @@ def pseudotime(
     cells: Annotated[Path | None, typer.Option(metavar="FILE", help="A table with more columns for each cell.")] = None,
     drop: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Genes or annotations to leave out.")] = None,
     layer: Annotated[str | None, typer.Option(metavar="NAME", help="The layer of an .h5ad file to use.")] = None,
-    normalize: Annotated[bool, typer.Option("--normalize", help="Scale raw counts by cell, and log them.")] = False,
+    normalize: Annotated[bool, typer.Option("--normalize", help="Scale and log even values that seem logged.")] = False,
     seed: Seed = 0,
     likelihood: LikelihoodName = LikelihoodChoice.gaussian,
     sizes: SizeFactors = None,
     checkpoint: CheckpointFile = None,
     *,
     reading: Reading,
-    end: Annotated[list[str] | None, typer.Option(metavar="[NAME=]CELL", help="A late cell of each lineage.")] = None,
+    end: Annotated[
+        list[str] | None, typer.Option(metavar="[NAME=]END", help="A late cell, or a class of --label.")
+    ] = None,
     condition: Annotated[str | None, typer.Option(metavar="COL", help="Test genes between its classes.")] = None,
-    sample: Annotated[str | None, typer.Option(metavar="COL", help="The replicates of those conditions.")] = None,
+    sample: Annotated[str | None, typer.Option(metavar="COL", help="The replicates, for the gene tests.")] = None,
     ids: Ids = None,
+    use_rep: Annotated[str | None, typer.Option(metavar="KEY", help="Fit this embedding of an .h5ad file.")] = None,
 ) -> None:
     """Give each cell its developmental time and its fates, with error bars, and test which genes change."""
     from gplvm.singlecell import pl, tl
-    from gplvm.singlecell.inputs import expression, files, tenx
+    from gplvm.singlecell.inputs import expression, files
+    from gplvm.singlecell.inputs.totals import unlogged_totals
 
     # isort: split
     # These import anndata, so they come after gplvm.singlecell, which says how to install it.
@@ -83,8 +87,6 @@ def pseudotime(
     if likelihood != LikelihoodChoice.gaussian and normalize:
         raise ValueError(f"--likelihood {likelihood} takes the counts as they are. Leave out --normalize.")
     require_counts_for(sizes, likelihood)
-    if sample is not None and condition is None:
-        raise ValueError("--sample names the replicates of conditions. Add --condition, or leave it out.")
     columns = cell_inputs.CellColumns(
         time=time,
         label=label,
@@ -98,16 +100,16 @@ def pseudotime(
         dropped=column_names(drop),
     )
 
-    adata, reading_warnings = cell_inputs.read_cells(data, cells, columns, reading)
-    ends = cell_inputs.read_ends(end or [], adata)
+    adata, reading_warnings = cell_inputs.read_cells(data, cells, columns, reading, layer)
+    ends = cell_inputs.parse_ends(end or [], adata, label)
     cell_inputs.check_conditions(adata.obs, columns)
-    if tenx.is_tenx(data) and likelihood == LikelihoodChoice.gaussian and not normalize:
+    is_unlogged = unlogged_totals(expression.find_matrix(adata, layer).values) is not None
+    if is_unlogged and likelihood == LikelihoodChoice.gaussian and not normalize:
         normalize = True
         typer.echo(f"{data} holds counts, so they are scaled by cell and logged.")
     if normalize:
         adata.layers[_NORMALIZED_LAYER] = files.log_normalized(adata, layer)
         layer = _NORMALIZED_LAYER
-    expression.find_matrix(adata, layer)  # fails now if there is none
     cell_inputs.report_cells(adata, columns.dropped)
 
     settings: dict[str, Any] = {
@@ -116,14 +118,18 @@ def pseudotime(
         "covariates": columns.batches + columns.covariates,
         "likelihood": likelihood.value,
         "size_factor_key": sizes,
+        "use_rep": use_rep,
     }
     with replacing(*targets) as draft_paths:
         drafts = dict(zip(file_names, draft_paths, strict=True))
         began = perf_counter()
         with recorded_warnings() as fitting_warnings:
-            tl.pseudotime(adata, time, components, layer=layer, random_state=seed, checkpoint=checkpoint, **settings)
+            fitted_layer = layer if use_rep is None else None  # the genes' trends and tests read it either way
+            tl.pseudotime(
+                adata, time, components, layer=fitted_layer, random_state=seed, checkpoint=checkpoint, **settings
+            )
             _fit_lineages_and_trends(adata, ends, columns, layer)
-            tests = cell_outputs.gene_test_table(adata, _test_genes(adata, columns))
+            tests = cell_outputs.gene_test_table(adata, _test_genes(adata, columns, layer))
         warned = reading_warnings + fitting_warnings
         summary = cell_outputs.fit_summary(adata) | {
             "seconds": round(perf_counter() - began, 3),
@@ -155,13 +161,12 @@ def _fit_lineages_and_trends(
     from gplvm.singlecell import tl
 
     label_has_classes = columns.label is not None and adata.obs[columns.label].dtype.kind != "f"
-    label_names_ends = label_has_classes and not isinstance(ends, dict)
-    tl.lineages(adata, ends, label_key=columns.label if label_names_ends else None)
+    tl.lineages(adata, ends, label_key=columns.label if label_has_classes else None)
     default_lineage_key = "gplvm_lineage" if _is_branched(adata) else None
     tl.gene_trends(adata, columns.lineage or default_lineage_key, layer=layer)
 
 
-def _test_genes(adata: "AnnData", columns: "CellColumns") -> dict[str, str]:
+def _test_genes(adata: "AnnData", columns: "CellColumns", layer: str | None) -> dict[str, str]:
     """Run each test that applies, and return its key in uns. One that lacks the cells is no reason to lose the fit."""
     from gplvm.singlecell import tl
 
@@ -169,16 +174,12 @@ def _test_genes(adata: "AnnData", columns: "CellColumns") -> dict[str, str]:
     if _is_branched(adata):
         tests["lineages"] = {"between": "lineages", "key_added": "gplvm_tests_lineages"}
     if columns.condition is not None:
-        tests["conditions"] = {
-            "between": columns.condition,
-            "sample_key": columns.sample,
-            "key_added": "gplvm_tests_conditions",
-        }
+        tests["conditions"] = {"between": columns.condition, "key_added": "gplvm_tests_conditions"}
 
     keys = {}
     for name, arguments in tests.items():
         try:
-            tl.gene_tests(adata, **arguments)
+            tl.gene_tests(adata, sample_key=columns.sample, layer=layer, **arguments)
         except ValueError as error:
             warnings.warn(f"The test of {name} is left out. {error}", stacklevel=2)
         else:

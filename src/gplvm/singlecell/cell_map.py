@@ -36,6 +36,7 @@ class CellMap:
     model: Any  # the fitted estimator
     settings: InputSettings
     outliers: list[str]  # the names of the cells that were left out of the fit
+    target_total: float | None = None  # to which each cell was scaled before its log, if it came as raw counts
 
     # Of a pseudotime with capture times.
     time_key: str | None = None  # their column in obs

@@ -53,6 +53,7 @@ def store_fit(
     picture = picture_of(model) if cell_map.tool == "embed" else None  # first, so that the saved model has it
     adata = destination(adata, copy)
     handle_stale_results(adata, cell_map)
+    cell_map.target_total = table.target_total
     write_map(adata, cell_map, table, model.embedding_.copy(), model.embedding_std_.copy(), placement)
     write_picture(adata, cell_map, Estimate(picture.positions, picture.std) if picture else None)
     return adata if copy else None

@@ -6,6 +6,7 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
+import scanpy as sc
 from scipy import sparse
 
 from gplvm.singlecell import get, pl, tl
@@ -72,11 +73,22 @@ def test_a_view_gets_results_and_its_parent_does_not(timed):
     assert not parent.uns
 
 
-def test_raw_counts_get_a_warning():
-    adata = course()
-    adata.X = np.random.default_rng(0).poisson(5 * np.exp(adata.X))
+def test_raw_counts_are_fitted_and_ingested_as_if_scanpy_had_normalised_them():
+    raw = course()
+    raw.X = sparse.csr_matrix(np.random.default_rng(0).poisson(5 * np.exp(raw.X)).astype(float))
+    logged = raw.copy()
+    sc.pp.normalize_total(logged)
+    sc.pp.log1p(logged)
+    tl.pseudotime(logged, "hours", **BRIEF_FIT)
     with pytest.warns(UserWarning, match="raw counts.*log1p"):
-        tl.pseudotime(adata, "hours", **BRIEF_FIT)
+        tl.pseudotime(raw, "hours", **BRIEF_FIT)
+    assert_same_times(raw, logged, 1e-3)
+    assert raw.X.max() > 20
+
+    trends = [get.trends(tl.gene_trends(each, copy=True))["mean"] for each in (raw, logged)]
+    np.testing.assert_allclose(*trends, atol=1e-2)
+    early = (raw.obs.hours == 0).to_numpy()  # whose own median total is another
+    assert_same_times(*(tl.ingest(each[early].copy(), raw, copy=True) for each in (raw, logged)), 1e-3)
 
 
 def test_layer_key_added_and_copy_follow_scanpy(timed):

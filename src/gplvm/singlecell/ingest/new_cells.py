@@ -53,7 +53,8 @@ def ingest(
     """Place new cells on the maps of `adata_ref`, each on its own and without refitting.
 
     Genes are matched by name, and absent ones count as missing values. The cells must be normalised as the reference
-    was, and need its layer, `use_rep`, covariates and size factors. Their capture times are used if `obs` has them.
+    was, or be raw counts if it was. They need its layer, `use_rep`, covariates and size factors.
+    Their capture times are used if `obs` has them.
 
     Parameters
     ----------

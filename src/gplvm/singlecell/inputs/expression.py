@@ -1,6 +1,7 @@
 """Finding things in an AnnData as scanpy does: which matrix, which genes, and which columns of obs."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from anndata.utils import make_index_unique
 from gplvm.data.checks import warn
 from gplvm.io.tables import listed
 from gplvm.singlecell.inputs.table import ABSENT, ExpressionTable
+from gplvm.singlecell.inputs.totals import CellTotals, unlogged_totals
 
 HIGHLY_VARIABLE = "highly_variable"  # the column of var in which scanpy marks genes
 RAW = "raw"  # as the name of a layer, it stands for adata.raw
@@ -56,9 +58,19 @@ class NamedMatrix(NamedTuple):
 
     values: Any
     names: pd.Index
+    count_scales: np.ndarray | None = None  # these two as in `ExpressionTable`
+    target_total: float | None = None
 
-    def table(self, positions: np.ndarray, cells: pd.Index) -> ExpressionTable:
-        return ExpressionTable.from_matrix(self.values, positions, cells, self.names[positions])
+    def normalised(self, totals: CellTotals, target_total: float | None = None) -> "NamedMatrix":
+        """The matrix that reads as logs, after each cell is scaled to the target, which by default is the median."""
+        target_total = target_total or totals.median
+        return self._replace(count_scales=totals.scales(target_total), target_total=target_total)
+
+    def table(self, positions: np.ndarray, cells: pd.Index, names: pd.Index | None = None) -> ExpressionTable:
+        """Some columns, by default under their own names."""
+        columns = self.names[positions] if names is None else names
+        table = ExpressionTable.from_matrix(self.values, positions, cells, columns)
+        return replace(table, count_scales=self.count_scales, target_total=self.target_total)
 
     def dense_columns(self, positions: np.ndarray) -> np.ndarray:
         """A few genes of every cell."""
@@ -144,9 +156,16 @@ def marked_genes(adata: AnnData, mask_var: Any, layer: str | None) -> np.ndarray
     return np.flatnonzero(mask)
 
 
-def training_table(adata: AnnData, settings: InputSettings, mask_var: Any) -> ExpressionTable:
-    """The columns to fit: the chosen genes or the whole representation, without those that never vary."""
+def training_table(
+    adata: AnnData, settings: InputSettings, mask_var: Any, totals: CellTotals | None = None
+) -> ExpressionTable:
+    """The columns to fit: the chosen genes or the whole representation, without those that never vary.
+
+    With the cells' `totals`, the values are normalised and logged as they are read.
+    """
     matrix = find_matrix(adata, settings.layer, settings.use_rep)
+    if totals is not None:
+        matrix = matrix.normalised(totals)
     if settings.are_genes:
         positions = marked_genes(adata, mask_var, settings.layer)
     elif mask_var is None or _is_default(mask_var):
@@ -174,9 +193,16 @@ def training_table(adata: AnnData, settings: InputSettings, mask_var: Any) -> Ex
     return matrix.table(positions, adata.obs_names)
 
 
-def matching_table(adata: AnnData, settings: InputSettings, fitted_names: np.ndarray) -> ExpressionTable:
-    """The columns that a model was fitted on, matched by name. An absent gene reads as missing values."""
+def matching_table(
+    adata: AnnData, settings: InputSettings, fitted_names: np.ndarray, target_total: float | None
+) -> ExpressionTable:
+    """The columns that a model was fitted on, matched by name. An absent gene reads as missing values.
+
+    If the fitted cells were scaled to a `target_total` and logged, so are these, unless they have been logged already.
+    """
     matrix = find_matrix(adata, settings.layer, settings.use_rep)
+    if target_total is not None and (totals := unlogged_totals(matrix.values)):
+        matrix = matrix.normalised(totals, target_total)
     wanted = pd.Index(fitted_names)
     positions = matrix.names.get_indexer(wanted)
     is_absent = positions == ABSENT
@@ -185,7 +211,7 @@ def matching_table(adata: AnnData, settings: InputSettings, fitted_names: np.nda
     if is_absent.any():
         absent = wanted[is_absent].sort_values()
         warn(f"These genes are absent from the new cells, and count as missing values: {listed(absent)}")
-    return ExpressionTable.from_matrix(matrix.values, positions, adata.obs_names, wanted)
+    return matrix.table(positions, adata.obs_names, wanted)
 
 
 def _matrix_name(settings: InputSettings) -> str:
@@ -225,11 +251,11 @@ def warn_if_repeated(names: pd.Index, is_used: np.ndarray | bool = True) -> None
         )
 
 
-def warn_if_counts(values: np.ndarray | ExpressionTable, further_advice: str = "") -> None:
+def warn_if_counts(values: ExpressionTable) -> None:
     """Warn if the first cells hold only whole numbers, none negative and some above one."""
     first = np.nan_to_num(values[:_CELLS_CHECKED_FOR_COUNTS])
     if first.min() >= 0 and first.max() > 1 and (first == first.round()).all():
         warn(
-            "The expression values look like raw counts, but the model expects normalised, logged ones. Run "
-            f"scanpy.pp.normalize_total and scanpy.pp.log1p first (--normalize on the command line){further_advice}."
+            "The expression values look like raw counts, but the model expects normalised, logged ones. Prepare them "
+            "as the fitted cells were, as with scanpy.pp.normalize_total and scanpy.pp.log1p."
         )

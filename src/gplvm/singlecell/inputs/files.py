@@ -9,8 +9,10 @@ import pandas as pd
 from anndata import AnnData
 from scipy.sparse import csr_matrix, issparse
 
+from gplvm.data.checks import warn
 from gplvm.io import tables
 from gplvm.singlecell.inputs import expression
+from gplvm.singlecell.inputs.totals import unlogged_totals
 from gplvm.singlecell.saved import without_slash
 
 
@@ -111,6 +113,19 @@ def _typed(texts: pd.DataFrame, annotations: list[str]) -> pd.DataFrame:
         column = tables.to_labels(text) if name in annotations else text
         columns[name] = column if column.dtype.kind in "iuf" else column.astype("category")
     return pd.DataFrame(columns, texts.index)
+
+
+def without_empty_droplets(adata: AnnData, layer: str | None) -> AnnData:
+    """The cells alone, with a warning, if the counts are those of an unfiltered matrix."""
+    totals = unlogged_totals(expression.find_matrix(adata, layer).values)
+    if totals is None or not totals.least_cell_total:
+        return adata
+    is_cell = totals.totals >= totals.least_cell_total
+    warn(
+        f"{(~is_cell).sum()} of {adata.n_obs} barcodes have under {totals.least_cell_total:.0f} counts, and are left "
+        "out as empty droplets. A filtered matrix, as from Cell Ranger, would tell small cells from them better."
+    )
+    return adata[is_cell].copy()
 
 
 def log_normalized(adata: AnnData, layer: str | None) -> np.ndarray | csr_matrix:

@@ -19,6 +19,7 @@ from gplvm.singlecell.inputs import expression
 from gplvm.singlecell.inputs.expression import InputSettings
 from gplvm.singlecell.inputs.outliers import find_outliers
 from gplvm.singlecell.inputs.table import ExpressionTable
+from gplvm.singlecell.inputs.totals import unlogged_totals
 
 _RARE_GENE_SHARE = 0.02  # of the cells: a gene that is detected in fewer is rare
 
@@ -49,12 +50,19 @@ def training_data(
     given_factors = settings.read_size_factors(adata)
     factors = size_factors(given_factors, adata.n_obs, counts=are_counts)
 
-    table = expression.training_table(adata, settings, mask_var)
+    totals = unlogged_totals(expression.find_matrix(adata, settings.layer).values) if settings.are_genes else None
+    if totals is not None:
+        totals.refuse_empty_droplets()
+    table = expression.training_table(adata, settings, mask_var, None if are_counts else totals)
     if are_counts:
         counts = Counts.of(Source(BayesianGPLVM(), table, fitting=True, counts=True), factors)
         table = replace(table, counts=counts, size_factors=factors)
-    elif settings.are_genes:
-        expression.warn_if_counts(table, ', or use likelihood="negative_binomial"')
+    elif totals is not None:
+        warnings.warn(
+            "The expression values look like raw counts, so each cell is read as log1p of its counts, scaled to the "
+            "median total. adata keeps its values. To normalise them in another way, do so first.",
+            stacklevel=3,
+        )
 
     is_outlier = find_outliers(table)
     outliers = [str(name) for name in table.index[is_outlier]]
@@ -75,7 +83,7 @@ def matching_data(adata: AnnData, cell_map: CellMap) -> CellData:
     settings = cell_map.settings
     covariates = settings.read_covariates(adata)
     given_factors = settings.read_size_factors(adata)
-    table = expression.matching_table(adata, settings, cell_map.model.feature_names_in_)
+    table = expression.matching_table(adata, settings, cell_map.model.feature_names_in_, cell_map.target_total)
     if not cell_map.counts and settings.are_genes:
         expression.warn_if_counts(table)
     factors = size_factors(given_factors, adata.n_obs, counts=bool(cell_map.counts))

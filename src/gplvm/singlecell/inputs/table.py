@@ -32,7 +32,9 @@ class ExpressionTable:
     columns: pd.Index  # the genes' names
     is_excluded: np.ndarray  # a mask of the cells that read as missing values, and so do not affect a fit
     size_factors: np.ndarray  # NaN unless they were given
-    counts: Counts | None = None  # how to normalise the values, if they are raw counts
+    counts: Counts | None = None  # how to normalise the values, if the model takes them as raw counts
+    count_scales: np.ndarray | None = None  # if there are any, a value x reads as log(1 + x * its cell's scale)
+    target_total: float | None = None  # to which those scales bring each cell
     dtype = np.dtype(float)
 
     @classmethod
@@ -51,11 +53,13 @@ class ExpressionTable:
         return len(self.index)
 
     def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
-        """Some cells' values, as they are in the matrix."""
+        """Some cells' values, as the model takes them."""
         row_numbers = np.arange(len(self))[rows]
         values = np.empty((len(row_numbers), len(self.positions)))
         for block in row_blocks(len(row_numbers), self.matrix.shape[1]):
             values[block] = self._read(row_numbers[block])
+        if self.count_scales is not None:
+            values = np.log1p(values * self.count_scales[rows, None])
         values[self.is_excluded[rows]] = np.nan
         values[:, self.positions == ABSENT] = np.nan
         return values
