@@ -1,7 +1,7 @@
 """An ensemble of principal trees, and the pseudotime that they give together.
 
 Each tree gives a row the posterior mean of its nodes' times. The ensemble averages those. Its variance is the mean
-variance within a tree, plus the variance between the trees, plus a term for the unknown pace. `bagging.py` fits it.
+variance within a tree, plus the variance between the trees, plus terms for the unknown pace. `bagging.py` fits it.
 """
 
 from typing import NamedTuple
@@ -42,40 +42,62 @@ class TreeEnsemble(NamedTuple):
         means = np.zeros(shape)
         variances = np.zeros(shape)
         squared_distances = np.zeros(shape)
+        shifts = np.zeros((*shape, 2))
+        node_times = _geometric_times if self.averaging == "geometric" else _arithmetic_times
         for number, (tree, origin) in enumerate(zip(self.trees, self.origins, strict=True)):
-            node_means, node_variances = _node_times(tree, origin, self.averaging)
+            nodes = node_times(tree, origin)
             for rows, posterior in tree.posterior_in_blocks(values):
-                means[number, rows] = posterior.probabilities @ node_means
-                second_moments = posterior.probabilities @ (node_means**2 + node_variances)
+                means[number, rows] = posterior.probabilities @ nodes.mean
+                second_moments = posterior.probabilities @ (nodes.mean**2 + nodes.variance)
                 variances[number, rows] = second_moments - means[number, rows] ** 2
+                shifts[number, rows] = posterior.probabilities @ nodes.shifts
                 squared_distances[number, rows] = posterior.squared_distances.min(1)
 
         mean = means.mean(0)
         between_tree_std = means.std(0)
+        # The shifts are averaged before they are squared, since much of one tree's comes from its own spurs.
+        measure_variance = (shifts.mean(0) ** 2).mean(1)
         pace_variance = 4 * _PACE_STD**2 * np.maximum(mean * (1 - mean), 0.05)  # a Brownian bridge, with a floor
-        std = np.sqrt(variances.mean(0) + between_tree_std**2 + pace_variance)
+        std = np.sqrt(variances.mean(0) + between_tree_std**2 + measure_variance + pace_variance)
         return EnsembleTimes(mean, std, between_tree_std, np.median(squared_distances, 0))
 
 
-def _node_times(tree: PrincipalTree, origin: int, averaging: str) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and variance of the time at each node, from two measures of progress.
+class _NodeTimes(NamedTuple):
+    """The time at each of a tree's S nodes, from two measures of progress.
 
     Arc length is right if expression changes at a steady rate. The quantile among the lineage's rows is right if rows
-    are sampled evenly in time. Nothing says which holds, so the time is a mean of both, and their distances from it are
-    part of the variance.
+    are sampled evenly in time. Nothing says which holds, so the time is a mean of both, and their distances from it
+    widen its error bar.
     """
+
+    mean: np.ndarray  # (S,)
+    variance: np.ndarray  # (S,)
+    shifts: np.ndarray  # (S, 2), from the mean to each measure, unless the variance already covers those
+
+
+def _geometric_times(tree: PrincipalTree, origin: int) -> _NodeTimes:
     by_length = _from_origin(tree.arc_lengths(), origin)
+    by_quantile = _scaled_to_lengths(tree, _quantiles(tree, origin), by_length)
+    mean = _geometric_progress(tree, origin)
+    within_node_variance = tree.weights**2 / 12  # of a uniform distribution
+    return _NodeTimes(mean, within_node_variance, np.column_stack([by_length - mean, by_quantile - mean]))
+
+
+def _arithmetic_times(tree: PrincipalTree, origin: int) -> _NodeTimes:
+    """The times of AnnData entries before version 4, whose trees have no spurs."""
+    by_length = _from_origin(tree.arc_lengths(), origin)
+    by_quantile = _quantiles(tree, origin)
+    mean = (by_length + _scaled_to_lengths(tree, by_quantile, by_length)) / 2
+    within_node_variance = tree.lineage_quantiles().at_node ** 2 / 12
+    variance = ((by_length - mean) ** 2 + (by_quantile - mean) ** 2) / 2 + within_node_variance
+    return _NodeTimes(mean, variance, np.zeros((len(mean), 2)))
+
+
+def _quantiles(tree: PrincipalTree, origin: int) -> np.ndarray:
+    """Each node's quantile among the rows of its lineage that lie beyond the origin."""
     shares = tree.lineage_quantiles()
     before_origin = shares.before[origin]
-    by_quantile = np.maximum(shares.before + shares.at_node / 2 - before_origin, 0) / (1 - before_origin)
-
-    if averaging == "geometric":
-        mean = _geometric_progress(tree, origin)
-    else:
-        mean = (by_length + _scaled_to_lengths(tree, by_quantile, by_length)) / 2
-    within_node_variance = shares.at_node**2 / 12  # of a uniform distribution
-    variance = ((by_length - mean) ** 2 + (by_quantile - mean) ** 2) / 2 + within_node_variance
-    return mean, variance
+    return np.maximum(shares.before + shares.at_node / 2 - before_origin, 0) / (1 - before_origin)
 
 
 def _geometric_progress(tree: PrincipalTree, origin: int) -> np.ndarray:

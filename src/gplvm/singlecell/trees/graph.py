@@ -120,7 +120,7 @@ def cluster_graph(rows: np.ndarray, n_clusters: int, seed: int, captures: np.nda
     residuals = rows - centres[cluster_of_row]
     projections = residuals @ centres.T - (residuals * centres[cluster_of_row]).sum(1, keepdims=True)
     variances = membership.T @ projections**2 / np.maximum(membership.sum(0) - 1, 1)[:, None]
-    spreads = np.sqrt(variances) / (distances + 1e-300)
+    spreads = np.sqrt(variances) / np.where(distances > 0, distances, np.inf)
     is_touching = distances < _TOUCHING * np.sqrt(spreads * spreads.T)
     if captures is None:
         return ClusterGraph(rows, cluster_of_row, centres, is_touching, distances)
