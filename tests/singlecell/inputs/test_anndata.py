@@ -77,6 +77,7 @@ def test_raw_counts_are_fitted_and_ingested_as_if_scanpy_had_normalised_them():
     raw = course()
     raw.X = sparse.csr_matrix(np.random.default_rng(0).poisson(5 * np.exp(raw.X)).astype(float))
     logged = raw.copy()
+    logged.X = raw.X.toarray()
     sc.pp.normalize_total(logged)
     sc.pp.log1p(logged)
     tl.pseudotime(logged, "hours", **BRIEF_FIT)

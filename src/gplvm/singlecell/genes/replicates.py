@@ -82,23 +82,25 @@ class ReplicateTest:
         kept = np.flatnonzero((sizes >= _FEWEST_CELLS) & (pairs >= 0).all(1))
         self._membership = (replicate_of_cell == kept[:, None]).astype(float)  # (replicates, cells)
         self._samples, self._groups = pairs[kept].T
+        self._mean_times = np.zeros(len(kept))
         self._levels = np.zeros((len(kept), n_genes))
         self._slopes = np.zeros((len(kept), n_genes))
 
     def add_genes(self, genes: np.ndarray, times: np.ndarray, residuals: np.ndarray) -> None:
         """Reduce the cells' residuals, for the genes at these positions, to each replicate's level and slope."""
         sizes = self._membership.sum(1)
-        mean_times = self._membership @ times / sizes
-        centred_times = self._membership * (times - mean_times[:, None])
+        self._mean_times = self._membership @ times / sizes
+        centred_times = self._membership * (times - self._mean_times[:, None])
         sums_of_squares = (centred_times**2).sum(1) + _SLOPE_RIDGE * sizes * times.var()
         scale = residuals.std(0) + 1e-150
         self._levels[:, genes] = (self._membership / sizes[:, None]) @ residuals / scale
         self._slopes[:, genes] = (centred_times / sums_of_squares[:, None]) @ residuals / scale
 
-    def p_values(self) -> np.ndarray:
+    def p_values(self, *, is_over_time: bool) -> np.ndarray:
         """Test every gene. Samples that are in both groups, as one donor may be, are compared with themselves.
 
-        The p-values are NaN unless each group has two replicates.
+        A test over time regresses on the replicates' mean times, which say more than their groups do. The p-values are
+        NaN unless each group has two replicates.
         """
         if np.bincount(self._groups, minlength=2).min() < 2:
             return np.full(self._levels.shape[1], np.nan)
@@ -107,7 +109,7 @@ class ReplicateTest:
         if is_paired.sum() >= _FEWEST_PAIRED:
             blocks[is_paired] = self._samples[is_paired]
         null = (blocks[:, None] == np.unique(blocks)).astype(float)
-        in_one_group = (self._groups == self._groups[0]).astype(float)
-        of_level = moderated_t_test(self._levels, null, in_one_group, self._attenuation)
-        of_slope = moderated_t_test(self._slopes, null, in_one_group)
+        contrast = self._mean_times if is_over_time else (self._groups == self._groups[0]).astype(float)
+        of_level = moderated_t_test(self._levels, null, contrast, self._attenuation)
+        of_slope = moderated_t_test(self._slopes, null, contrast)
         return np.minimum(np.minimum(of_level / _LEVEL_WEIGHT, of_slope / _SLOPE_WEIGHT), 1)

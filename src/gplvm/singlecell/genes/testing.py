@@ -254,7 +254,7 @@ def _run_tests(plan: _TestPlan, batches: Iterator[_Batch], n_genes: int, samples
             replicate_tests[number].add_genes(batch.genes, comparison.times, result.residuals)
 
     for number, replicate_test in replicate_tests.items():
-        found.p_values[number] = replicate_test.p_values()
+        found.p_values[number] = replicate_test.p_values(is_over_time=plan.is_over_time)
     return found
 
 
