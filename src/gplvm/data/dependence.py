@@ -35,6 +35,7 @@ _LEAST_Z_SCORE = 3.5  # of that share against a half, which one shuffled table i
 _MOST_DISTANCE_RATIO = 0.7  # of the two squared distances, in the median. Many columns show the slightest likeness.
 _TREND_KNOTS = 10  # of the spline that removes what a sorted column explains
 _LEVEL_VARIOGRAM = 1.1  # rows are independent beyond the lag whose doubling raises their distance by less than this
+_LEAST_SILL = 0.7  # of the squared distance between any two rows. A variogram that is level below this has a season.
 _RANGES_PER_STRETCH = 4  # so that most of a stretch is out of range of both its ends
 
 
@@ -220,8 +221,10 @@ def _correlation_range(columns: np.ndarray) -> int:
     """Return the lag, a power of two, at which the variogram levels off. That of a random walk never does."""
     lag = 2
     while 4 * lag < len(columns):
-        distances = [np.ma.masked_invalid(_squared_distances(columns, each)).mean() for each in (lag, 2 * lag)]
-        if distances[1] < _LEVEL_VARIOGRAM * distances[0]:
+        at_lag = np.ma.masked_invalid(_squared_distances(columns, lag)).mean()
+        at_double = np.ma.masked_invalid(_squared_distances(columns, 2 * lag)).mean()
+        is_near_sill = at_lag >= 2 * _LEAST_SILL  # since the columns have unit variance
+        if is_near_sill and at_double < _LEVEL_VARIOGRAM * at_lag:
             break
         lag *= 2
     return lag

@@ -6,23 +6,31 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_float_dtype, is_hashable
+from pandas.api.types import is_float_dtype, is_hashable, is_numeric_dtype
 
 from gplvm.data.columns.identifiers import ID_NAME, identifies_people, name_words
 
 _LEAST_SUBJECTS = 5  # with fewer, the distance from one to the next says little about a new one
 _LEAST_UNNAMED_SUBJECTS = 10  # fewer are more often classes, such as the doses of a design
 _LEAST_CORRELATION = 0.5  # the intraclass correlation that a column needs, if its name does not make it an id
+_LEAST_UNIT_CORRELATION = 0.1  # in some column, without which batches or trials are only labels on independent rows
+_MOST_DRIFTING_STEP = 0.5  # the squared step between the means of successive periods, over that of unrelated subjects
 _NEARLY_BEST = 0.5  # the share of the highest intraclass correlation that an id needs, to name the subjects
 _MOST_COLUMNS = 200  # of measurements, over which the intraclass correlation is averaged
 _MOST_VALUES = 100  # of a column, that are read to see whether they name people
 _MOST_UNNAMED = 20  # columns that are tried in pairs as a subject and a time. A wide table of counts has thousands.
 
-# Units of an experiment, which have several rows each. The pattern is matched against `name_words`.
+# These patterns are matched against `name_words`. Codes of classes are named like ids, but new rows have the same ones.
+_CLASS_CODE_NAME = re.compile(
+    r"(.* )?(class|category|type|kind|label|target|cluster|species|genus|variety|status|grade|level|condition|"
+    r"treatment|diagnosis) ?id"
+)
+# Units of an experiment, which have several rows each
 _UNIT_NAME = re.compile(
     r"(run|batch|lot|trial|session|experiment|animal|mouse|rat|chick|plant|tree|plot|firm|company|unit|engine|machine|"
     r"device|sample|specimen|case|user|customer|student|child|family|household)( ?(id|no|nr|num|number|code|name))?"
 )
+_CLASS_WORD = re.compile(r"\D{3,}")  # such as "maize", where a unit has a number or a letter
 
 
 def find_repeating_id(frame: pd.DataFrame, identifiers: Collection[Any] = ()) -> Any | None:
@@ -33,12 +41,18 @@ def find_repeating_id(frame: pd.DataFrame, identifiers: Collection[Any] = ()) ->
     """
     frame = frame.loc[:, ~frame.columns.duplicated()]
     measurements = frame.select_dtypes("number").iloc[:, :_MOST_COLUMNS]
-    named = {name: column for name, column in frame.items() if name in identifiers or _is_an_id(name, column)}
+    named = {
+        name: column
+        for name, column in frame.items()
+        if name in identifiers or _is_an_id(name, column) or _numbers_units(name, column, measurements)
+    }
     chosen = most_informative_id(named, measurements.drop(columns=list(named), errors="ignore"))
     if chosen is not None:
         return chosen
-    keys = {name: frame[name] for name in _panel_keys(frame)}
-    return most_informative_id(keys, measurements.drop(columns=list(keys), errors="ignore"), _LEAST_CORRELATION)
+    keys = _panel_keys(frame)
+    measurements = measurements.drop(columns=keys, errors="ignore")
+    subjects = {name: frame[name] for name in keys if not _counts_periods(frame[name], measurements)}
+    return most_informative_id(subjects, measurements, _LEAST_CORRELATION)
 
 
 def most_informative_id(
@@ -49,7 +63,12 @@ def most_informative_id(
     That is measured by the intraclass correlation, since a doctor's id says little beside a patient's. Of those that
     say about as much, the one with the fewest values is taken: a patient's rows include those of each of their visits.
     """
-    repeating = {key: column for key, column in ids.items() if _LEAST_SUBJECTS <= column.nunique() < column.count()}
+    repeating = {
+        key: column
+        for key, column in ids.items()
+        if _LEAST_SUBJECTS <= column.nunique() < column.count()
+        and not _CLASS_CODE_NAME.fullmatch(name_words(column.name))
+    }
     if not repeating:
         return None
     correlations = {key: _intraclass_correlation(measurements, column) for key, column in repeating.items()}
@@ -60,18 +79,42 @@ def most_informative_id(
 
 def _intraclass_correlation(measurements: pd.DataFrame, keys: pd.Series) -> float:
     """Return the share of the average column's variance that lies between the keys."""
+    return float(np.fmax(_correlation_by_column(measurements, keys).mean(), 0))
+
+
+def _correlation_by_column(measurements: pd.DataFrame, keys: pd.Series) -> pd.Series:
     codes, _ = pd.factorize(keys)
     measurements = measurements.astype(float)
     within = measurements[codes >= 0].groupby(codes[codes >= 0]).var().mean()
-    return float(np.fmax(1 - (within / measurements.var()).mean(), 0))
+    return 1 - within / measurements.var()
 
 
 def _is_an_id(name: Any, column: pd.Series) -> bool:
-    if not isinstance(name, str):
+    if not isinstance(name, str) or not _holds_keys(column):
         return False
-    if ID_NAME.fullmatch(name) or _UNIT_NAME.fullmatch(name_words(name)):
-        return _holds_keys(column)
-    return _holds_keys(column) and identifies_people(name, column.dropna().unique()[:_MOST_VALUES])
+    return bool(ID_NAME.fullmatch(name)) or identifies_people(name, column.dropna().unique()[:_MOST_VALUES])
+
+
+def _numbers_units(name: Any, column: pd.Series, measurements: pd.DataFrame) -> bool:
+    """Say whether a column numbers runs, plants or the like, which differ. Words under such a name are classes."""
+    if not _UNIT_NAME.fullmatch(name_words(name)) or not _holds_keys(column):
+        return False
+    if all(_CLASS_WORD.fullmatch(str(value)) for value in column.dropna().unique()[:_MOST_VALUES]):
+        return False
+    others = measurements.drop(columns=name, errors="ignore")
+    return bool(_correlation_by_column(others, column).max() >= _LEAST_UNIT_CORRELATION)
+
+
+def _counts_periods(column: pd.Series, measurements: pd.DataFrame) -> bool:
+    """Say whether rows with successive numbers are alike, by von Neumann's ratio.
+
+    A table of years and quarters has the shape of a panel, but its years are one series, and no separate subjects.
+    """
+    if not is_numeric_dtype(column):
+        return False
+    means = measurements.astype(float).groupby(column.to_numpy()).mean()
+    ratios = (means.diff() ** 2).mean() / (2 * means.var())
+    return bool(ratios.mean() < _MOST_DRIFTING_STEP)
 
 
 def _holds_keys(column: pd.Series) -> bool:
