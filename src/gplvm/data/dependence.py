@@ -44,14 +44,19 @@ class Folds(NamedTuple):
 
     of_row: np.ndarray  # (N,), the number of each row's fold
     training: np.ndarray  # (F, F): row f masks the folds that fold f is predicted from
-    are_grouped: bool  # the rows of a fold depend on each other
-    groups: np.ndarray  # (N,), as in `Dependence`
-    drifts: bool = False  # likewise
+    groups: np.ndarray  # (N,). This and the next two are as in `Dependence`.
+    causes: tuple[str, ...]
+    drifts: bool
 
     @classmethod
     def interleaved(cls, n_rows: int) -> "Folds":
         """The folds of independent rows that are in random order."""
         return Dependence.none(n_rows).folds(np.arange(n_rows))
+
+    @property
+    def are_grouped(self) -> bool:
+        """Whether the rows of a fold depend on each other."""
+        return bool(self.causes)
 
     def splits(self) -> Iterator[folds.Split]:
         return folds.splits(self.of_row, self.training)
@@ -82,11 +87,11 @@ class Dependence(NamedTuple):
     def folds(self, order: np.ndarray) -> Folds:
         """Deal the groups to the folds, the largest first. Ties go by `order`, a permutation of the rows."""
         if self.drifts:
-            return Folds(self.groups, folds.one_side(self.n_groups), are_grouped=True, groups=self.groups, drifts=True)
+            return Folds(self.groups, folds.one_side(self.n_groups), self.groups, self.causes, drifts=True)
         arrivals = pd.unique(self.groups[order])
         by_size = arrivals[np.argsort(-np.bincount(self.groups)[arrivals], kind="stable")]
         of_row = folds.by_group(np.argsort(by_size)[self.groups], N_FOLDS)
-        return Folds(of_row, folds.all_others(min(self.n_groups, N_FOLDS)), bool(self.causes), self.groups)
+        return Folds(of_row, folds.all_others(min(self.n_groups, N_FOLDS)), self.groups, self.causes, drifts=False)
 
 
 def find_dependence(values: np.ndarray, subjects: np.ndarray | None = None) -> Dependence:

@@ -114,7 +114,7 @@ class TableGPLVM(LatentModel):
         roles = assign_roles(frame, self.kinds, self.group_column, self.time_column)
         visits = read_visits(frame, roles.subjects, roles.time)
         subjects = None if roles.subjects is None else visits.subjects
-        table, fit, gross_errors, without_fold = fit_table(
+        table, fit, gross_errors, without_fold, by_row = fit_table(
             roles.fields,
             roles.cells,
             self.n_components,
@@ -144,6 +144,7 @@ class TableGPLVM(LatentModel):
         self.map_ = kind(
             coded_map=fit.map,
             table=table,
+            by_row=by_row if roles.time is None else None,
             time=roles.time,
             subject_model=subject_model,
             schedules=schedules,

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp, softmax
 
-from gplvm.data.dependence import find_dependence
+from gplvm.data.dependence import SERIES, Folds, find_dependence
 from gplvm.data.source import row_blocks
 from gplvm.fitting.fit import Fit
 from gplvm.residuals import cross_validation, table_map
@@ -25,7 +25,7 @@ from gplvm.residuals.columns.fields import Field, TableCells, row_digests
 from gplvm.residuals.columns.kinds import guess_numeric_kind
 from gplvm.residuals.copula import TrainingSample, fit_copula
 from gplvm.residuals.distributions.censoring import encode_censored
-from gplvm.residuals.distributions.estimation import CodedRows, MemberFit, fit_factors, fit_scale
+from gplvm.residuals.distributions.estimation import CodedRows, MemberFit, fit_factors, fit_linear, fit_scale
 from gplvm.residuals.distributions.factors import is_wide
 from gplvm.residuals.distributions.members import Conditioner, conditioner_of
 from gplvm.residuals.distributions.mixture import StudentTMixture
@@ -58,6 +58,7 @@ class TableFit(NamedTuple):
     fit: Fit  # of the GPLVM
     gross_errors: np.ndarray  # a mask of the cells that were left out
     without_fold: FoldTables
+    by_row: FittedTable | None  # of a series: the model of its own rows, as `series.py` describes
 
 
 @one_blas_thread()
@@ -121,7 +122,11 @@ def fit_table(
     if subjects is not None:  # a row outside the sample goes with the rest of its subject
         fold_of_row = pd.Series(fold_of_row).groupby(subjects).transform("max").to_numpy()
     left_out[sample.rows] = rows.left_out_of_fold
-    return TableFit(replace(table, checks=checks), map_fit, gross_errors, FoldTables(tables, fold_of_row, left_out))
+    table = replace(table, checks=checks)
+    by_row = None
+    if SERIES in sample.plan.causes:
+        by_row = _calibrated_by_row(table, rows, sample, filled, map_fit, rng)
+    return TableFit(table, map_fit, gross_errors, FoldTables(tables, fold_of_row, left_out), by_row)
 
 
 def check_width(n_coded: int) -> None:
@@ -212,6 +217,33 @@ def _fit_members(
     row_centres = ROW_CENTRE_SHRINKAGE * filled[sample.centre_positions]
     fits.append(fit_scale(rows, row_centres, [row_centres] * rows.n_folds, start, _SCALE_ROUNDS))
     return fits
+
+
+def _calibrated_by_row(
+    table: FittedTable,
+    rows: CodedRows,
+    sample: TrainingSample,
+    filled: np.ndarray,
+    map_fit: Fit,
+    rng: np.random.Generator,
+) -> FittedTable:
+    """The table's model with another ensemble, for which each row is held out by itself."""
+    plan = Folds.interleaved(len(sample.rows))
+    rows = rows._replace(plan=plan)
+    start = table.members[0]
+    linear: MemberFit
+    if isinstance(start, StudentTMixture):
+        linear = fit_linear(rows, _SCALE_ROUNDS, start)
+    else:
+        linear = fit_factors(rows)
+    member_fits = _fit_members(linear, rows, sample._replace(plan=plan), filled, map_fit)
+    mixing_weights, _ = _fit_mixing_weights(member_fits)
+    return replace(
+        table,
+        members=tuple(fit.member for fit in member_fits),
+        mixing_weights=mixing_weights,
+        stackers=cross_validate_stackers(table.coding, rows, member_fits, rng),
+    )
 
 
 def _fit_mixing_weights(member_fits: list[MemberFit]) -> tuple[np.ndarray, np.ndarray]:

@@ -28,6 +28,7 @@ from gplvm.residuals.distributions.members import residual_scales
 from gplvm.residuals.distributions.mixture import DEGREES_OF_FREEDOM
 from gplvm.residuals.fitted import FittedTable
 from gplvm.residuals.maps.mixed import MixedMap, MixedRows
+from gplvm.residuals.series import SeriesTable
 from gplvm.residuals.stacking import Fills
 from gplvm.residuals.subjects.fit import SubjectModel
 from gplvm.residuals.subjects.table import SubjectTable
@@ -47,6 +48,7 @@ class TableMap(MixedMap):
 
     coded_map: ProcessMap  # of the coded columns, each times its weight
     table: FittedTable
+    by_row: FittedTable | None = None  # if the training rows are a series without times: the model of those rows
     time: TimeColumn | None = None
     subject_model: SubjectModel | None = None
     schedules: Schedules | None = None  # which only a `SubjectMap` has
@@ -102,8 +104,10 @@ class TableMap(MixedMap):
         """Return the log density, less a penalty for rows that are far from every training row."""
         return self.table.scores(rows.cells)
 
-    def predictor(self, rows: MixedRows) -> FittedTable | SubjectTable:
+    def predictor(self, rows: MixedRows) -> FittedTable | SeriesTable | SubjectTable:
         """Return what fills and draws the cells of these rows: by subject, if a column has their subjects or times."""
+        if self.by_row is not None and self._is_training_table(rows.cells):
+            return SeriesTable(self.table, self.by_row)
         if self.table.subjects is None and self.time is None:
             return self.table
         return SubjectTable(self.table, self.subject_model, read_visits(rows.frame, self.table.subjects, self.time))
@@ -115,7 +119,7 @@ class TableMap(MixedMap):
     # Assessing it
 
     def score_rows(self, rows: MixedRows, embedding: np.ndarray | None = None) -> RowScores:  # noqa: ARG002 - the mixtures need no latent points
-        distances, worst = self._measure(rows.cells)
+        distances, worst = self._measure(self.table, rows.cells)
         return self.reference.score_rows(distances, self._n_coded, worst)
 
     def cross_validate(
@@ -123,9 +127,7 @@ class TableMap(MixedMap):
     ) -> CrossValidation:
         """For the training rows, the columns' skill is that which the fit measured, with each fold held out."""
         cells = rows.cells
-        n_rows = len(cells.values)
-        has_training_digest = cross_validation.table_digest(cells) == self.reference.digest
-        if has_training_digest and n_rows == len(training.value):
+        if self._is_training_table(cells) and len(cells.values) == len(training.value):
             explained = self._explained(rows, training.value)
             subjects = self.table.subjects.numbers(rows.frame) if self.table.subjects else None
             dependence = find_dependence(cells.values, subjects)
@@ -168,7 +170,7 @@ class TableMap(MixedMap):
     def _predict_measured(self, cells: TableCells) -> CellPredictions:
         if len(self.fields) > _MOST_CONDITIONED_FIELDS:
             return CellPredictions.unknown(cells.values.shape)
-        return cell_conditionals(self.table, cells)
+        return cell_conditionals(self._table_of_training_rows, cells)
 
     @property
     def _checks(self) -> HeldOutChecks:
@@ -182,6 +184,14 @@ class TableMap(MixedMap):
     @property
     def _n_coded(self) -> int:
         return len(self.table.column_weights)
+
+    @property
+    def _table_of_training_rows(self) -> FittedTable:
+        """A row of a series is judged by its neighbours, which are the best evidence that one of its cells is wrong."""
+        return self.table if self.by_row is None else self.by_row
+
+    def _is_training_table(self, cells: TableCells) -> bool:
+        return cross_validation.table_digest(cells) == self.reference.digest
 
     def _fills(self, rows: MixedRows) -> Fills:
         return self.predictor(rows).fills(rows.cells)
@@ -202,21 +212,21 @@ class TableMap(MixedMap):
             ruled |= set(self.table.subjects.traits.tolist())
         return ruled
 
-    def _measure(self, cells: TableCells) -> tuple[Distances, WorstCells]:
+    def _measure(self, table: FittedTable, cells: TableCells) -> tuple[Distances, WorstCells]:
         """Return the rows' distances, and for each worst cell its median or likeliest class, given the others."""
-        left_out = self.table.centre_indices(cells)
-        worst = self.table.worst_fields(cells, left_out)
+        left_out = table.centre_indices(cells)
+        worst = table.worst_fields(cells, left_out)
         is_worst = np.arange(len(self.fields)) == worst[:, None]
         expected = np.full(is_worst.shape, np.nan)
         for j in np.unique(worst):
             rows = worst == j
-            distribution = self.table.conditional(cells.take(rows), j, levels=np.array([0.5]))
+            distribution = table.conditional(cells.take(rows), j, levels=np.array([0.5]))
             expected[rows, j] = distribution.argmax(1) if self.fields[j].kind == "class" else distribution[:, 0]
-        return self.table.distances(cells, left_out), WorstCells.of(is_worst, cells.values, expected)
+        return table.distances(cells, left_out), WorstCells.of(is_worst, cells.values, expected)
 
     def _score_training_rows(self, cells: TableCells) -> RowScores:
         """Training rows fit better than new ones, so they are ranked among those of them that have no gross error."""
-        distances, worst = self._measure(cells)
+        distances, worst = self._measure(self._table_of_training_rows, cells)
         reference = self.reference
         is_sound = ~self.table.gross_errors(cells).any(1)
         if is_sound.any():

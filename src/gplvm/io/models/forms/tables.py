@@ -261,6 +261,7 @@ _ENTRIES = [
     Entry("_table"),
     Entry("_suspects"),
     Entry("_from_array"),
+    Entry("_table_by_row", optional=True),  # of a series without a time column
     Entry("_time", optional=True),
     Entry("_subject_model", optional=True),
     Entry("_schedules", optional=True),  # of a model with a group column
@@ -273,6 +274,7 @@ def _to_entries(model: TableGPLVM) -> Entries:
         "_table": model.map_.table,
         "_suspects": suspects,
         "_from_array": model.map_.from_array,
+        "_table_by_row": model.map_.by_row,
         "_time": model.map_.time,
         "_subject_model": model.map_.subject_model,
         "_schedules": model.map_.schedules,
@@ -281,9 +283,12 @@ def _to_entries(model: TableGPLVM) -> Entries:
 
 def _from_entries(model: TableGPLVM, entries: Entries) -> None:
     _check_sizes(entries["_table"], entries["_subject_model"])
+    if entries["_table_by_row"] is not None:
+        _check_sizes(entries["_table_by_row"], None)
     kind = TableMap if entries["_schedules"] is None else SubjectMap
     model.map_ = kind(
         coded_map=maps.bayesian_map(entries, model.method_),
+        by_row=entries["_table_by_row"],
         time=entries["_time"],
         subject_model=entries["_subject_model"],
         schedules=entries["_schedules"],
