@@ -121,6 +121,36 @@ def test_a_table_model_that_never_knew_the_groups_is_fitted_again_for_each_fold(
     assert by_subject["coverage"] == pytest.approx(coverage, abs=0.1)
 
 
+def test_a_table_model_of_a_series_fills_its_own_gaps_as_well_as_if_the_rows_were_shuffled(tmp_path):
+    truth = SUBJECTS[COLUMNS]
+    gappy = truth.mask(np.random.default_rng(0).random(truth.shape) < 0.1)
+    gappy.loc[80:119, "a"] = np.nan  # of five whole subjects
+    is_in_run = np.zeros(truth.shape, bool)
+    is_in_run[80:120, 0] = True
+    is_scattered = gappy.isna().to_numpy() & ~is_in_run
+
+    gplvm.TableGPLVM(random_state=0).fit(gappy).save(tmp_path / "model.gplvm")
+    model = gplvm.load(tmp_path / "model.gplvm")
+    filled, std = model.impute(gappy, return_std=True)
+    errors = (filled - truth).to_numpy()
+    shuffled = gappy.sample(frac=1, random_state=0)
+    shuffled_errors = (gplvm.TableGPLVM(random_state=0).fit(shuffled).impute(shuffled).sort_index() - truth).to_numpy()
+    is_covered = np.abs(errors) < 1.645 * std.to_numpy()
+    assert rmse(errors[is_scattered], 0) < 1.15 * rmse(shuffled_errors[is_scattered], 0)
+    assert is_covered[is_scattered].mean() == pytest.approx(0.9, abs=0.07)
+    assert std.to_numpy()[is_in_run].mean() > 0.7 * truth.a.std()
+
+    spread = np.std(model.completions(gappy, 20, random_state=0), axis=0)
+    assert spread[is_in_run].mean() > 1.5 * np.median(spread[is_scattered])
+    assert rmse(model.conditional(gappy, "b")[0.5], truth.b) < 0.6 * truth.b.std()
+
+
+def test_the_command_finds_no_structure_in_independent_columns(tmp_path):
+    output, summary, _ = fit_by_command(noise(), tmp_path)
+    assert "no structure was found" in output
+    assert (summary["n_needed"], summary["held_out_together"]) == (0, [])
+
+
 def test_independent_columns_of_mixed_kinds_have_no_structure():
     rng = np.random.default_rng(0)
     table = noise().assign(a=rng.lognormal(size=240), b=rng.poisson(3, 240), c=rng.choice(list("pqrs"), 240))

@@ -1,6 +1,7 @@
 """A wrong cell among the fitted rows is named, beside what the rest of its row predicts."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_digits
@@ -52,3 +53,12 @@ def test_a_pixel_that_is_nearly_always_blank_has_no_absurd_skill():
     skills = gplvm.assess(gplvm.PPCA(10).fit(digits[:900]), digits[900:]).columns.skill
     assert skills.min() > -1
     assert skills.count() > 45
+
+
+def test_a_term_of_a_sum_is_named_only_in_a_row_that_breaks_it():
+    table = pd.DataFrame(np.exp(TRUE[:, :5]).round(2), columns=["net", "tax", "c", "d", "e"])
+    table["gross"] = (table.net + table.tax).round(2)
+    model = gplvm.TableGPLVM(random_state=0).fit(table)
+    assert set(gplvm.assess(model, table).rows.worst_column) == {"c", "d", "e"}
+    broken = table[:30].assign(gross=table.gross[:30] + 2 * table.gross.std())
+    assert (gplvm.assess(model, broken).rows.worst_column == "gross").mean() >= 0.9

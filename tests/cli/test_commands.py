@@ -15,7 +15,7 @@ from matplotlib.image import imread
 
 import gplvm
 from gplvm.cli import app
-from tests.support.common import contents, hide, python, rmse, sheet, slow
+from tests.support.common import ROOT, contents, hide, python, rmse, sheet, slow
 
 NAMES = list("abcdefgh")
 VERDICTS = ["score", "p_value", "foreign", "worst_column", "measured", "expected"]
@@ -287,7 +287,15 @@ def test_the_default_demo_shows_a_clear_picture_and_good_fills_with_fair_interva
     assert float(re.search(r"skill of ([\d.]+)", printed)[1]) > 0.6
     assert "Error bars are fair" in printed
     assert imread("gplvm-demo/digits.png").std() > 0.05
-    assert run(printed.split("Try next: gplvm ")[1] + " --model pca")[0] == 0
+
+    next_command = printed.split("Try next: gplvm ")[1].strip()
+    assert next_command in (ROOT / "README.md").read_text()
+    status, printed_next = run(next_command)
+    assert status == 0
+    skills = [float(re.search(r"skill of ([\d.]+)", each)[1]) for each in (printed, printed_next)]
+    assert skills[1] == pytest.approx(skills[0], abs=0.07)
+    assert "Error bars are fair" in printed_next
+    assert min(json.loads(Path("out/summary.json").read_text())["shares"]) > 0.01
 
 
 @pytest.mark.slow

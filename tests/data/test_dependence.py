@@ -9,7 +9,7 @@ from gplvm.data import folds
 from gplvm.data.dependence import COPIES, SERIES, SUBJECTS, find_dependence, number_subjects
 from gplvm.data.repeating_ids import find_repeating_id
 from tests.support.common import hide
-from tests.support.dependent_rows import noise_twice, random_walks, subjects
+from tests.support.dependent_rows import noise, noise_twice, random_walks, subjects
 
 
 def folds_of(dependence):
@@ -97,3 +97,27 @@ def test_the_subjects_of_a_panel_are_found_under_any_name_and_classes_are_not():
     assert find_repeating_id(rows) is None
     assert find_repeating_id(rows.assign(year=2000 + np.arange(240) % 8)) == "country"
     assert find_repeating_id(datasets.load_digits(as_frame=True).frame) is None
+
+
+@pytest.mark.parametrize("name", ["class_id", "speciesID", "product category id"])
+def test_codes_of_classes_are_no_subjects(name):
+    assert find_repeating_id(subjects().rename(columns={"subject_id": name})) is None
+
+
+def test_a_units_name_needs_numbered_units_that_differ():
+    rows = subjects(6, 40).rename(columns={"subject_id": "plant"})
+    assert find_repeating_id(rows) == "plant"
+    assert find_repeating_id(rows.assign(plant=np.repeat(["maize", "rice", "oat", "rye", "pea", "flax"], 40))) is None
+    assert find_repeating_id(noise().assign(batch=np.arange(240) // 20)) is None
+
+
+def test_the_years_of_one_series_are_no_subjects():
+    assert find_repeating_id(random_walks().assign(year=1960 + np.arange(240) // 4, quarter=np.arange(240) % 4)) is None
+
+
+def test_a_trend_under_a_season_drifts_and_the_season_alone_does_not():
+    weeks = np.arange(2000)[:, None]
+    season = np.sin(2 * np.pi * weeks / 52) + 0.1 * noise(2000).to_numpy()
+    assert find_dependence(season + weeks / 100).drifts
+    assert find_dependence(season).causes == (SERIES,)
+    assert not find_dependence(season).drifts

@@ -70,6 +70,21 @@ def test_new_flows_are_seldom_flagged_and_shuffled_ones_nearly_always(model, rea
         assert assess(model, jumbled).rows.foreign.mean() >= 0.95
 
 
+@pytest.mark.slow
+def test_a_flipped_sign_and_a_shifted_reading_among_300_fitted_rows_are_named(readings):
+    truth = readings[0][:300]
+    rows = [10, 20]
+    columns = [2, 7]
+    spoilt = truth.copy()
+    spoilt[10, 2] *= -1
+    spoilt[20, 7] += 0.8
+    found = assess(BayesianGPLVM(random_state=0).fit(spoilt), spoilt).rows.iloc[rows]
+    assert found.foreign.all()
+    assert found.worst_column.tolist() == columns
+    assert_allclose(found.measured, spoilt[rows, columns])
+    assert_allclose(found.expected, truth[rows, columns], atol=0.25)
+
+
 def test_the_page_gives_one_answer_to_how_many_dimensions_matter(model, readings, visit):
     shares = reproduced(model, readings[0], model.embedding_)
     needed = np.argmax(np.array(shares) >= 0.95 * shares[-1]) + 1

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from gplvm import PPCA, TableGPLVM
+from gplvm import PPCA, TableGPLVM, assess
 from tests.support.common import neighbour_errors
 
 pytestmark = pytest.mark.xdist_group("mixed")
@@ -55,3 +55,10 @@ def test_faults_in_a_plant_are_caught_although_its_rows_are_few_enough_for_facto
     scores = TableGPLVM(random_state=0).fit(sensors[is_training]).score_samples(sensors[~is_training])
     faulty = plant["faulty"][~is_training] == 1
     assert np.mean(scores[faulty] < np.quantile(scores[~faulty], 0.01)) > 0.76
+
+
+def test_every_axis_of_the_penguins_has_a_share_and_the_main_one_a_large_one(data_folder):
+    penguins = pd.read_csv(data_folder / "tables" / "penguins.csv")
+    shares = assess(TableGPLVM(random_state=0).fit(penguins), penguins).dimensions.share
+    assert shares.min() > 0.005
+    assert shares.iloc[0] >= shares.mean()

@@ -12,7 +12,9 @@ _SIDE = 8  # pixels
 _DARKEST = 16  # the value of a black pixel
 _N_FITTED = 800
 _N_NEW = 200
-_N_DIMENSIONS = 10  # a default fit goes on to more, which predict a little better and take several times as long
+# A default fit tries larger sizes and more starts, which predict a little better and take several times as long.
+_N_DIMENSIONS = 10
+_N_INDUCING = 50
 _MAX_EVALUATIONS = 150
 _NEIGHBOURS = 5  # of the baseline, as in scikit-learn's KNNImputer
 
@@ -44,7 +46,9 @@ def map_digits(output: Path) -> None:
     paths = [output / name for name in ("report.html", "digits.png", "digits.csv")]
     with replacing(*paths) as (page_draft, figure_draft, table_draft):
         typer.echo(f"Mapping {_N_FITTED} handwritten digits of {_SIDE} x {_SIDE} pixels, without their labels.")
-        model = gplvm.BayesianGPLVM(_N_DIMENSIONS, n_starts=1, max_iter=_MAX_EVALUATIONS, random_state=0).fit(pixels)
+        model = gplvm.BayesianGPLVM(
+            _N_DIMENSIONS, n_inducing=_N_INDUCING, n_starts=1, max_iter=_MAX_EVALUATIONS, random_state=0
+        ).fit(pixels)
         assessment = gplvm.assess(model, pixels)
         typer.echo(assessment)
 

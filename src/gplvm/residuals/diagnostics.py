@@ -55,16 +55,19 @@ def worst_fields(
     coded: np.ndarray,
     left_out: np.ndarray,
     field_of_column: np.ndarray,
+    is_confirmed: np.ndarray,
 ) -> np.ndarray:
     """The field of each row that is likeliest to be wrong: that without which the rest of the row is likeliest.
 
     The first member, which is linear, draws up a short list by its residuals. A mixture's residuals would not do, since
-    a wrong cell leads it to a wrong centre, from which the right cells look wrong.
+    a wrong cell leads it to a wrong centre, from which the right cells look wrong. A cell in the (N, F) mask
+    `is_confirmed` is named only if its row has no other.
     """
     coded = coded.clip(-_MAX_CODED_VALUE, _MAX_CODED_VALUE)
     by_column = np.where(np.isnan(coded), -1, np.abs(members[0].standardised_residuals(coded, left_out)))
     sizes = np.full((len(coded), field_of_column.max() + 1), -1.0)
     np.maximum.at(sizes.T, field_of_column, by_column.T)
+    sizes[is_confirmed] = -0.5  # below any residual, and above a missing value
     worst = sizes.argmax(1)
 
     rows = np.flatnonzero(sizes.max(1) > _SUSPICIOUS)

@@ -231,11 +231,7 @@ def _calibrated_by_row(
     plan = Folds.interleaved(len(sample.rows))
     rows = rows._replace(plan=plan)
     start = table.members[0]
-    linear: MemberFit
-    if isinstance(start, StudentTMixture):
-        linear = fit_linear(rows, _SCALE_ROUNDS, start)
-    else:
-        linear = fit_factors(rows)
+    linear = fit_linear(rows, _SCALE_ROUNDS, start) if isinstance(start, StudentTMixture) else fit_factors(rows)
     member_fits = _fit_members(linear, rows, sample._replace(plan=plan), filled, map_fit)
     mixing_weights, _ = _fit_mixing_weights(member_fits)
     return replace(

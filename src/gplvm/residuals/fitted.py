@@ -234,9 +234,13 @@ class FittedTable(Frozen):
         return equivalent_distances(self._conditioners, self._scoring_weights, coded, left_out, penalties)
 
     def worst_fields(self, cells: TableCells, left_out: np.ndarray) -> np.ndarray:
-        """The field of each row that is likeliest to be wrong."""
+        """The field of each row that is likeliest to be wrong. The terms of a sum that holds confirm each other."""
+        is_confirmed = np.zeros(cells.values.shape, bool)
+        for rule in self.rules.sums if self.rules else ():
+            is_confirmed[np.ix_(rule.holds(cells.values), rule.columns)] = True
         coded = self._encode(cells)
-        return worst_fields(self._conditioners, self._scoring_weights, coded, left_out, self.coding.field_of_column)
+        field_of_column = self.coding.field_of_column
+        return worst_fields(self._conditioners, self._scoring_weights, coded, left_out, field_of_column, is_confirmed)
 
     def describe_rules(self) -> list[str]:
         """A line for each trait of a subject, and for each rule."""

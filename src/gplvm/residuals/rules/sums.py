@@ -21,6 +21,8 @@ _SEARCHED_ROWS = 5000  # among which a regression looks for complete ones
 _SPARE_ROWS = 4  # beyond one for each term, so that a regression is not exact merely by having so many terms
 _MAX_RELATIVE_RESIDUAL = 0.05  # of its terms' spread, within which a candidate is worth checking
 _MAX_ROUNDING_ERROR = 2  # times the standard deviation that the rounding of its terms gives a sum
+_ROUNDING_TAIL = 4  # times a rule's error, beyond which a row breaks it
+_FLOAT32_ERROR = 1e-7  # relative
 _INEXACT_TOTALS = np.array([0, 1, 100])  # what a sum that holds only to within rounding may come to
 
 Terms = tuple[tuple[int, int], ...]  # a column and its sign, for each term
@@ -33,6 +35,12 @@ class SumRule(NamedTuple):
     signs: np.ndarray
     constant: float
     error: float  # the root mean square of its residuals: 0, unless each term was rounded after the sum was made
+
+    def holds(self, values: np.ndarray) -> np.ndarray:
+        """A mask of the rows that have all its terms, and obey it."""
+        terms = values[:, self.columns]
+        tolerance = _ROUNDING_TAIL * self.error + _FLOAT32_ERROR * np.abs(terms).sum(1)
+        return np.abs(terms @ self.signs - self.constant) <= tolerance
 
     def describe(self, names: list[str]) -> str:
         """As an equation, such as "net + tax = gross", with the side that has more terms on the left."""
