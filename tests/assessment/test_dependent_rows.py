@@ -129,7 +129,7 @@ def test_a_table_model_of_a_series_fills_its_own_gaps_as_well_as_if_the_rows_wer
     is_in_run[80:120, 0] = True
     is_scattered = gappy.isna().to_numpy() & ~is_in_run
 
-    gplvm.TableGPLVM(random_state=0).fit(gappy).save(tmp_path / "model.gplvm")
+    gplvm.save(gplvm.TableGPLVM(random_state=0).fit(gappy), tmp_path / "model.gplvm")
     model = gplvm.load(tmp_path / "model.gplvm")
     filled, std = model.impute(gappy, return_std=True)
     errors = (filled - truth).to_numpy()

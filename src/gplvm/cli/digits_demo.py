@@ -10,7 +10,7 @@ from gplvm.runtime.atomic import replacing
 
 _SIDE = 8  # pixels
 _DARKEST = 16  # the value of a black pixel
-_N_FITTED = 800
+_N_FITTED = 500
 _N_NEW = 200
 # A default fit tries larger sizes and more starts, which predict a little better and take several times as long.
 _N_DIMENSIONS = 10

@@ -124,7 +124,7 @@ def _skill_on_training_rows(fitted: "NumericMap", held_out: HeldOutRows, latent_
             continue
         without_fold = fitted.with_density_of(held_out.points[training], latent_var[training])
         if calibration and calibration.baseline and data:
-            baseline = calibration.baseline._replace(centre=centre)
+            baseline = calibration.baseline.without_fold(centre, held_out.plan)
             refitted = calibration._replace(regression=data.fit(training), baseline=baseline)
             without_fold = replace(without_fold, fill_calibration=refitted)
         placed = without_fold.place(shown_as_new.take(tried))

@@ -8,7 +8,7 @@ fills are averaged with a baseline's, each row by its evidence under the two (Ba
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit, ndtri
+from scipy.special import expit, ndtri, stdtrit
 
 from gplvm.data.dependence import Folds
 from gplvm.maps import skill
@@ -18,6 +18,7 @@ from gplvm.maps.placing.placement import Placement
 _PRIOR_CELLS = 60  # a column with this many residuals has a factor halfway between its own and that of all columns
 _LEAST_FACTOR = 0.7  # a sparse column's residuals are mostly tiny, but its standard deviation must cover the rest too
 _MAPPING_LOG_ODDS = -2.0  # before a row is seen. A few cells match some known subject's by chance.
+_DOF_PER_GROUP = 2  # a group's residuals are alike. With this, the futures of random walks are covered at the level.
 _CERTAIN_GAIN = 4.0  # standard errors over the column means, from which the baseline has its whole weight
 
 
@@ -43,7 +44,11 @@ class Baseline(NamedTuple):
         weights = skill.slope(targets, shifts, axis=0) * _trust(targets, shifts, plan.groups[trials.rows])
         mean, var = cls(centres, weights, np.ones(len(weights))).shrink(predicted.mean, predicted.var)
         residuals = np.where(counted, (truth - mean) / np.sqrt(var), np.nan)
-        return cls(np.zeros(len(weights)), weights, std_factors(residuals))
+        return cls(np.zeros(len(weights)), weights, std_factors(residuals) * _few_groups_factor(plan))
+
+    def without_fold(self, centre: np.ndarray, plan: Folds) -> Self:
+        """Return the baseline for checking a fold. It was calibrated on that fold, so it needs no further margin."""
+        return self._replace(centre=centre, std_factors=self.std_factors / _few_groups_factor(plan))
 
     def shrink(self, mean: np.ndarray, var: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return a regression's predictions, moved towards the centre. What is given up is added to the variance."""
@@ -97,5 +102,13 @@ def fold_means(values: np.ndarray, plan: Folds) -> np.ndarray:
     return means
 
 
+def _few_groups_factor(plan: Folds) -> float:
+    """Return how much wider Student's interval is than the normal one, for a spread estimated from these groups."""
+    dof = _DOF_PER_GROUP * max(len(np.unique(plan.groups)) - 1, 1)
+    level = (1 + skill.LEVEL) / 2
+    return float(stdtrit(dof, level) / ndtri(level))
+
+
 def _trust(targets: np.ndarray, shifts: np.ndarray, groups: np.ndarray) -> float:
+    """Return how sure it is, from 0 to 1, that the shifts predict the targets in groups beyond these."""
     return float(np.interp(skill.gain_z_score(targets, shifts, groups), [skill.DOUBTFUL_GAIN, _CERTAIN_GAIN], [0, 1]))
