@@ -57,6 +57,10 @@ def test_every_page_is_in_the_sites_menu():
     assert sorted(listed) == sorted(path.relative_to(docs).as_posix() for path in docs.rglob("*.md"))
 
 
+def test_the_page_on_the_picture_runs():
+    assert run_page("docs/picture.md")["new"].shape == (20, 4)
+
+
 def test_the_page_on_trust_runs():
     assert run_page("docs/trust.md")["rows"].p_value[1] < 0.001
 

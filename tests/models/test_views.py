@@ -12,6 +12,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 from scipy.stats import spearmanr
 from sklearn.linear_model import RidgeCV
+from sklearn.manifold import trustworthiness
 
 import gplvm
 from gplvm import BayesianGPLVM, MultiViewGPLVM
@@ -60,6 +61,12 @@ def test_a_view_that_is_absent_for_some_rows_still_has_its_signal(model):
     private = (model.view_relevance_.loc["assay"] - model.view_relevance_.loc["spectrum"]).argmax()
     assert model.embedding_std_[HIDDEN, private].mean() > 3 * model.embedding_std_[~HIDDEN, private].mean()
     assert np.quantile(np.abs(model.transform(SHOWN) - model.embedding_)[:, :3], 0.95) < 0.03
+
+
+def test_the_picture_has_the_signals_of_every_view(model):
+    picture = gplvm.project(model)
+    assert picture.shape == (len(model.embedding_), 4)
+    assert trustworthiness(model.embedding_, picture[["map_x", "map_y"]]) > 0.9
 
 
 def test_a_view_of_one_column_shares_what_it_can():
