@@ -1,6 +1,7 @@
 """Error bars that include how far refits disagree, against whole refits."""
 
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from sklearn.datasets import load_digits
 
 import gplvm
 from gplvm import BayesianGPLVM
+from gplvm.assessment.arrangement import refit_shift
 from gplvm.maps.disagreement import aligned_residuals
 from gplvm.models.base import without_refits
 from tests.support.common import GP_MODELS, sheet
@@ -45,6 +47,12 @@ def test_the_summary_says_whether_the_arrangement_is_reproducible(tangled):
     assert found.refit_shift > 0.2
     assert "The arrangement is reproducible" not in repr(found)
     assert "arrangement" not in repr(gplvm.assess(gplvm.PPCA().fit(rows), rows))
+
+
+def test_a_map_whose_posterior_is_as_wide_as_itself_is_not_called_reproducible():
+    embedding = np.random.default_rng(0).normal(0, 0.5, (50, 2))
+    vague = SimpleNamespace(embedding_=embedding, embedding_std_=np.full((50, 2), 0.8), refit_std_=np.zeros((50, 2)))
+    assert refit_shift(vague, np.array([0.5, 0.5])) == 1
 
 
 def test_refits_change_only_the_bars(tangled):

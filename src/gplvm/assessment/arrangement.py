@@ -7,6 +7,7 @@ from gplvm.models.base import LatentModel
 # Rules of thumb, which decide only the wording. At the second, a refit shares three quarters of the map's variance.
 _REPRODUCIBLE = 0.2
 BROADLY_REPRODUCIBLE = 0.5
+_WHOLE_SPREAD = 0.999  # allowing for rounding
 
 
 def refit_shift(model: LatentModel, shares: np.ndarray) -> float | None:
@@ -16,7 +17,11 @@ def refit_shift(model: LatentModel, shares: np.ndarray) -> float | None:
     """
     if model.refit_std_ is None:
         return None
-    relative_var = (model.refit_std_**2).mean(0) / np.maximum(model.embedding_.var(0), np.finfo(float).tiny)
+    spread = model.embedding_.std(0)
+    relative_var = (model.refit_std_**2).mean(0) / np.maximum(spread**2, np.finfo(float).tiny)
+    # Refits widen an error bar only up to the spread, so one that has reached it no longer shows how far they disagree.
+    is_undetermined = np.median(model.embedding_std_, axis=0) >= _WHOLE_SPREAD * spread
+    relative_var = np.where(is_undetermined, 1, relative_var)
     return float(np.sqrt(np.average(relative_var, weights=shares if shares.any() else None)))
 
 

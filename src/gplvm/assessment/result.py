@@ -79,8 +79,10 @@ class Assessment:
 def findings(assessment: Assessment, noun: str = "row", item: str = "column") -> list[Finding]:
     """Put an assessment into words, in which a row is called a `noun`, and a column an `item`."""
     figures = main_figures(assessment)
-    found = [dimensions_finding(dimension_summary(assessment), item)]
-    found += arrangement_findings(assessment.refit_shift, noun)
+    dimensions = dimension_summary(assessment)
+    found = [dimensions_finding(dimensions, item)]
+    if dimensions.has_structure:
+        found += arrangement_findings(assessment.refit_shift, noun)
     found += [
         Finding(_HELD_OUT_TOGETHER[cause].format(noun=noun), sound=True) for cause in assessment.held_out_together
     ]
