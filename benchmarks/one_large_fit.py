@@ -11,7 +11,7 @@ from processes import peak_megabytes
 from scipy.stats import spearmanr
 
 sys.path.append(str(Path(__file__).parents[1]))
-from gplvm import BayesianGPLVM
+from gplvm import BayesianGPLVM, project
 from tests.support import dose_response, large_tables
 from tests.support.common import neighbour_errors, rmse
 
@@ -25,7 +25,7 @@ def timed(function, *arguments, **options) -> dict:
 def manifold(n_rows: str, n_columns: str, method: str) -> dict:
     Y = large_tables.manifold(int(n_rows), int(n_columns))
     model = BayesianGPLVM(method=method, random_state=0)
-    cost = timed(model.fit, Y)
+    cost = timed(lambda: project(model.fit(Y)))
     return cost | {"bound": model.elbo_ / Y.size, "error": large_tables.error_in_noise(model), "dims": model.n_active_}
 
 

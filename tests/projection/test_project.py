@@ -15,7 +15,7 @@ import gplvm
 from gplvm import PPCA, project
 from gplvm.maps.disagreement import aligned_residuals
 from gplvm.singlecell import get, pl, tl
-from tests.support.common import hide, sheet
+from tests.support.common import FIXTURES, hide, sheet
 
 POSITION = ["map_x", "map_y"]
 STD = ["map_x_std", "map_y_std"]
@@ -61,6 +61,15 @@ def test_error_bars_cover_where_a_row_with_gaps_belongs(model):
     assert is_inside.to_numpy().mean() > 0.75
 
 
+def test_a_fitted_row_with_gaps_has_the_bars_that_it_would_have_as_a_new_row():
+    rows = TRAIN[:150].copy()
+    rows[:3] = hide(rows[:3], 0.85)
+    model = PPCA(10, max_iter=20).fit(rows)
+    as_fitted = project(model)[STD].to_numpy()
+    assert as_fitted[:3].mean() == pytest.approx(project(model, rows[:3])[STD].to_numpy().mean(), rel=0.1)
+    assert as_fitted[:3].mean() > 2 * np.median(as_fitted[3:])
+
+
 def test_error_bars_cover_the_picture_of_a_refit(model):
     first = project(model)[30:]
     second = project(PPCA(20).fit(TRAIN[30:]))
@@ -76,6 +85,15 @@ def test_a_fit_has_no_picture_until_asked_and_a_saved_model_has_the_same_one(mod
     gplvm.save(model, tmp_path / "after.gplvm")
     assert_array_equal(gplvm.load(tmp_path / "after.gplvm").layout_, expected)
     assert_array_equal(project(gplvm.load(tmp_path / "before.gplvm")), expected)
+
+
+@pytest.mark.parametrize("name", ["1/pca", "2/counts", "2/dynamical", "3/views", "4/table", "4/series", "4/wide"])
+def test_a_model_from_an_older_file_has_a_picture(name):
+    model = gplvm.load(FIXTURES / f"format-{name}.gplvm")
+    picture = project(model)
+    assert picture.shape == (len(model.embedding_), 4)
+    assert np.isfinite(picture.to_numpy()).all()
+    assert trustworthiness(model.map_.features(model.embedding_), picture[POSITION]) > 0.85
 
 
 def test_another_fit_forgets_the_picture():

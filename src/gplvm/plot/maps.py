@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from sklearn.utils.validation import check_is_fitted
 
 from gplvm.plot.canvas import ACCENT, BARS, Colouring, axes, choose_error_bars, plain
-from gplvm.projection import picture_of
+from gplvm.projection import LatentPlane, picture_of
 
 _GRID = 70  # points along each side of the background
 _NEIGHBOURS = 20  # rows, which the dimensions that are not shown follow
@@ -51,23 +51,22 @@ def latent(
     if dims is not None:
         check_dims(dims, n_dims)
     colouring = None if labels is None else Colouring(labels, n_rows)
-    shown = picture_of(model).dims if dims is None else dims
+    picture = picture_of(model) if dims is None else LatentPlane(model, dims[:n_dims])
     ax = axes(ax, (6.5, 5))
 
     if n_dims == 1:
         x = model.embedding_[:, 0]
         y = model.embedding_std_[:, 0]
         ax.set(xlabel="h1", ylabel="standard deviation of h1", ylim=(0, 1.15 * y.max()))
-    elif shown is None:
-        picture = picture_of(model)
+    elif picture.dims is None:
         x, y = picture.positions.T
         _frame_picture(ax, picture.positions, n_dims)
         _crosses(ax, picture.positions, picture.std)
     else:
-        x, y = model.embedding_[:, shown].T
-        shade(ax, model, list(shown))
-        _crosses(ax, model.embedding_[:, shown], model.embedding_std_[:, shown])
-        ax.set(xlabel=f"h{shown[0] + 1}", ylabel=f"h{shown[1] + 1}")
+        x, y = picture.positions.T
+        shade(ax, model, list(picture.dims))
+        _crosses(ax, picture.positions, picture.std)
+        ax.set(xlabel=f"h{picture.dims[0] + 1}", ylabel=f"h{picture.dims[1] + 1}")
     colours: Any = ACCENT if colouring is None else colouring.colours
     ax.scatter(x, y, s=np.clip(10_000 / n_rows, 1, 28), color=colours, linewidths=0, zorder=3)
     if legend and colouring is not None:

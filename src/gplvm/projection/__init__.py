@@ -5,8 +5,8 @@ lays out and `landmarks.py` extends to any other row. `distortion.py` says where
 """
 
 from gplvm.projection.distortion import Distortion, distortion
-from gplvm.projection.picture import Picture, picture_of
+from gplvm.projection.picture import LatentPlane, Picture, picture_of
 from gplvm.projection.table import COLUMNS, place_rows
 from gplvm.projection.table import project as project
 
-__all__ = ["COLUMNS", "Distortion", "Picture", "distortion", "picture_of", "place_rows"]
+__all__ = ["COLUMNS", "Distortion", "LatentPlane", "Picture", "distortion", "picture_of", "place_rows"]

@@ -14,6 +14,7 @@ _STEPS = 300  # from the principal components, after which the neighbours hardly
 _REPLICATES = 2
 _REPLICATE_STEPS = 120  # so that the replicates together take less time than the layout
 _REPLICATE_SHARE = 0.9  # of the landmarks
+_DRAWS = 8  # from a row's posterior, which are placed to find how unsure its position is
 
 
 def landmark_rows(embedding: np.ndarray) -> np.ndarray:
@@ -26,17 +27,36 @@ def landmark_rows(embedding: np.ndarray) -> np.ndarray:
 
 
 def lay_out(space: FeatureSpace, posterior: Estimate) -> Estimate:
-    """Return the position of every training row, and the standard deviation of that over refits."""
+    """Return the position of every training row, and its standard deviation.
+
+    That is how far refits move the rows around it, or how far its own posterior does if that is more.
+    """
     scores = space.scores(posterior.value)
     rows = landmark_rows(posterior.value)
     layout = tsne(scores[rows], _STEPS)
-    positions = Landmarks(scores[rows], layout).place(scores)
+    landmarks = Landmarks(scores[rows], layout)
+    positions = landmarks.place(scores)
 
-    of_landmarks = Estimate(posterior.value[rows], posterior.std[rows])
     rng = np.random.default_rng(0)
-    replicates = [_replicate(space, of_landmarks, rng) for _ in range(_REPLICATES)]
+    replicates = [_replicate(space, _take(posterior, rows), rng) for _ in range(_REPLICATES)]
     squared_residuals = np.mean([aligned_residuals(layout, each) ** 2 for each in replicates], axis=0)
-    return Estimate(positions, np.sqrt(local_mean(positions, layout, squared_residuals)))
+    var = local_mean(positions, layout, squared_residuals)
+
+    # Placing draws is slow, so a large table does it only for the rows with the widest posteriors.
+    widest = np.argsort(-(posterior.std**2).sum(1), kind="stable")[:_MAX_LAID_OUT]
+    posterior_var = variance_of_draws(space, landmarks, _take(posterior, widest), positions[widest])
+    var[widest] = np.maximum(var[widest], posterior_var)
+    return Estimate(positions, np.sqrt(var))
+
+
+def variance_of_draws(
+    space: FeatureSpace, landmarks: Landmarks, posterior: Estimate, positions: np.ndarray
+) -> np.ndarray:
+    """Return the mean squared distance of the rows' `positions` from those of draws from their latent posteriors."""
+    # Every row takes the same draws, so that none depends on the others.
+    draws = np.random.default_rng(0).standard_normal((_DRAWS, posterior.value.shape[1]))
+    placed = [landmarks.place(space.scores(posterior.value + draw * posterior.std)) for draw in draws]
+    return np.mean((np.array(placed) - positions) ** 2, axis=0)
 
 
 def _replicate(space: FeatureSpace, posterior: Estimate, rng: np.random.Generator) -> np.ndarray:
@@ -47,3 +67,7 @@ def _replicate(space: FeatureSpace, posterior: Estimate, rng: np.random.Generato
     scores = space.scores(rng.normal(posterior.value, posterior.std))
     kept = rng.permutation(len(scores))[: round(_REPLICATE_SHARE * len(scores))]
     return Landmarks(scores[kept], tsne(scores[kept], _REPLICATE_STEPS)).place(scores)
+
+
+def _take(posterior: Estimate, rows: np.ndarray) -> Estimate:
+    return Estimate(posterior.value[rows], posterior.std[rows])

@@ -12,14 +12,13 @@ from gplvm.models.base import LatentModel, with_refits
 from gplvm.projection.distortion import Distortion, distortion
 from gplvm.projection.features import FeatureSpace
 from gplvm.projection.landmarks import Landmarks
-from gplvm.projection.layout import landmark_rows, lay_out
+from gplvm.projection.layout import landmark_rows, lay_out, variance_of_draws
 from gplvm.runtime.threads import one_blas_thread
 
 _MIN_ROWS = 20  # that differ, below which there are no neighbourhoods to keep
 _CHECKED_POINTS = 1000  # on which two dimensions are tried
 _MIN_EXPLAINED = 0.99  # of the decoded rows' variation, which two dimensions must reproduce to suffice
 _MAX_CROWDING = 0.02  # the share of false neighbours that they may have, or what they leave out is not mere detail
-_DRAWS = 8  # from a new row's posterior, which are placed to find its error bars
 
 
 class Picture(ABC):
@@ -75,16 +74,10 @@ class NeighbourEmbedding(Picture):
 
     def place(self, posterior: Estimate) -> Estimate:
         """A row is as unsure as the training rows around it, or as its own posterior makes it if that is more."""
-        positions = self._place_points(posterior.value)
+        positions = self._landmarks.place(self._space.scores(posterior.value))
         usual_var = local_mean(positions, self.positions[self._rows], self.std[self._rows] ** 2)
-
-        # Every row takes the same draws, so that none depends on the others.
-        draws = np.random.default_rng(0).standard_normal((_DRAWS, posterior.value.shape[1]))
-        shifts = [self._place_points(posterior.value + draw * posterior.std) - positions for draw in draws]
-        return Estimate(positions, np.sqrt(np.maximum(usual_var, np.mean(np.square(shifts), axis=0))))
-
-    def _place_points(self, points: np.ndarray) -> np.ndarray:
-        return self._landmarks.place(self._space.scores(points))
+        posterior_var = variance_of_draws(self._space, self._landmarks, posterior, positions)
+        return Estimate(positions, np.sqrt(np.maximum(usual_var, posterior_var)))
 
     @cached_property
     def _landmarks(self) -> Landmarks:

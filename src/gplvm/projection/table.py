@@ -40,8 +40,9 @@ def project(model: Any, data: Any = None, **per_row: Any) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        With the index of `data`. `map_x` and `map_y` are each row's position. `map_x_std` and `map_y_std` include how
-        far a refit would move it, and widen with its missing values. A model of one dimension has zeros for `map_y`.
+        With the index of `data`, or else with the fitted rows numbered from zero. `map_x` and `map_y` are each row's
+        position. `map_x_std` and `map_y_std` include how far a refit would move it, and widen with its missing values.
+        A model of one dimension has zeros for `map_y`.
 
     Examples
     --------
@@ -55,7 +56,9 @@ def project(model: Any, data: Any = None, **per_row: Any) -> pd.DataFrame:
     (5, 4)
     """
     require_latent_model(
-        model, f"project takes a model of a table, such as a BayesianGPLVM, not a {type(model).__name__}."
+        model,
+        f"project takes a model of a table, such as a BayesianGPLVM, not a {type(model).__name__}. For the tasks of "
+        "an LVMOGP use task_embedding_ or transfer.plot.tasks, and for cells singlecell.tl.embed.",
     )
     if data is None:
         if per_row:
