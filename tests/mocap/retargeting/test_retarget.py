@@ -65,6 +65,16 @@ def test_a_mixamo_rig_gets_the_sources_joint_angles_and_flat_toes(clip, source_s
     assert np.quantile(slower_toe_speeds([moved]), 0.9) < 2  # centimetres a second
 
 
+def test_the_pelvis_tilts_for_legs_of_unequal_length_and_the_trunk_does_not():
+    stand = mocap.Motion(SKELETON, np.tile(np.eye(3), (10, 22, 1, 1)), np.tile([0, 93, 0], (10, 1)), 30)
+    offsets = SKELETON.offsets.copy()
+    offsets[SKELETON.index("LeftLeg"), 1] -= 1.5
+    moved = mocap.retarget(stand, replace(SKELETON, offsets=offsets))
+    assert flexions(moved).knee.abs().max().max() < 5  # it would take 21 degrees to shorten that leg
+    assert np.ptp(moved.positions()[:, FEET, 1]) < 0.2
+    assert_allclose(moved.orientations()[:, SKELETON.index("Chest")], stand.rotations[:, 0], atol=1e-9)
+
+
 def test_a_rig_that_does_not_stand_keeps_its_lean_and_gives_its_hinges():
     old = walk(1, 2, stoop=1)
     direct, by_clip = (mocap.retarget(clip, MIXAMO) for clip in (old, with_bones_along_x(old)))

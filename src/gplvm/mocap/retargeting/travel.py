@@ -2,7 +2,7 @@
 
 The hips follow the source's, scaled by the length of the legs. With other proportions, the feet then slip and miss the
 floor. The whole body moves to cancel that, which is enough while it stands on one foot. Only what is left when both
-are planted is taken up by the legs.
+are planted is taken up by the knees, and by a tilt of the pelvis.
 
 Points are in body sizes, as two coordinates along the ground and a height.
 """
@@ -14,21 +14,27 @@ from scipy.ndimage import gaussian_filter1d
 
 from gplvm.mocap.body import feet
 from gplvm.mocap.body.anatomy import SIDES, Limb, Parts
-from gplvm.mocap.body.legs import MAX_EXTENSION, crouch_needed, solve_legs
-from gplvm.mocap.body.motion import Motion
-from gplvm.mocap.body.rotations import normalise, rotate
+from gplvm.mocap.body.legs import MAX_EXTENSION, crouch_needed, smooth_envelope, solve_legs
+from gplvm.mocap.body.motion import Motion, world_pose
+from gplvm.mocap.body.rotations import normalise, rotate, shortest_arc
 from gplvm.mocap.body.skeleton import ancestry, first_fork, has_position_channels
 from gplvm.mocap.retargeting.neutral_pose import Reference
 
+_UP = np.array([0, 0, 1])
 _FIRMNESS = 10  # the weight of a sure contact
 _EASE_SECONDS = 0.04  # over which the body's height and a foot's hold on the floor change
 _AIRBORNE_WEIGHT = 1e-3  # of a foot that is not planted, so that the body has a height in flight
 _MIN_KNEE_GIVE = 0.01  # added to the squared sine of half its flexion, which is the change of length per radian
 _MAX_SAG = 0.02  # by which the body sinks so that a slanting leg need not stretch
 _FREE_FLEXION = np.radians(4)  # by which a knee may change
-# A foot may be this much too high or low, to spare the knee more. That is 7 mm, for which a straight knee would bend by
-# 15 degrees.
+_MAX_PELVIC_TILT = np.radians(5)  # to spare it more, which is about as far as the pelvis tilts in a walk
+# A foot may then be this much too high or low. That is 7 mm, for which a straight knee would bend by 15 degrees.
 _TOLERANCE = 0.004
+
+
+class _Shifts(NamedTuple):
+    body: np.ndarray  # (frames, 3)
+    feet: np.ndarray  # (frames, 2, 3), beyond the body's
 
 
 class Stance(NamedTuple):
@@ -87,16 +93,34 @@ def travel_without_legs(in_place: Motion, source_positions: np.ndarray, leaders:
 def travel_on_legs(in_place: Motion, legs: list[Limb], target: Stance, source: Stance, axes: np.ndarray) -> Motion:
     """`target` is the stance of the motion that is in place, in these `axes`."""
     fps = in_place.fps
+    shifts = _planting_shifts(target, source, fps)
+    hip_rises = _hip_rises(target, shifts.feet, fps)
+    from_hips = shifts.feet - hip_rises[..., None] * _UP
+    foot_errors = _knee_relief(target, from_hips).clip(-_TOLERANCE, _TOLERANCE)
+
+    ankles = [leg.end for leg in legs]
+    orientations, positions = world_pose(in_place)
+    body_size = np.linalg.norm(np.diff(positions[:, legs], axis=2), axis=-1).sum(-1).mean() / feet.LEG_LENGTH
+    to_world = body_size * axes
+    goals = positions[:, ankles] + (shifts.body[:, None] + shifts.feet + foot_errors[..., None] * _UP) @ to_world
+    moved = _move_hips(in_place, legs, (shifts.body[:, None] + hip_rises[..., None] * _UP) @ to_world)
+    crouching = _shift(moved, -crouch_needed(moved, legs, goals)[:, None] * axes[2])
+    return solve_legs(crouching, legs, goals, orientations[:, ankles])
+
+
+def _planting_shifts(target: Stance, source: Stance, fps: float) -> _Shifts:
+    """The shifts that keep planted feet as still, and as high, as the source's. The body does as much as it can."""
     body_shift = (source.hips - target.hips).mean(1)
     contacts = _contacts(source, fps)
     # A foot's place is compared with the source's, so a pivot or a slide of the source's own stays.
     slips = feet.on_ground(target.foot_points + body_shift[:, None, None] - source.foot_points)
     foot_shifts = np.zeros(target.ankles.shape)
-    if len(in_place) > 2:
+    n_frames = len(slips)
+    if n_frames > 2:
         weights = _FIRMNESS * contacts**2
-        common = feet.sliding_correction(slips.reshape(len(slips), -1), weights.reshape(len(slips), -1), fps)
+        common = feet.sliding_correction(slips.reshape(n_frames, -1), weights.reshape(n_frames, -1), fps)
         body_shift[:, :2] += feet.ground_coordinates(common)
-        for side in range(len(legs)):
+        for side in range(len(SIDES)):
             correction = feet.sliding_correction(slips[:, side] + common[:, None], weights[:, side], fps)
             foot_shifts[:, side, :2] = feet.ground_coordinates(correction)
 
@@ -107,16 +131,7 @@ def travel_on_legs(in_place: Motion, legs: list[Limb], target: Stance, source: S
     mismatches -= rise[:, None]
     clearances = (source.soles - feet.floor_height(source.soles.min(1))).clip(0)
     foot_shifts[..., 2] = np.maximum(holds * mismatches, mismatches - clearances)
-
-    foot_shifts = _sparing_the_knees(target, foot_shifts)
-
-    ankles = [leg.end for leg in legs]
-    positions = in_place.positions()
-    to_world = np.linalg.norm(np.diff(positions[:, legs], axis=2), axis=-1).sum(-1).mean() / feet.LEG_LENGTH * axes
-    shift = body_shift @ to_world
-    goals = positions[:, ankles] + shift[:, None] + foot_shifts @ to_world
-    shift -= crouch_needed(_shift(in_place, shift), legs, goals)[:, None] * axes[2]
-    return solve_legs(_shift(in_place, shift), legs, goals, in_place.orientations()[:, ankles])
+    return _Shifts(body_shift, foot_shifts)
 
 
 def _contacts(stance: Stance, fps: float) -> np.ndarray:
@@ -143,8 +158,22 @@ def _body_rise(
     return gaussian_filter1d(np.average(rises, 1, weights), _EASE_SECONDS * fps / 2, mode="nearest")
 
 
-def _sparing_the_knees(target: Stance, foot_shifts: np.ndarray) -> np.ndarray:
-    """The shifts, a little higher or lower where they would change a knee much, or stretch one that is straight."""
+def _hip_rises(target: Stance, foot_shifts: np.ndarray, fps: float) -> np.ndarray:
+    """The (frames, 2) rises of the hips that spare the knees. The pelvis tilts, as with legs of unequal length."""
+    width = np.linalg.norm(target.hips[:, 0] - target.hips[:, 1], axis=-1).mean()
+    limit = width * np.sin(_MAX_PELVIC_TILT)
+    rises = -_knee_relief(target, foot_shifts)
+    upwards, downwards = (
+        np.column_stack([smooth_envelope(of_hip, _EASE_SECONDS * fps) for of_hip in part.clip(0, limit).T])
+        for part in (rises, -rises)
+    )
+    rises = upwards - downwards
+    difference = np.abs(np.diff(rises, axis=1))
+    return rises * np.minimum(limit / (difference + 1e-12), 1)
+
+
+def _knee_relief(target: Stance, foot_shifts: np.ndarray) -> np.ndarray:
+    """How far each shifted foot must rise towards its hip, if its knee is not to change much, or to lock straight."""
     thigh, shin = (np.linalg.norm(bone, axis=-1) for bone in (target.knees - target.hips, target.ankles - target.knees))
     extension = np.linalg.norm(target.ankles - target.hips, axis=-1)
     flexion = np.arccos(np.clip((extension**2 - thigh**2 - shin**2) / (2 * thigh * shin), -1, 1))
@@ -157,13 +186,30 @@ def _sparing_the_knees(target: Stance, foot_shifts: np.ndarray) -> np.ndarray:
     legs = target.ankles + foot_shifts - target.hips
     wanted = np.linalg.norm(legs, axis=-1)
     excess = wanted - wanted.clip(shortest, longest)
-    rises = np.clip(excess / _steepness(legs), -_TOLERANCE, _TOLERANCE)
-    return foot_shifts + rises[..., None] * [0, 0, 1]
+    return excess / _steepness(legs)
 
 
 def _steepness(legs: np.ndarray) -> np.ndarray:
     """How much each leg shortens as its foot rises. One that is far from upright is taken to be at 60 degrees."""
     return np.maximum(-normalise(legs)[..., 2], 0.5)
+
+
+def _move_hips(motion: Motion, legs: list[Limb], shifts: np.ndarray) -> Motion:
+    """Shift and tilt the pelvis so that the hips move by (frames, 2, 3). Other bones keep their world orientations."""
+    skeleton = motion.skeleton
+    hips = [leg.top for leg in legs]
+    orientations, positions = world_pose(motion)
+    goals = positions[:, hips] + shifts
+    tilts = shortest_arc(positions[:, hips[0]] - positions[:, hips[1]], goals[:, 0] - goals[:, 1])
+
+    above = ancestry(skeleton.parents) > 0
+    pelvis = np.flatnonzero(above[hips].all(0))[-1]
+    in_pelvis = above[:, pelvis] & above[skeleton.parents[hips]].any(0)
+    orientations[:, in_pelvis] = tilts[:, None] @ orientations[:, in_pelvis]
+    rotations = orientations.copy()
+    rotations[:, 1:] = orientations[:, skeleton.parents[1:]].mT @ orientations[:, 1:]
+    tilted = Motion(skeleton, rotations, motion.translations, motion.fps)
+    return _shift(tilted, (goals - tilted.positions()[:, hips]).mean(1))
 
 
 def _shift(motion: Motion, shift: np.ndarray) -> Motion:
