@@ -9,23 +9,27 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from gplvm.mocap import Markers, read_markers, write_markers
 
+c3d = pytest.importorskip("c3d")
 ezc3d = pytest.importorskip("ezc3d")
 
 POINTS = np.arange(1.0, 61).reshape(5, 3, 4)  # frames, points, and x, y, z with the residual's word
 POINTS[1, 0, 3] = POINTS[4, 2, 3] = -1
 POINTS[2, 2] = POINTS[3, 2] = 0
 LOST = np.array([[0, 0], [1, 0], [0, 1], [0, 1], [0, 1]], bool)
+PROCESSORS = {"Intel": 84, "DEC": 85, "MIPS": 86}
 
 
-def laboratory_file(scale=-0.5, dec=False, *, repeats=1, count=None, rate=50, outputs="ANGLES"):
+def laboratory_file(scale=-0.5, processor="Intel", *, repeats=1, count=None, rate=50, outputs="ANGLES"):
     """A file put together from the format's description: two markers around a joint angle, an analog and an event."""
+    order = ">" if processor == "MIPS" else "<"
+    dec = processor == "DEC"
 
     def floats(*values):
-        words = [struct.pack("<f", 4 * value if dec else value) for value in values]
+        words = [struct.pack(f"{order}f", 4 * value if dec else value) for value in values]
         return b"".join(word[2:] + word[:2] if dec else word for word in words)
 
     def whole(*values):
-        return np.array(values, int).astype("<u2").tobytes()
+        return np.array(values, int).astype(f"{order}u2").tobytes()
 
     def record(group, name, body):
         return struct.pack("bb", len(name), group) + name.encode() + whole(len(body) + 3) + body + b"\0"
@@ -66,7 +70,7 @@ def laboratory_file(scale=-0.5, dec=False, *, repeats=1, count=None, rate=50, ou
     if count == "rotations":
         parameters += [record(-3, "ROTATION", b""), record(3, "DATA_START", b"\2\0" + whole(3 + len(data) // 512))]
         data += floats(1) * 1280
-    blocks = [header, bytes([1, 0x50, 1, 85 if dec else 84]) + b"".join(parameters)]
+    blocks = [header, bytes([1, 0x50, 1, PROCESSORS[processor]]) + b"".join(parameters)]
     return b"".join(block.ljust(512, b"\0") for block in blocks) + data
 
 
@@ -75,9 +79,10 @@ def path(tmp_path):
     return tmp_path / "take.c3d"
 
 
-@pytest.mark.parametrize(("scale", "dec"), [(-0.5, False), (0.5, False), (-0.5, True), (0.5, True)])
-def test_filling_changes_nothing_but_the_gaps(scale, dec, path):
-    before = laboratory_file(scale, dec)
+@pytest.mark.parametrize("scale", [-0.5, 0.5], ids=["floats", "integers"])
+@pytest.mark.parametrize("processor", ["Intel", "DEC"])
+def test_filling_changes_nothing_but_the_gaps(scale, processor, path):
+    before = laboratory_file(scale, processor)
     path.write_bytes(before)
     markers = read_markers(path)
     assert (markers.names, markers.fps, markers.units) == (["heel", "toe"], 50, "cm")
@@ -91,6 +96,23 @@ def test_filling_changes_nothing_but_the_gaps(scale, dec, path):
     changed = np.flatnonzero(np.frombuffer(before, "u1") != np.frombuffer(path.read_bytes(), "u1"))
     frames, words = np.divmod((changed - 1024) // (4 if scale < 0 else 2), 14)
     assert set(zip(frames, words // 4, strict=True)) == {(1, 0), (2, 2), (3, 2), (4, 2)}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:c3d")  # of the optional parameters that the file lacks
+@pytest.mark.parametrize("scale", [-0.5, 0.5], ids=["floats", "integers"])
+@pytest.mark.parametrize("goal", [[-1.5, 2, 300], [5e4, 0.25, -7e4]], ids=["in place", "rescaled"])
+def test_a_big_endian_file_is_read_and_revised(scale, goal, path):
+    """ezc3d cannot read these, so the judge is py-c3d."""
+    path.write_bytes(laboratory_file(scale, "MIPS"))
+    markers = read_markers(path)
+    assert (markers.names, markers.fps, markers.units, markers.first_frame) == (["heel", "toe"], 50, "cm", 11)
+    assert_array_equal(markers.positions, np.where(LOST[..., None], np.nan, POINTS[:, [0, 2], :3]))
+    markers.positions[1, 0] = goal
+    write_markers(markers, path)
+    with path.open("rb") as handle:
+        _, points, analogs = map(np.array, zip(*c3d.Reader(handle).read_frames(), strict=True))
+    assert_array_equal(np.where(points[..., 3:4] < 0, np.nan, points[..., :3])[:, [0, 2]], markers.positions)
+    assert_array_equal(analogs[:, 0], 2 * (POINTS[:, 1, :2] - 7))
 
 
 @pytest.mark.parametrize("count", [None, "float", "trial", "rotations"])
@@ -128,9 +150,9 @@ def as_others_read(path):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("dec", [False, True])
-def test_whole_numbers_are_rescaled_for_a_marker_beyond_their_range(dec, path):
-    path.write_bytes(laboratory_file(0.5, dec))
+@pytest.mark.parametrize("processor", ["Intel", "DEC"])
+def test_whole_numbers_are_rescaled_for_a_marker_beyond_their_range(processor, path):
+    path.write_bytes(laboratory_file(0.5, processor))
     before = as_others_read(path)
     markers = read_markers(path)
     markers.positions[1, 0] = [5e4, 0.25, -7e4]

@@ -82,6 +82,16 @@ def test_a_missing_mark_is_a_lost_marker(mark, tmp_path):
     assert np.isnan(mocap.read_markers(tmp_path / "a.csv").positions[0, 0, 0])
 
 
+def test_an_empty_row_does_not_end_a_take_and_quotes_do_not_hide_it(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text(VICON)
+    whole = mocap.read_markers(path)
+    quoted = "".join('"' + line.replace(",", '","') + '",""\n' for line in VICON.splitlines())
+    for text in (VICON.replace("\n2,0", "\n\n2,0"), quoted):
+        path.write_text(text)
+        assert_array_equal(mocap.read_markers(path).positions, whole.positions)
+
+
 def test_a_trc_file_that_is_cut_short_gives_its_whole_frames(tmp_path):
     path = tmp_path / "a.trc"
     mocap.write_markers(mocap.Markers(np.ones((5, 2, 3)), ["a", "b"], 60, "m"), path)

@@ -13,7 +13,7 @@ from gplvm.mocap.formats.delimited import DelimitedRow, Headings, read_rows, rea
 # Motive's first cell, or the title of any of Vicon's sections.
 _OPENING = re.compile(
     r'\s*"?(Format Version"?[,;\t]|(Trajectories|Devices|Events|Joints|Model Outputs|Segments|Gait Cycle Parameters)'
-    r'"?[,;\t]*[\r\n])'
+    r'[",;\t ]*[\r\n])'
 )
 _VICON_EXTRAS = {"Devices": "analog channels", "Events": "events"}  # by the title of their section
 
@@ -37,13 +37,14 @@ def read_export(path: Path, fps: float | None) -> Markers:
 
 
 def _read_vicon(rows: list[DelimitedRow], fps: float | None) -> Markers:
-    """Each section has a title, a rate, and rows of names, axes and units. An empty row ends it."""
+    """Each section has a title, a rate, and rows of names, axes and units, and then its frames."""
     n_headings = 5
     start = next((n for n, row in enumerate(rows[:-n_headings]) if row.cell(0) == "Trajectories"), None)
     if start is None:
         raise ValueError(f"{rows[0].line.path} has no Trajectories section with frames. Export it with trajectories.")
     _, rate, names, axes, units = rows[start : start + n_headings]
-    frames = list(takewhile(lambda row: any(row.cells), rows[start + n_headings :]))
+    section = takewhile(lambda row: not _is_title(row), rows[start + n_headings :])
+    frames = [row for row in section if any(row.cells)]
     columns = [column for column in _xyz_columns(axes) if names.cell(column)]
     headings = Headings(
         last=axes,
@@ -55,6 +56,10 @@ def _read_vicon(rows: list[DelimitedRow], fps: float | None) -> Markers:
     )
     extras = tuple(_VICON_EXTRAS[row.cell(0)] for row in rows if row.cell(0) in _VICON_EXTRAS)
     return replace(read_take(headings, frames, fps), source=Source(extras))
+
+
+def _is_title(row: DelimitedRow) -> bool:
+    return row.cell(0)[:1].isalpha() and not any(row.cells[1:])
 
 
 def _read_motive(rows: list[DelimitedRow], fps: float | None) -> Markers:
