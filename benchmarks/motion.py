@@ -172,8 +172,9 @@ def retargeting() -> pd.DataFrame:
         "bvh/cmu_01_01.bvh",
         "bvh/cmu_3dsmax_131_03.bvh",
         "bvh/cmu_daz_10_03.bvh",
+        "bvh/bandai_walk_normal.bvh",
+        "bvh/bvhtoolbox_walk01.bvh",
     ]
-    files += ["bvh/bandai_walk_normal.bvh", "bvh/bvhtoolbox_walk01.bvh"]
     clips = {file: mocap.read(DATA / "mocap" / file)[1:].resample(30) for file in files}
     clips["mixamo"] = mocap.retarget(clips["bvh/cmu_3dsmax_131_03.bvh"], rigs.MIXAMO)
     standing = {

@@ -111,12 +111,7 @@ def roughly_filled(positions: np.ndarray, spreads: np.ndarray) -> np.ndarray:
     for marker, known in enumerate(seen.T):
         for gap in runs(~known):
             donors = choose_donors(seen, spreads[marker], known, gap)
-            chosen = donors.markers[:RIGID]
-            together = donors.usable
-            for other in donors.markers[RIGID:]:
-                if (together & seen[:, other]).sum() >= max(donors.usable.sum() / 2, _MIN_FRAMES_TOGETHER):
-                    together = together & seen[:, other]
-                    chosen.append(other)
+            chosen, together = _seen_together(donors, seen)
             frames = nearest_frames(np.flatnonzero(together), gap, _SAMPLED_FRAMES)
             residuals = positions[frames, marker]
             filled[gap, marker] = 0
@@ -127,6 +122,18 @@ def roughly_filled(positions: np.ndarray, spreads: np.ndarray) -> np.ndarray:
                 filled[gap, marker] = weights @ positions[gap, chosen]
             filled[gap, marker] += interpolated(np.arange(gap.start, gap.stop), frames, residuals)
     return filled
+
+
+def _seen_together(donors: Donors, seen: np.ndarray) -> tuple[list[int], np.ndarray]:
+    """As many of the donors as are all seen in half of the usable frames, and the mask of those frames."""
+    chosen = donors.markers[:RIGID]
+    together = donors.usable
+    least = max(donors.usable.sum() / 2, _MIN_FRAMES_TOGETHER)
+    for other in donors.markers[RIGID:]:
+        if (together & seen[:, other]).sum() >= least:
+            together = together & seen[:, other]
+            chosen.append(other)
+    return chosen, together
 
 
 def interpolated(frames: np.ndarray, known_frames: np.ndarray, points: np.ndarray) -> np.ndarray:

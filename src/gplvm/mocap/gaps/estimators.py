@@ -21,7 +21,7 @@ from gplvm.mocap.gaps.regression import Estimate, Kernel, KernelSum, pose_kernel
 from gplvm.mocap.gaps.window import Window
 
 # For each frame that moves with the donors: how many define it, and the power of their steadiness that weights them.
-_MOVING_FRAMES = (RIGID, 0), (6, 2), (8, 1)
+_MOVING_FRAMES = {RIGID: 0, 6: 2, 8: 1}
 _SPLINE_FRAMES = 6  # on each side, beyond which a cubic spline hardly feels the data
 _CONSTRAINED_DONORS = 5
 _N_CONSTRAINT_STEPS = 4
@@ -75,16 +75,34 @@ def estimate_gap(data: GapData) -> np.ndarray:
         return _stack(window, [*estimates, _straight_lines(window, data.path)]).values
 
     estimates.append(_affine_mean(data))
-    kernels = data.time_kernels
-    for count, power in _MOVING_FRAMES if n_donors >= RIGID else ():
-        frame = _MovingFrame.following(data.donors[:, :count], data.spreads[:count] ** -power, window.n_training)
-        local_path = frame.local(data.path[:, None])[:, 0]
-        if count == RIGID:
-            estimates.append(frame.in_world(window, _straight_lines(window, local_path)))
-        kernels = data.time_kernels + pose_kernels(window, frame.local(data.donors))
-        estimates.append(frame.in_world(window, KernelSum(window, kernels, local_path).estimate()))
+    distance_kernels = data.time_kernels
+    if n_donors >= RIGID:
+        frames = {count: _moving_frame(data, count) for count in _MOVING_FRAMES}
+        estimates.append(_rigid_fill(data, frames[RIGID]))
+        estimates += [_pose_regression(data, frame) for frame in frames.values()]
+        distance_kernels = _time_and_pose_kernels(data, frames[max(frames)])
     stacked = _stack(window, estimates)
-    return _stack(window, [stacked, _constrained(data, stacked, kernels)]).values
+    return _stack(window, [stacked, _constrained(data, stacked, distance_kernels)]).values
+
+
+def _moving_frame(data: GapData, n_donors: int) -> _MovingFrame:
+    weights = data.spreads[:n_donors] ** -_MOVING_FRAMES[n_donors]
+    return _MovingFrame.following(data.donors[:, :n_donors], weights, reference=data.window.n_training)
+
+
+def _rigid_fill(data: GapData, frame: _MovingFrame) -> Estimate:
+    local_path = frame.local(data.path[:, None])[:, 0]
+    return frame.in_world(data.window, _straight_lines(data.window, local_path))
+
+
+def _pose_regression(data: GapData, frame: _MovingFrame) -> Estimate:
+    local_path = frame.local(data.path[:, None])[:, 0]
+    regression = KernelSum(data.window, _time_and_pose_kernels(data, frame), local_path)
+    return frame.in_world(data.window, regression.estimate())
+
+
+def _time_and_pose_kernels(data: GapData, frame: _MovingFrame) -> list[Kernel]:
+    return data.time_kernels + pose_kernels(data.window, frame.local(data.donors))
 
 
 def _spline(window: Window, path: np.ndarray) -> Estimate:

@@ -1,5 +1,6 @@
 """The frames around a gap from which it is filled, and the stretches of them that are hidden to test each estimator."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -46,17 +47,21 @@ def window_around(gap: slice, known: np.ndarray, usable: np.ndarray, rng: np.ran
     beside = nearest_frames(np.flatnonzero(known), gap, 1)
     is_bounded = len(beside) == 2
     length = int(np.ptp(beside) - 1 if is_bounded else 2 * max(gap.stop - beside[0], beside[0] - gap.start))
+    training = _training_frames(np.flatnonzero(usable), gap, length)
+    return Window(training, np.arange(gap.start, gap.stop), _stretches(training, length, rng), length, is_bounded)
 
-    count = int(np.clip(_FRAMES_PER_LOST_FRAME * length, *_TRAINING_FRAMES))
-    frames = np.flatnonzero(usable)
-    stride = max(min(length // _SAMPLES_PER_GAP, -(-len(frames) // count)), 1)
+
+def _training_frames(frames: np.ndarray, gap: slice, gap_length: int) -> np.ndarray:
+    """The frames that are nearest to the gap. For a long one they are thinned, so that they reach further."""
+    count = int(np.clip(_FRAMES_PER_LOST_FRAME * gap_length, *_TRAINING_FRAMES))
+    stride_to_reach_all = math.ceil(len(frames) / count)
+    stride = max(min(gap_length // _SAMPLES_PER_GAP, stride_to_reach_all), 1)
     frames = nearest_frames(frames, gap, count * stride)
     n_before = np.searchsorted(frames, gap.start)
     ranks = np.abs(np.arange(len(frames)) - n_before + 0.5).astype(int)  # from 0, outwards on each side
     frames = frames[(ranks < _EDGE_FRAMES) | (ranks % stride == 0)]
     distances = np.maximum(gap.start - frames, frames - gap.stop + 1)
-    training = np.sort(frames[np.argsort(distances, kind="stable")[:count]])
-    return Window(training, np.arange(gap.start, gap.stop), _stretches(training, length, rng), length, is_bounded)
+    return np.sort(frames[np.argsort(distances, kind="stable")[:count]])
 
 
 def _stretch_length(training: np.ndarray, gap_length: int) -> int:

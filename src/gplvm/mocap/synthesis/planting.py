@@ -32,10 +32,8 @@ def plant_feet(motion: Motion, body: Body, plan: FootPlan) -> Motion:
     ankles = [leg.end for leg in legs]
     orientations, positions = world_pose(motion)
     points = body.from_world(positions)
-    places = feet.on_ground(points)
-    freedom = plan.freedom[:, None]
-    shifts = freedom * plan.shifts
-    turns = freedom * plan.turns
+    shifts = plan.freedom[:, None] * plan.shifts
+    turns = plan.freedom[:, None] * plan.turns
     lifts = np.zeros(turns.shape)
     fixed_frames = np.flatnonzero(plan.freedom < 1e-9)
 
@@ -43,21 +41,36 @@ def plant_feet(motion: Motion, body: Body, plan: FootPlan) -> Motion:
     for side, foot in enumerate(feet.find_feet(motion.skeleton)):
         columns = first_column + np.arange(len(foot))
         first_column += len(foot)
+        contacts = plan.contacts[:, columns]
+        places = feet.on_ground(points[:, foot]) + shifts[:, [side]]
+        turns[:, side] += _against_swivel(_turned(places, turns[:, side]), contacts, motion.fps, fixed_frames)
         # Squaring lets go sooner where a cross-fade mixes a planted foot with one that moves.
-        weights = _FIRMNESS * plan.contacts[:, columns] ** 2
-        ankle = places[:, [ankles[side]]]
-        from_ankle = places[:, foot] - ankle
-        # A foot whose heel and toes are both down does not swivel.
-        is_flat = plan.contacts[:, columns].min(1, keepdims=True)
-        headings = np.unwrap(np.angle(from_ankle[:, -1:]), axis=0) + turns[:, [side]]
-        turns[:, side] += feet.sliding_correction(headings, is_flat**2, motion.fps, fixed_frames).real
-        moved = ankle + shifts[:, [side]] + from_ankle * np.exp(1j * turns[:, [side]])
-        shifts[:, side] += feet.sliding_correction(moved, weights, motion.fps, fixed_frames)
-        depths = (plan.floors[columns] - points[:, foot, 2]).max(1).clip(0)
-        lifts[:, side] = plan.freedom * np.maximum(smooth_envelope(depths, _LIFT_SECONDS * motion.fps), depths)
+        weights = _FIRMNESS * contacts**2
+        shifts[:, side] += feet.sliding_correction(_turned(places, turns[:, side]), weights, motion.fps, fixed_frames)
+        lifts[:, side] = plan.freedom * _lift(points[:, foot, 2], plan.floors[columns], motion.fps)
     goals = positions[:, ankles] + body.to_world(shifts) + body.size * lifts[..., None] * body.up
 
     translations = motion.translations.copy()
-    translations[:, body.base_in(motion.skeleton)] -= freedom * crouch_needed(motion, legs, goals)[:, None] * body.up
+    crouch = plan.freedom * crouch_needed(motion, legs, goals)
+    translations[:, body.base_in(motion.skeleton)] -= crouch[:, None] * body.up
     crouching = Motion(motion.skeleton, motion.rotations, translations, motion.fps)
     return solve_legs(crouching, legs, goals, body.yaws(turns) @ orientations[:, ankles])
+
+
+def _turned(places: np.ndarray, angles: np.ndarray) -> np.ndarray:
+    """The (frames, joints) places of a foot, turned about its ankle, which is the first."""
+    ankle = places[:, :1]
+    return ankle + (places - ankle) * np.exp(1j * angles[:, None])
+
+
+def _against_swivel(places: np.ndarray, contacts: np.ndarray, fps: float, fixed_frames: np.ndarray) -> np.ndarray:
+    """The turns that keep a foot's heading while its heel and toes are both down."""
+    headings = np.unwrap(np.angle(places[:, -1:] - places[:, :1]), axis=0)
+    flatness = contacts.min(1, keepdims=True)
+    return feet.sliding_correction(headings, flatness**2, fps, fixed_frames).real
+
+
+def _lift(heights: np.ndarray, floors: np.ndarray, fps: float) -> np.ndarray:
+    """The smooth rise of a foot that keeps the (frames, joints) heights of its joints above their floors."""
+    depths = (floors - heights).max(1).clip(0)
+    return np.maximum(smooth_envelope(depths, _LIFT_SECONDS * fps), depths)
