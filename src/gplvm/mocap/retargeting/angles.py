@@ -25,8 +25,9 @@ def retarget(motion: Motion, skeleton: Skeleton | Motion, joints: Mapping[str, s
     """The same movement on a skeleton of other proportions, units, joint names or rest pose.
 
     Joints are matched by their names and by the shape of the tree. They keep their angles, as measured from a T-pose
-    with flat feet. Steps and heights grow with the legs, and planted feet stay planted, for which the legs bend a
-    little more or less while both are down. A joint without a match stays at rest, with a warning if it carries a limb.
+    with flat feet. Steps and heights grow with the legs, and planted feet stay planted, for which the knees and
+    pelvis give a little while both are down. A joint without a match stays at rest, with a warning if it carries a
+    limb.
 
     Parameters
     ----------

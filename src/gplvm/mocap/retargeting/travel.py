@@ -25,7 +25,7 @@ _FIRMNESS = 10  # the weight of a sure contact
 _EASE_SECONDS = 0.04  # over which the body's height and a foot's hold on the floor change
 _AIRBORNE_WEIGHT = 1e-3  # of a foot that is not planted, so that the body has a height in flight
 _MIN_KNEE_GIVE = 0.01  # added to the squared sine of half its flexion, which is the change of length per radian
-_MAX_SAG = 0.02  # by which the body sinks so that a slanting leg need not stretch
+_MAX_SAG = 0.02  # by which the body sinks or rises so that a leg need not stretch or bend
 _FREE_FLEXION = np.radians(4)  # by which a knee may change
 _MAX_PELVIC_TILT = np.radians(5)  # to spare it more, which is about as far as the pelvis tilts in a walk
 # A foot may then be this much too high or low. That is 7 mm, for which a straight knee would bend by 15 degrees.
@@ -160,16 +160,16 @@ def _body_rise(
 
 def _hip_rises(target: Stance, foot_shifts: np.ndarray, fps: float) -> np.ndarray:
     """The (frames, 2) rises of the hips that spare the knees. The pelvis tilts, as with legs of unequal length."""
-    width = np.linalg.norm(target.hips[:, 0] - target.hips[:, 1], axis=-1).mean()
-    limit = width * np.sin(_MAX_PELVIC_TILT)
-    rises = -_knee_relief(target, foot_shifts)
-    upwards, downwards = (
-        np.column_stack([smooth_envelope(of_hip, _EASE_SECONDS * fps) for of_hip in part.clip(0, limit).T])
-        for part in (rises, -rises)
-    )
-    rises = upwards - downwards
-    difference = np.abs(np.diff(rises, axis=1))
-    return rises * np.minimum(limit / (difference + 1e-12), 1)
+
+    def eased(distances: np.ndarray) -> np.ndarray:
+        return np.column_stack([smooth_envelope(of_hip, _EASE_SECONDS * fps) for of_hip in distances.clip(0).T])
+
+    relief = _knee_relief(target, foot_shifts).clip(-_MAX_SAG, _MAX_SAG)
+    rises = eased(-relief) - eased(relief)
+    common = rises.mean(1, keepdims=True)
+    half_width = np.linalg.norm(target.hips[:, 0] - target.hips[:, 1], axis=-1).mean() / 2
+    limit = half_width * np.sin(_MAX_PELVIC_TILT)
+    return common + (rises - common).clip(-limit, limit)
 
 
 def _knee_relief(target: Stance, foot_shifts: np.ndarray) -> np.ndarray:
