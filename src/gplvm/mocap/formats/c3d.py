@@ -1,4 +1,4 @@
-"""Reading the markers of C3D files. ezc3d miscounts long takes, and can crash on a damaged file."""
+"""Reading the markers of C3D files. docs/methods/posing.md says where the libraries for that fall short."""
 
 import math
 from pathlib import Path
