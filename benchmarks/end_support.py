@@ -58,7 +58,8 @@ def all_candidates() -> Iterator[dict]:
     for name, true_ends in TRUE_ENDS.items():
         adata, root = snapshot(DATA, name)
         for seed in SEEDS:
-            yield from candidates(name, adata, adata.obs_names.get_loc(root), true_ends, seed)
+            tree_seed = np.random.RandomState(seed).randint(2**31 - 1)  # as `tl.pseudotime` draws it
+            yield from candidates(name, adata, adata.obs_names.get_loc(root), true_ends, tree_seed)
     for flaw in FLAWS:
         for n_ends in range(1, 6):
             for seed in SIMULATION_SEEDS:

@@ -75,11 +75,12 @@ def correlation(answer: Answer, truth: pd.Series) -> float:
 
 
 def published() -> None:
-    """The Spearman correlation with the stage on each published set, as a median over seeds, and the ends."""
+    """The Spearman correlation with the stage on each published set, and the ends. Ours is a median over seeds."""
     sets = {name: snapshot(DATA, name) for name in STAGED_SETS}
-    cases = {(name, seed): Case(adata, root, seed) for name, (adata, root) in sets.items() for seed in SEEDS}
     scores = {}
     for tool in ("gplvm", "palantir", "dpt"):
+        seeds = SEEDS if tool == "gplvm" else [0]
+        cases = {(name, seed): Case(adata, root, seed) for name, (adata, root) in sets.items() for seed in seeds}
         answers, _ = run_tool(tool, list(cases.values()))
         for (name, seed), answer in zip(cases, answers, strict=True):
             cells = cases[name, seed].adata.obs

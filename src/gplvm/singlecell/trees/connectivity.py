@@ -18,6 +18,8 @@ _MOST_CELLS = 2000  # that are clustered, since the cost is quadratic. The other
 _NEIGHBOURS = 5  # a cell's radius is its distance to this neighbour, and no smaller group counts
 _GAP = 2  # in radii: the order of groups that are so far apart is a guess
 _WIDE_GAP = 3  # in radii: a small group that is so far away is left out
+_STAGE = 0.05  # of the cells: gaps between groups this large are those of the sampling in time
+_STAGE_GAP_RATIO = 2  # a small group within this many such gaps may be a later stage, and is kept
 _LARGE_GROUP = 0.1  # of the cells: only groups this large count as separate
 _MAIN_GROUP = 0.25  # of the cells: a group this large is never left out
 
@@ -48,7 +50,8 @@ def find_gaps(scores: np.ndarray, root: int) -> Connectivity:
     nearest_in_sample = pairwise_distances_argmin(scores, sample)
 
     groups = fcluster(dendrogram, _WIDE_GAP * usual_radius, "distance")
-    is_disconnected = _disconnected_minority(groups, groups[nearest_in_sample[root]], distances, radii)
+    least_gap = _STAGE_GAP_RATIO * _gap_between_stages(dendrogram, _WIDE_GAP * usual_radius)
+    is_disconnected = _disconnected_minority(groups, groups[nearest_in_sample[root]], distances, radii, least_gap)
     finer_groups = _groups_at_local_scale(distances, np.clip(radii, usual_radius, 1e6 * usual_radius))
     n_large_groups = (np.bincount(finer_groups[~is_disconnected]) >= _LARGE_GROUP * len(sample)).sum()
     return Connectivity(is_disconnected[nearest_in_sample], bool(n_large_groups > 1))
@@ -64,7 +67,18 @@ def _groups_at_local_scale(distances: np.ndarray, radii: np.ndarray) -> np.ndarr
     return connected_components(csr_array(is_linked), directed=False)[1]
 
 
-def _disconnected_minority(groups: np.ndarray, root_group: int, distances: np.ndarray, radii: np.ndarray) -> np.ndarray:
+def _gap_between_stages(dendrogram: np.ndarray, limit: float) -> float:
+    """The longest link, up to `limit`, that joins two groups of the size of a stage. It is zero if there is none."""
+    n_cells = len(dendrogram) + 1
+    sizes = np.append(np.ones(n_cells), dendrogram[:, 3])
+    smaller_sizes = sizes[dendrogram[:, :2].astype(int)].min(1)
+    lengths = dendrogram[:, 2]
+    return float(lengths[(smaller_sizes >= _STAGE * n_cells) & (lengths <= limit)].max(initial=0))
+
+
+def _disconnected_minority(
+    groups: np.ndarray, root_group: int, distances: np.ndarray, radii: np.ndarray, least_gap: float
+) -> np.ndarray:
     """A mask of the small groups that lie beyond a wide gap, unless together they are no longer a small minority."""
     usual_radius = np.median(radii)
     is_disconnected = np.zeros(len(groups), bool)
@@ -75,7 +89,7 @@ def _disconnected_minority(groups: np.ndarray, root_group: int, distances: np.nd
         # the group to the second nearest cell outside it.
         in_group = groups == group
         gap = np.partition(distances[np.ix_(in_group, ~in_group)].min(0), 1)[1]
-        if gap > _WIDE_GAP * max(usual_radius, np.median(radii[in_group])):
+        if gap > max(_WIDE_GAP * usual_radius, _WIDE_GAP * np.median(radii[in_group]), least_gap):
             is_disconnected |= in_group
     if is_disconnected.mean() >= _MAIN_GROUP:
         return np.zeros(len(groups), bool)

@@ -30,14 +30,16 @@ _FEWEST_BRANCH_CELLS = 5  # fewer cannot be told from outliers
 _DEPTH_NEIGHBOURS = 15  # the cells about a candidate whose median depth is taken
 
 # Of `BranchEvidence.regressors`, as fitted to published and simulated cells by benchmarks/end_support.py.
-SUPPORT_COEFFICIENTS = np.array([-19.1, 5.6, 10.9, -10.0, -9.1])
+SUPPORT_COEFFICIENTS = np.array([-20.2, 5.9, 11.4, -6.6, -12.9])
 
 
 class BranchEvidence(NamedTuple):
     """What speaks for a candidate, given the paths to other ends."""
 
     separation: float  # of the candidate from those paths, in standard deviations of the noise: the trees' median
-    lateness: float  # the share of the cells that are earlier than the candidate. Passing stages are early.
+    lateness: (
+        float  # the share of the cells that have fewer cells on their way from the root. Passing stages are early.
+    )
     dof: float  # of the noise. Heavy tails put more cells far out by chance.
     depth: float  # the genes detected about the candidate, over the usual number. Damaged cells resemble each other.
 
@@ -98,6 +100,9 @@ class EndSearch:
             for member, lengths in zip(self._members, arc_lengths, strict=True)
         ]
         self._times = np.mean(progress, 0)
+        # Unlike arc length, this does not make a long and nearly empty spur seem late.
+        shares_passed = [(member.ancestry @ member.tree.weights)[member.node_of_cell] for member in self._members]
+        self._shares_passed = np.mean(shares_passed, 0)
 
     def find_ends(self) -> dict[int, float]:
         """The cell at each end, and its support. If no candidate has enough, the first is the one end."""
@@ -129,7 +134,7 @@ class EndSearch:
         neighbours = np.argsort(cdist(self.position(cell)[None], self._scores)[0])[:_DEPTH_NEIGHBOURS]
         return BranchEvidence(
             separation=float(np.median(self._separations(cell, other_ends))),
-            lateness=float(np.mean(self._times <= self._times[cell])),
+            lateness=float(np.mean(self._shares_passed <= self._shares_passed[cell])),
             dof=float(np.median([member.tree.dof for member in self._members])),
             depth=float(np.median(self._depths[neighbours]) / np.median(self._depths)),
         )
