@@ -49,6 +49,12 @@ def test_hidden_capture_times_are_told_apart(data_folder, name, least):
 
 
 @pytest.mark.slow
+def test_a_curve_that_follows_depth_gives_way_to_the_trees(data_folder):
+    adata = hide_times(snapshot(data_folder, "shalek")[0])
+    assert hidden_time_auc(tl.pseudotime(adata, "merged", copy=True)) > 0.7  # DPT has 0.68, and the curve 0.55
+
+
+@pytest.mark.slow
 def test_mcdavids_phases_part_on_the_ring(data_folder):
     adata = tl.cell_cycle(published(data_folder, "mcdavid"), copy=True)
     assert phase_accuracy(adata.obs.gplvm_angle, adata.obs.phase) > 0.74  # the commonest phase has 0.39

@@ -4,7 +4,7 @@
   their time and branch as its prior, to give the genes at any point.
 - With capture times, or with neither, the time is the first latent dimension of a Bayesian GPLVM (`curve.py`), with
   any capture times as its prior (`clock.py`). The trees are fitted afterwards, for the lineages. They take over the
-  time if they clearly branch, and follow the capture times about as well.
+  time if they clearly branch and follow the capture times about as well, or if the curve follows sequencing depth.
 """
 
 import warnings
@@ -25,6 +25,7 @@ from gplvm.singlecell import results
 from gplvm.singlecell.cell_map import DEFAULT_KEYS, CellMap
 from gplvm.singlecell.estimator import make_estimator, scaling_options
 from gplvm.singlecell.inputs import capture_labels, roots, selection
+from gplvm.singlecell.inputs.detection import find_detection
 from gplvm.singlecell.inputs.expression import HIGHLY_VARIABLE, InputSettings, lookup
 from gplvm.singlecell.inputs.selection import CellData
 from gplvm.singlecell.time import curve
@@ -34,6 +35,7 @@ from gplvm.singlecell.trees.trajectory import TreePlacement, TreeTrajectory, fit
 
 _FREE_INDUCING = 40  # for time beside free dimensions, as in Ahmed et al. (2019)
 _CORRELATION_TOLERANCE = 0.03  # by which the trees may follow the captures less well than the curve, in Spearman's rho
+_MOST_DEPTH_SHARE = 0.75  # of the curve's order within captures. Depth also changes with time, so some is harmless.
 _USUAL_OFF_TRAJECTORY = 0.02  # of the cells: real data has about this many, which need no warning
 
 # For a GPLVM whose prior is the trees' time and branch.
@@ -73,7 +75,7 @@ def pseudotime(
 
     From a root, time grows along every branch of a tree through the cells. Twenty trees are fitted, each to its own
     clustering of a subsample, and the error bars include their disagreement. Capture times are the prior of a curve
-    (Ahmed et al., 2019), which gives way to the trees if they clearly branch and follow the captures as well.
+    (Ahmed et al., 2019), which gives way to the trees if they clearly branch, or if it follows sequencing depth.
 
     Parameters
     ----------
@@ -196,7 +198,10 @@ def _fit_with_capture_times(
     )
 
     trees_may_take_over = is_curve and prior_std is None  # the user has not asked for a particular GPLVM
-    if trees_may_take_over and _trees_beat_curve(cell_map.trajectory, placement, latent_times, capture_times):
+    trees_are_better = _trees_beat_curve(cell_map.trajectory, placement, latent_times, capture_times) or (
+        cell_map.settings.are_genes and _curve_follows_depth(data, placement, latent_times, capture_times)
+    )
+    if trees_may_take_over and trees_are_better:
         # Give the trees' times the mean and standard deviation of the curve's, so that the prior's units still hold.
         centred_ends = np.array([0, 1]) - placement.time.mean()
         cell_map.tree_span = latent_times.mean() + centred_ends * latent_times.std() / placement.time.std()
@@ -276,6 +281,34 @@ def _trees_beat_curve(
     tree_correlation = spearmanr(placement.time, capture_times, nan_policy="omit").statistic
     curve_correlation = spearmanr(curve_times, capture_times, nan_policy="omit").statistic
     return bool(tree_correlation >= curve_correlation - _CORRELATION_TOLERANCE)
+
+
+def _curve_follows_depth(
+    data: CellData, placement: TreePlacement, curve_times: np.ndarray, capture_times: np.ndarray
+) -> bool:
+    """Whether the curve orders the cells of each capture by little but their depth, and the trees do not.
+
+    A curve can run through one capture from deep cells to shallow ones, and through the next the other way. The
+    captures are then in perfect order, so the check on gene programs sees nothing wrong.
+    """
+    rows = data.table.sample_rows()
+    values = data.table.normalised(rows).to_numpy()
+    detection = find_detection(values)
+    if not detection.has_dropouts:
+        return False
+    depths = detection.shares_detected(values)
+    captures = capture_groups(capture_times)[rows]
+    of_curve = _share_explained_within(captures, curve_times[rows], depths)
+    of_trees = _share_explained_within(captures, placement.time[rows], depths)
+    return of_curve > _MOST_DEPTH_SHARE and of_trees < of_curve / 2
+
+
+def _share_explained_within(captures: np.ndarray, times: np.ndarray, depths: np.ndarray) -> float:
+    """The squared rank correlation of time and depth within each capture, averaged over the cells that have one."""
+    cells = pd.DataFrame({"time": times, "depth": depths})
+    by_capture = [cells[captures == capture] for capture in np.unique(captures[captures >= 0])]
+    correlations = np.nan_to_num([group.corr("spearman").loc["time", "depth"] for group in by_capture])
+    return float(np.average(correlations**2, weights=[len(group) for group in by_capture]))
 
 
 def _tree_seed(random_state: Any, checkpoint: str | PathLike[str] | None) -> int:
