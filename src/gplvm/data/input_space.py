@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from gplvm.data.classes import classes_in
+from gplvm.data.input_table import as_days, input_table, is_dated, require_complete
 from gplvm.data.inputs import InputCoding, has_text_names
-from gplvm.data.measurements import as_names, frame_of
+from gplvm.data.measurements import as_names
 
 SECONDS_PER_DAY = 86_400
 _MOST_COORDINATES = 100  # beyond which the inducing points could not cover them
@@ -36,9 +37,12 @@ class InputSpace(NamedTuple):
     @classmethod
     def of(cls, inputs: Any, n_rows: int) -> "InputSpace":
         """Learn the coding of the training rows' inputs, which may be None."""
-        table = _table(inputs, n_rows)
-        dated = table.columns.isin(table.select_dtypes(["datetime", "datetimetz"]).columns)
-        table = _with_days(table)
+        table = pd.DataFrame(index=range(n_rows)) if inputs is None else input_table(inputs, n_rows)
+        require_complete(table)
+        dated = np.array([is_dated(column) for _, column in table.items()], bool)
+        for name, column in table.items():
+            is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
+            table[name] = column.cat.remove_unused_categories() if is_categorical else as_days(column)
         names = as_names(table.columns)
         classes = classes_in(table, {}) or (as_names([]),) * len(names)
         values = InputCoding(names, None, np.zeros(len(names)), np.ones(len(names)), classes).read(table, "inputs")
@@ -82,8 +86,14 @@ class InputSpace(NamedTuple):
         if inputs is None:
             what = f"the inputs {self.names}" if has_text_names(self.names) else "inputs"
             raise ValueError(f"The model was fitted with {what}. Give these rows' values as inputs=.")
-        values = self.coding.read(_with_days(_table(inputs, n_rows, may_be_one=True)), "inputs")
-        return np.broadcast_to(values, (n_rows, len(self.names)))
+        table = self.coding.select_columns(input_table(inputs, n_rows, may_be_one=True), "inputs")
+        table = table.set_axis(self.names, axis=1).copy()
+        require_complete(table)
+        for position, (name, column) in enumerate(table.items()):
+            if not len(self.coding.classes[position]):
+                self._require_same_kind(position, column)
+                table[name] = as_days(column)
+        return np.broadcast_to(self.coding.read(table, "inputs"), (n_rows, len(self.names)))
 
     def coordinates(self, values: np.ndarray) -> np.ndarray:
         """The (N, P) coordinates of inputs with these values."""
@@ -102,6 +112,15 @@ class InputSpace(NamedTuple):
         scale = self.log_scales[position]
         return scale * np.sinh(np.linspace(np.arcsinh(low / scale), np.arcsinh(high / scale), n_points))
 
+    def _require_same_kind(self, position: int, column: pd.Series) -> None:
+        """A date counts in days since 1970, which would be far from any number that the user meant."""
+        if is_dated(column) != self.dated[position]:
+            kind = "dates" if self.dated[position] else "numbers"
+            raise ValueError(
+                f"Input {self.names[position]!r} held {kind} in the fit, and now holds {column.tolist()[0]!r}. "
+                f"Give it {kind}."
+            )
+
     def _require_few_coordinates(self, n_rows: int) -> None:
         counts = np.array(self.coding.class_counts, int)
         if counts.max(initial=0) > min(_MOST_COORDINATES, max(n_rows // 2, 2)):
@@ -114,37 +133,6 @@ class InputSpace(NamedTuple):
                 f"The inputs have {len(self.input_of_coordinate)} numbers and classes in all, and a model takes at "
                 f"most {_MOST_COORDINATES}. Give those whose effect is linear as covariates."
             )
-
-
-def n_input_rows(inputs: Any) -> int:
-    """How many rows of inputs the user has given. One number is one row."""
-    return 1 if inputs is None or np.isscalar(inputs) else len(frame_of(inputs))
-
-
-def _table(inputs: Any, n_rows: int, *, may_be_one: bool = False) -> pd.DataFrame:
-    if inputs is None:
-        return pd.DataFrame(index=range(n_rows))
-    if isinstance(inputs, str) and not may_be_one:
-        raise ValueError(f"inputs is the text {inputs!r}. Give a value for each row, as in inputs=table[{inputs!r}].")
-    table = frame_of([inputs] if np.isscalar(inputs) else inputs).infer_objects()
-    if not table.shape[1] or (len(table) != n_rows and not (may_be_one and len(table) == 1)):
-        raise ValueError(f"inputs has shape {table.shape}. Give a value or a row of values for each of {n_rows} rows.")
-    for name, column in table.items():
-        if column.isna().any():
-            raise ValueError(
-                f"Input {name!r} is missing in row {column.index[column.isna()][0]}. Give it a value, or drop the row."
-            )
-    return table
-
-
-def _with_days(table: pd.DataFrame) -> pd.DataFrame:
-    """The table with its dates and durations as numbers of days."""
-    table = table.copy()
-    for name, column in table.select_dtypes(["datetime", "datetimetz"]).items():
-        table[name] = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
-    for name, column in table.select_dtypes("timedelta").items():
-        table[name] = column / pd.Timedelta(days=1)
-    return table
 
 
 def _transformed(values: np.ndarray, log_scales: np.ndarray) -> np.ndarray:

@@ -74,11 +74,10 @@ def refuse_two_roles(X: Any, per_row: PerRow) -> None:
         "a column of X": _names(X),
     }
     for first in ("one of the inputs", "the groups"):
-        names = roles.pop(first)
-        for second, others in roles.items():
-            for name in names:
-                if name in others:
-                    raise ValueError(f"Column {name!r} is both {first} and {second}. Give it only one role.")
+        for name in roles[first]:
+            others = [role for role in roles if role != first and name in roles[role]]
+            if others:
+                raise ValueError(f"Column {name!r} is both {first} and {others[0]}. Give it only one role.")
 
 
 def _names(table: Any) -> list[str]:

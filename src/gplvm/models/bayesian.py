@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from gplvm.data import checks
-from gplvm.data.input_space import n_input_rows
+from gplvm.data.input_table import n_input_rows
 from gplvm.fitting.fit import Fit
 from gplvm.fitting.settings import Settings
 from gplvm.models.base import as_result, refuse_unfitted
