@@ -27,9 +27,10 @@ def run(run):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("no_picture")
-def test_a_fit_with_inputs_and_a_group_fills_a_subjects_empty_rows(run):
-    status, printed = run("fit data.csv -o out --input site --time date --group patient")
+def test_a_fit_with_inputs_takes_a_repeating_id_as_the_group_and_fills_a_subjects_empty_rows(run):
+    status, printed = run("fit data.csv -o out --input site --time date --checkpoint fit.checkpoint")
     assert not status
+    assert "Taking patient as the group" in printed
     assert "Using --standardize" in printed
     relevance = json.loads(Path("out/summary.json").read_text("utf-8"))["input_relevance"]
     assert relevance["date"] > 0.5 > 0.01 > relevance["site"]

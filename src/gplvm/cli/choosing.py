@@ -178,7 +178,7 @@ class ColumnOptions(NamedTuple):
         """Take an id that repeats as the group, unless that would leave only a few points on the map."""
         if len(cells.columns) > _MOST_COLUMNS_BY_SUBJECT:
             return self
-        excluded = {*self.dropped, *self.labels, *self._named_by_kinds}
+        excluded = {*self.dropped, *self.labels, *self.inputs, *self._named_by_kinds}
         return self._replace(subjects=self.subjects.with_repeating_id(cells, excluded, self.ids, _LEAST_SUBJECTS))
 
     def ids_to_hold_out(self, cells: tables.Table) -> pd.Series | None:
@@ -218,13 +218,20 @@ def choose(
         choice = _mixed_if_needed(cells, columns.with_repeating_id(cells))
         if choice is not None:
             return choice
+    if options.has_inputs:
+        columns = columns.with_repeating_id(cells)
+    return _plain_numbers(name, cells, options, columns)
 
+
+def _plain_numbers(name: str | None, cells: tables.Table, options: ModelOptions, columns: ColumnOptions) -> ModelChoice:
+    """Choose the numeric columns, and beside them any inputs and the group. The time is the first input."""
     unfitted = columns.ids if columns.sizes is None else [columns.sizes, *columns.ids]
     numbers, carried = tables.measurements(
         cells, columns.label, columns.dropped, [*unfitted, *columns.inputs, *columns.subjects.names]
     )
     arguments = {}
-    if name is None and options.numeric_flags == ["--input"]:  # which keeps the model of mixed columns from taking over
+    has_chosen_scales = name is not None or options.standardize or options.has_image
+    if options.has_inputs and not has_chosen_scales:  # without inputs, the model of mixed columns would see to them
         reason = _why_not_plain_numbers(cells, list(numbers))
         if reason is not None:
             typer.echo(f"Using --standardize, since {reason}. Give --model bayesian for the numbers as they are.")
