@@ -52,7 +52,7 @@ def forecasts() -> None:
 
 
 def growth() -> None:
-    rows = {n: measure(sys.executable, "one_large_fit.py", "subjects", n) for n in (2500, 10_000, 40_000)}
+    rows = {n: measure(sys.executable, "one_large_fit.py", "subjects", n) for n in (10_000, 40_000)}
     print(pd.DataFrame(rows).T.round(3).to_string())
 
 
