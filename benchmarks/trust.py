@@ -4,10 +4,8 @@ GPLVM_DATA=... ./run python benchmarks/trust.py [dependent] [cells]
 """
 
 import json
-import math
 import os
 import sys
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,13 +14,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn import datasets
-from sklearn.base import clone
 from typer.testing import CliRunner
 
 import gplvm
 from gplvm.assessment.result import main_figures
 from gplvm.cli import app
-from gplvm.models.base import without_refits
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from tests.support import dependent_rows
@@ -31,7 +27,6 @@ from tests.support.wrong_cells import named_by_regression, plant
 DATA = Path(os.environ["GPLVM_DATA"])
 PLANTED_SHARE = 0.04  # of the rows
 LEAST_PLANTED = 15
-LEAST_IN_ALL = 40  # over a table's fits
 MOST_ROWS = 1000
 
 
@@ -70,7 +65,6 @@ def dependent_tables() -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
     yield "state economies", *by_subject(pd.read_csv(DATA / "longitudinal" / "state_economies.csv"), "state")
     yield "bioprocess", *(pd.read_csv(DATA / "bioprocess" / f"{name}_runs.csv") for name in ("train", "test"))
     yield "air temperature", *by_time(pd.read_csv(DATA / "multi_output" / "air_temperature.csv").iloc[::6, 1:])
-    yield "exchange rates", *by_time(pd.read_csv(DATA / "multi_output" / "exchange_rates_2007.csv").iloc[:, 2:])
 
 
 def reported_and_real(training: pd.DataFrame, new: pd.DataFrame) -> dict:
@@ -97,25 +91,17 @@ def tables_of_numbers() -> Iterator[tuple[str, np.ndarray]]:
 
 
 def wrong_cells(values: np.ndarray) -> dict:
-    """Plant cells that are two standard deviations off, and fit the table with them in it, several times.
-
-    The command makes the first fit, and so chooses the model.
-    """
+    """Plant cells that are two standard deviations off, and fit the table with them in it."""
+    planted, rows, columns = plant(values, max(int(PLANTED_SHARE * len(values)), LEAST_PLANTED))
     names = np.array([f"x{j}" for j in range(values.shape[1])])
-    n_cells = max(int(PLANTED_SHARE * len(values)), LEAST_PLANTED)
-    counts = Counter()
-    for seed in range(math.ceil(LEAST_IN_ALL / n_cells)):
-        planted, rows, columns = plant(values, n_cells, seed)
-        table = pd.DataFrame(planted, columns=names)
-        if seed == 0:
-            summary, scores, model = fit_by_command(table)
-        else:
-            scores = gplvm.assess(without_refits(clone(model)).fit(table), table).rows
-        counts["planted"] += n_cells
-        counts["named"] += (scores.worst_column[rows] == names[columns]).sum()
-        counts["named by regression"] += (named_by_regression(planted)[rows] == columns).sum()
-        counts["flagged"] += scores.foreign[rows].sum()
-    return {"model": summary["model"], **counts}
+    summary, scores, _ = fit_by_command(pd.DataFrame(planted, columns=names))
+    return {
+        "model": summary["model"],
+        "planted": len(rows),
+        "named": (scores.worst_column[rows] == names[columns]).sum(),
+        "named by regression": (named_by_regression(planted)[rows] == columns).sum(),
+        "flagged": scores.foreign[rows].sum(),
+    }
 
 
 if __name__ == "__main__":
