@@ -201,7 +201,7 @@ def test_a_chart_below_the_totals_moves_down_and_one_beside_the_runs_stays(run):
     ],
 )
 def test_only_references_to_rows_that_move_are_changed(formula, updated):
-    assert RowInsertion("Ann's", before=10, count=3, last=9, new_last=12).update(formula, own_row=9) == updated
+    assert RowInsertion("Ann's", before=10, n_rows=3, last=9, new_last=12).update(formula, own_row=9) == updated
 
 
 @pytest.mark.parametrize("lock", ["~$c.xlsx", ".~lock.c.xlsx#"])

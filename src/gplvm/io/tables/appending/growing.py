@@ -43,12 +43,12 @@ def make_room(
     with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(result, "w", zipfile.ZIP_DEFLATED) as new:
         for member in old.infolist():
             name = member.filename
-            if name == _CALCULATION_CHAIN and insertion.count:
+            if name == _CALCULATION_CHAIN and insertion.n_rows:
                 continue
             xml = old.read(member).decode("utf-8", "surrogateescape")
             if name == structure.part:
                 xml = _with_merges_cut(xml, insertion.last, columns)
-            if insertion.count:
+            if insertion.n_rows:
                 xml = _with_rows_inserted(name, xml, structure, insertion)
             if table is not None and name == table.part:
                 xml = _with_ranges(xml, "table|autoFilter", "ref", partial(_reaching, row=insertion.new_last))

@@ -51,17 +51,17 @@ def inputs_in_row(formula: str, row: int, header: Sequence[str]) -> list[range]:
 
 
 class RowInsertion(NamedTuple):
-    """`count` rows go into a sheet above the row `before`, so that its records can reach from `last` to `new_last`."""
+    """`n_rows` go into a sheet above the row `before`, so that its records can reach from `last` to `new_last`."""
 
     sheet_name: str
     before: int
-    count: int
+    n_rows: int
     last: int
     new_last: int
 
     def moved(self, row: int) -> int:
         """Return a row's new number."""
-        return min(row + self.count, _LAST_ROW) if row >= self.before else row
+        return min(row + self.n_rows, _LAST_ROW) if row >= self.before else row
 
     def update(self, formula: str, *, on_sheet: bool = True, grows: bool = True, own_row: int | None = None) -> str:
         """Return a formula or a list of ranges with its rows moved. If it `grows`, so does a range over the records.

@@ -51,7 +51,7 @@ class WorkbookRecords(NamedTuple):
 
         formulas = self.structure.formulas
         cells: dict[int, Any] = {}
-        if insertion.last > self.header_row and (self.table or insertion.count):
+        if insertion.last > self.header_row and (self.table or insertion.n_rows):
             for column in self.table.cells.columns if self.table else range(len(self.header)):
                 formula = formulas.get(CellAddress(insertion.last, column), "")
                 cells[column] = BLANK
