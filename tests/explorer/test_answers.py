@@ -53,7 +53,8 @@ def lasso(page, model, corners, key=None):
 def test_the_cards_say_what_assess_found(page, model, table):
     found = gplvm.assess(model, table)
     first, second = page.table("#dimensions")
-    assert [first[3], second[3]] == [f"{found.dimensions.explained.h1:.0%}", f"{found.dimensions.explained.h2:.1%}"]
+    assert [first[3], second[3]] == ["", f"{found.dimensions.explained.h2:.1%}"]
+    assert first[2] == f"{found.dimensions.share.h1:.0%}"
     assert f"they reproduce {second[3]} " in page.texts("#needed")[0]
     rising, falling = first[4].split(";") if model.components_[0, 0] > 0 else first[4].split(";")[::-1]
     assert ("tall" in rising, "short" in falling, "wide" in first[4], "wide" in second[4]) == (True, True, False, True)

@@ -90,7 +90,8 @@ def test_the_page_gives_one_answer_to_how_many_dimensions_matter(model, readings
     needed = np.argmax(np.array(shares) >= 0.95 * shares[-1]) + 1
     page = visit(explore(model, readings[0]))
     assert set(re.findall(r"(\d+) dimensions", page.frame.inner_text("body"))) == {str(needed)}
-    assert_allclose([float(line[3][:-1]) / 100 for line in page.table("#dimensions")], shares, atol=0.006)
+    totals = [float(line[3][:-1]) / 100 for line in page.table("#dimensions") if line[3]]
+    assert_allclose(totals, shares[needed - 1 :], atol=0.006)
     assert len(page.texts("#dimensions tbody tr:not(.minor)")) == needed
 
     def error(pair):

@@ -19,12 +19,14 @@ _LEAST_VIEW_SHARE = 0.02  # of a view's variation, for a dimension to be active 
 def dimensions_card(dimensions: DimensionSummary, item: str) -> dict[str, Any]:
     """Give each dimension's share of the variation, and what it reproduces together with those before it.
 
-    A column is called an `item`.
+    That total starts at the last dimension that is needed. Before it, it would depend on their order more than on
+    what each does. A column is called an `item`.
     """
     added = []
-    for share, total in zip(dimensions.shares, dimensions.explained, strict=True):
+    for dim, share in enumerate(dimensions.shares):
         text = percent(share) if share >= _LEAST_SHARE else "<1%"
-        added.append({"gain": share, "text": text, "total": percent(total)})
+        total = percent(dimensions.explained[dim]) if dim + 1 >= dimensions.n_needed else ""
+        added.append({"gain": share, "text": text, "total": total})
     return {"verdict": dimensions.in_words(item), "needed": dimensions.n_needed, "added": added}
 
 
