@@ -122,6 +122,7 @@ class TableGPLVM(LatentModel):
             progress=self.progress,
             refits=self._measures_refits and self.group_column is None,
             subjects=subjects,
+            maps_every_row=self.group_column is None,
         )
         self.suspect_cells_ = frames.report_suspects(roles.fields, frame, gross_errors | roles.sentinels)
         self.kinds_ = {field.name: field.kind for field in table.fields}

@@ -19,6 +19,7 @@ from scipy.special import logsumexp, softmax
 from gplvm.data.dependence import SERIES, Folds, find_dependence
 from gplvm.data.source import row_blocks
 from gplvm.fitting.fit import Fit
+from gplvm.maps.gaussian_process import ProcessMap
 from gplvm.residuals import cross_validation, table_map
 from gplvm.residuals.columns.coding import Coding, coded_width
 from gplvm.residuals.columns.fields import Field, TableCells, row_digests
@@ -71,8 +72,12 @@ def fit_table(
     progress: bool,
     refits: bool,
     subjects: np.ndarray | None = None,
+    maps_every_row: bool = True,
 ) -> TableFit:
-    """Fit a table's model and its map. `subjects` has the number of each row's subject, if a column names them."""
+    """Fit a table's model and its map. `subjects` has the number of each row's subject, if a column names them.
+
+    Unless it `maps_every_row`, the map has only the rows that the members learn from, and serves to lay their centres.
+    """
     check_width(coded_width(fields))
     rng = np.random.default_rng(seed)
     sample = _draw_sample(cells, coded_width(fields), subjects, rng)
@@ -91,11 +96,13 @@ def fit_table(
 
     filled, filled_var = _impute_linearly(coding, cells, conditioner_of(linear.member))
     column_weights = table_map.choose_column_weights(coding, sample_cells.values, filled[sample.rows])
-    map_fit = table_map.fit_table_map(
-        filled * column_weights, filled_var * column_weights**2, n_components, seed, progress=progress, refits=refits
-    )
+    mapped = np.arange(len(filled)) if maps_every_row else np.sort(sample.rows)
+    weighted = filled[mapped] * column_weights
+    weighted_var = filled_var[mapped] * column_weights**2
+    map_fit = table_map.fit_table_map(weighted, weighted_var, n_components, seed, progress=progress, refits=refits)
+    points = map_fit.embedding[np.searchsorted(mapped, sample.rows)]
 
-    member_fits = _fit_members(linear, rows, sample, filled, map_fit)
+    member_fits = _fit_members(linear, rows, sample, filled[sample.rows], map_fit.map, points)
     mixing_weights, log_densities = _fit_mixing_weights(member_fits)
     log_densities = _comparable_log_densities(log_densities, coding, sample_cells, rows)
     table = FittedTable(
@@ -198,9 +205,17 @@ def _impute_linearly(coding: Coding, cells: TableCells, linear: Conditioner) -> 
 
 
 def _fit_members(
-    linear: MemberFit, rows: CodedRows, sample: TrainingSample, filled: np.ndarray, map_fit: Fit
+    linear: MemberFit,
+    rows: CodedRows,
+    sample: TrainingSample,
+    filled: np.ndarray,
+    row_map: ProcessMap,
+    points: np.ndarray,
 ) -> list[MemberFit]:
-    """The whole ensemble, in the order of `FittedTable.members`. A wide table has only its factors."""
+    """The whole ensemble, in the order of `FittedTable.members`. A wide table has only its factors.
+
+    `filled` has the sample's imputed rows, and `points` their latent points.
+    """
     if not isinstance(linear.member, StudentTMixture):
         return [linear]
     fits: list[MemberFit] = [linear]
@@ -208,11 +223,9 @@ def _fit_members(
     if n_rows < _AMPLE_ROWS_PER_COLUMN * n_columns:
         fits.append(fit_factors(rows))
 
-    filled = filled[sample.rows]
-    points = map_fit.embedding[sample.rows]
     start = linear.member.scale / 2
     for n_dims in sorted({min(2, points.shape[1]), points.shape[1]}):
-        centres, fold_centres = table_map.centres_along(map_fit.map, points[:, :n_dims], filled, sample)
+        centres, fold_centres = table_map.centres_along(row_map, points[:, :n_dims], filled, sample)
         fits.append(fit_scale(rows, centres, fold_centres, start, _SCALE_ROUNDS))
     row_centres = ROW_CENTRE_SHRINKAGE * filled[sample.centre_positions]
     fits.append(fit_scale(rows, row_centres, [row_centres] * rows.n_folds, start, _SCALE_ROUNDS))
