@@ -95,6 +95,14 @@ def test_forecasts_beat_the_last_value_and_their_intervals_widen(model):
     assert 0.8 < coverage(model, shown, truth, "marker") < 0.97  # a patient's errors are alike, so this is rough
 
 
+def test_a_forecast_does_not_depend_on_how_many_others_are_asked_for(model):
+    known = NEW[NEW.patient == NEW.patient.mode()[0]]
+    future = pd.DataFrame({"patient": known.patient.iloc[0], "date": pd.date_range(known.date.max(), periods=100)})
+    alone = model.impute(pd.concat([known, future[-1:]], ignore_index=True))
+    among_many = model.impute(pd.concat([known, future], ignore_index=True))
+    np.testing.assert_allclose(among_many[MEASURED][-1:], alone[MEASURED][-1:])
+
+
 def test_completions_carry_the_doubt_about_a_column_that_a_subject_lacks(model):
     shown = NEW.assign(weight=np.nan, sex=None)
     tables = model.completions(shown, 20, random_state=0)

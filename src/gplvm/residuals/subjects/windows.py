@@ -58,12 +58,12 @@ def prediction_windows(known: np.ndarray, max_rows: int) -> Iterator[Window]:
     margin = max_rows // 6
     for start in range(0, n_rows, n_targets):
         stop = min(start + n_targets, n_rows)
-        low = max(start - margin, 0)
-        high = min(stop + margin, n_rows)
-        given = np.zeros_like(known)
-        given[low:high] = known[low:high]
-        given[:low] = _at_distant_ranks(known[:low][::-1])[::-1]
-        given[high:] = _at_distant_ranks(known[high:])
+        given = known.copy()
+        if known.any(1).sum() > max_rows:  # otherwise the other rows are forecasts, and all that is known has room
+            low = max(start - margin, 0)
+            high = min(stop + margin, n_rows)
+            given[:low] = _at_distant_ranks(known[:low][::-1])[::-1]
+            given[high:] = _at_distant_ranks(known[high:])
         rows = np.union1d(np.flatnonzero(given.any(1)), np.arange(start, stop))
         yield Window(rows, (start <= rows) & (rows < stop), given[rows])
 
