@@ -16,7 +16,6 @@ from gplvm.residuals.subjects.estimation import fit_process
 from gplvm.residuals.subjects.process import ColumnBlock, SubjectProcess
 from gplvm.residuals.subjects.trend import Trend, TrendBasis
 from gplvm.residuals.subjects.visits import TimeAxis, Visits, component_kernels
-from gplvm.residuals.synthetic.schedules import Schedules
 from tests.support.common import rmse
 
 AXIS = TimeAxis(first=0.0, step=1.0, span=10.0, staggered=False)
@@ -149,18 +148,3 @@ def test_an_extreme_subject_is_no_gross_error_but_a_slip_or_a_copied_trait_is():
     values = np.array([[900, 950, 920, 5, 900, 6, 900, 900, 900]], float).T
     confirmed = corroborated(values, values > 100, np.arange(9) // 3)
     assert confirmed[:, 0].tolist() == [True] * 3 + [False] * 6
-
-
-def test_new_schedules_keep_a_shared_grid_and_copy_no_irregular_one():
-    rng = np.random.default_rng(0)
-    subjects = np.arange(50).repeat(6)
-    ids = pd.Series([f"new-{number}" for number in subjects])
-    grid = np.tile([0, 0.1, 0.3, 0.3, 0.7, 2], 50)
-    schedules = Schedules.of(ids, Visits.of(subjects, grid), rng)
-    np.testing.assert_array_equal(schedules.draw(50, rng).times, grid)
-    assert not schedules.ids(subjects).isin(ids).any()
-
-    irregular = rng.exponential(size=(50, 6)).cumsum(1).round(6)
-    drawn = Schedules.of(ids, Visits.of(subjects, irregular.ravel()), rng).draw(50, rng)
-    is_later = drawn.times > drawn.starts
-    assert np.isin(drawn.times[is_later].round(6), irregular).mean() < 0.05

@@ -117,7 +117,7 @@ class SubjectMap(TableMap):
             given_time = self._read_given_time(given.pop(self.time.name))
         cells = read_given(self.table, given)
         visits, values = generate_subjects(
-            self.table, self.subject_model, self.schedules, n, cells, given_time, n_training_rows, rng
+            self.table, self.subject_model.process, self.schedules, n, cells, given_time, n_training_rows, rng
         )
 
         columns = {field.place: field.to_series(values[:, j]).rename(field.name) for j, field in enumerate(self.fields)}

@@ -18,7 +18,7 @@ _RANKED_DRAWS = 2000  # the fewest among which ranks are taken, however few rows
 _BATCH_ENTRIES = 2_000_000  # draws times coded columns. To keep to it, a wide table ranks as few as a tenth of those.
 _OVERSAMPLING = 1.5  # draws for each row that is still wanted, since some are rejected
 _POOR_YIELD = 0.2  # the share of draws kept, below which the map is taken to have memorised its subjects
-_MIN_YIELD = 0.02  # this share of the draws, the farthest, is kept in any case, so that sampling always ends
+MIN_YIELD = 0.02  # this share of the draws, the farthest, is kept in any case, so that sampling always ends
 
 
 def generate_rows(
@@ -47,8 +47,8 @@ def generate_rows(
         elif kept.mean() < _POOR_YIELD and weights[1:].any():
             weights[1:] = 0  # fall back on the linear model alone
             continue
-        if kept.mean() < _MIN_YIELD:
-            farthest = np.argsort(-distances)[: math.ceil(_MIN_YIELD * size)]
+        if kept.mean() < MIN_YIELD:
+            farthest = np.argsort(-distances)[: math.ceil(MIN_YIELD * size)]
             kept[farthest] = True
         batches.append(rng.permutation(values[kept]))
         n_wanted -= int(kept.sum())
