@@ -2,7 +2,7 @@
 
     GPLVM_DATA=... ./run python benchmarks/repeated_measures.py [PART ...]
 
-The parts are filling, absent, forecasts and size. The mixed model of `forecasts` needs statsmodels.
+The parts are filling, absent, forecasts, samples and size.
 """
 
 import time
@@ -13,15 +13,16 @@ import pandas as pd
 import table_peers as peers
 from any_table import SEEDS, read, relative_error
 from processes import peak_megabytes, run_parts
+from sklearn.neighbors import NearestNeighbors
 
 from gplvm import TableGPLVM
 
 TABLES = {
     "pbcseq": ("longitudinal/pbcseq.csv", "id", "day"),
     "states": ("longitudinal/state_economies.csv", "state", "year"),
-    "bioprocess": ("bioprocess/train_runs.csv", "run", "day"),
 }
 LABORATORY = ["bili", "chol", "albumin", "alk.phos", "ast", "platelet", "protime"]
+EM_ROUNDS = 300
 
 
 def fit(table, subject, when, seed=0):
@@ -93,22 +94,40 @@ def absent():
         print(name, pd.DataFrame(results).mean().round(3).to_dict())
 
 
+def design(rows):
+    return np.column_stack([np.ones(len(rows)), rows["day"] / 1000])
+
+
+def patient_sums(rows, name):
+    """For each patient, in order of id: X'X, X'y and y'y of the rows that have this value."""
+    columns = np.column_stack([design(rows), rows[name]])
+    columns[rows[name].isna()] = 0
+    products = pd.DataFrame((columns[:, :, None] * columns[:, None]).reshape(-1, 9), rows["id"])
+    sums = products.groupby("id").sum().to_numpy().reshape(-1, 3, 3)
+    return sums[:, :2, :2], sums[:, :2, 2:], sums[:, 2, 2]
+
+
 def mixed_model(train, shown, name):
-    """The best linear unbiased prediction from a random intercept and slope for each patient."""
-    from statsmodels.regression.mixed_linear_model import MixedLM
+    """The best linear unbiased prediction from a random intercept and slope, fitted by EM (Laird and Ware, 1982)."""
+    mean = np.array([[train[name].mean()], [0]])
+    noise = train[name].var()
+    covariance = noise * np.eye(2)
 
-    def design(rows):
-        return np.column_stack([np.ones(len(rows)), rows["day"] / 1000])
+    def posterior(xx, xy):
+        prior_precision = np.linalg.inv(covariance)
+        covariances = np.linalg.inv(prior_precision + xx / noise)
+        return covariances @ (prior_precision @ mean + xy / noise), covariances
 
-    train = train[train[name].notna()]
-    result = MixedLM(train[name].to_numpy(), design(train), train["id"].to_numpy(), design(train)).fit(method="powell")
-    predictions = pd.Series(design(shown) @ result.fe_params, shown.index)
-    for _, rows in shown.groupby("id"):
-        known = rows[rows[name].notna()]
-        covariance = design(known) @ result.cov_re @ design(known).T + result.scale * np.eye(len(known))
-        weights = np.linalg.solve(covariance, known[name] - predictions[known.index])
-        predictions[rows.index] += design(rows) @ result.cov_re @ design(known).T @ weights
-    return predictions
+    xx, xy, yy = patient_sums(train, name)
+    for _ in range(EM_ROUNDS):
+        lines, covariances = posterior(xx, xy)
+        second_moments = covariances + lines @ lines.mT
+        mean = lines.mean(0)
+        covariance = second_moments.mean(0) - mean @ mean.T
+        noise = (yy.sum() - 2 * (lines * xy).sum() + (second_moments * xx).sum()) / train[name].count()
+    lines, _ = posterior(*patient_sums(shown, name)[:2])
+    patients, _ = pd.factorize(shown["id"], sort=True)
+    return pd.Series((design(shown) * lines[patients, :, 0]).sum(1), shown.index)
 
 
 def forecast_errors(model, train, test):
@@ -149,6 +168,29 @@ def forecasts():
     print(pd.DataFrame(results).mean().round(3).to_string())
 
 
+def first_visits(table):
+    """A row for each patient who has three visits, with the logs of their laboratory values but cholesterol."""
+    table = table.sort_values(["id", "day"]).assign(visit=lambda rows: rows.groupby("id").cumcount())
+    values = table[table["visit"] < 3].pivot(index="id", columns="visit", values=LABORATORY)
+    return np.log(values.drop(columns="chol", level=0).dropna())
+
+
+def samples():
+    """How near 500 synthetic patients lie to the training patients, over how near real new ones do."""
+    table = read(TABLES["pbcseq"][0])
+    levels = [0.01, 0.1, 0.5]
+    results = []
+    for seed in SEEDS:
+        train, test = split_patients(table, seed)
+        synthetic = fit(train, "id", "day", seed).sample(500, seed)
+        known = first_visits(train)
+        neighbours = NearestNeighbors(n_neighbors=1).fit(known / known.std())
+        drawn, real = (neighbours.kneighbors(first_visits(rows) / known.std())[0] for rows in (synthetic, test))
+        ratios = dict(zip(levels, np.quantile(drawn, levels) / np.quantile(real, levels), strict=True))
+        results.append(ratios | {"real ages": synthetic["age"].isin(train["age"]).mean()})
+    print(pd.DataFrame(results).mean().round(3).to_dict())
+
+
 def size():
     """Subjects with ten visits and ten columns. The memory is the process's peak so far, so run this part alone."""
     rng = np.random.default_rng(0)
@@ -169,4 +211,4 @@ def size():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    run_parts(filling, absent, forecasts, size)
+    run_parts(filling, absent, forecasts, samples, size)
