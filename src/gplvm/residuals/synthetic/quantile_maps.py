@@ -25,7 +25,7 @@ class QuantileMap(NamedTuple):
     @classmethod
     def fit(cls, quantity: NumericCoder, draws: np.ndarray, n_knots: int) -> "QuantileMap":
         """Match so many evenly spaced quantiles. The tails stay Gaussian, but are squeezed into the training range."""
-        levels = (np.arange(n_knots) + 0.5) / n_knots
+        levels = np.arange(1, n_knots + 1) / (n_knots + 1)
         drawn = np.quantile(draws, levels)
         real = quantity.warp.forward(np.quantile(quantity.quantiles, levels))
 
@@ -51,9 +51,9 @@ def count_knots(quantity: NumericCoder, draws: np.ndarray, visits: Visits, sizes
     """
     variance_of_means = visits.subject_means(draws[:, None]).var()
     n_effective = min(len(sizes) * draws.var() / variance_of_means, len(quantity.quantiles))
-    # Two knots among the values of one long record would give its level to all the draws between them.
+    # Two knots, or a knot and an end, within one long record would give its level to all the draws between them.
     n_per_subject = n_effective / len(sizes)
-    n_knots = min(n_effective / MIN_SUBJECTS, n_per_subject * sizes.sum() / sizes.max() - 1)
+    n_knots = min(n_effective / MIN_SUBJECTS, n_per_subject * sizes.sum() / sizes.max() - 2)
     return max(int(n_knots), 1)
 
 
