@@ -77,21 +77,25 @@ def filling():
         print(name, pd.DataFrame(results).mean().round(3).to_dict())
 
 
+def split_subjects(table, subject, seed):
+    """The rows of two thirds of the subjects, and those of the rest."""
+    subjects = np.random.default_rng(seed).permutation(np.asarray(table[subject].unique()))
+    is_new = table[subject].isin(subjects[: len(subjects) // 3])
+    return table[~is_new], table[is_new]
+
+
 def absent():
-    """Each subject lacks each measurement altogether, with a probability of a fifth."""
+    """A third of the subjects are new, and lack each measurement in turn."""
     for name, (path, subject, when) in TABLES.items():
-        truth = read(path)
-        columns = measurements(truth, subject, when)
-        subjects, _ = pd.factorize(truth[subject])
+        table = read(path)
         results = []
         for seed in SEEDS:
-            lacks = np.random.default_rng(seed).random((subjects.max() + 1, len(columns))) < 0.2
-            shown = truth.copy()
-            shown[columns] = truth[columns].mask(lacks[subjects])
-            model = fit(shown, subject, when, seed)
-            error = relative_error(model.impute(shown)[columns], truth[columns], shown[columns])
-            results.append({"error": error, "coverage": coverage(model, shown, truth, columns)})
-        print(name, pd.DataFrame(results).mean().round(3).to_dict())
+            train, test = split_subjects(table, subject, seed)
+            model = fit(train, subject, when, seed)
+            columns = measurements(table, subject, when)
+            results.append({each: coverage(model, test.assign(**{each: np.nan}), test, [each]) for each in columns})
+        by_column = pd.DataFrame(results).mean()
+        print(name, f"coverage {by_column.mean():.3f}", by_column.round(2).to_dict())
 
 
 def design(rows):
@@ -151,18 +155,12 @@ def forecast_errors(model, train, test):
     return pd.DataFrame(errors), coverage(model, shown, test, LABORATORY)
 
 
-def split_patients(table, seed):
-    patients = np.random.default_rng(seed).permutation(table["id"].unique())
-    is_new = table["id"].isin(patients[: len(patients) // 3])
-    return table[~is_new], table[is_new]
-
-
 def forecasts():
     """A third of the patients are new. From their first three visits, predict the laboratory values of all the rest."""
     table = read(TABLES["pbcseq"][0])
     results = []
     for seed in SEEDS:
-        train, test = split_patients(table, seed)
+        train, test = split_subjects(table, "id", seed)
         errors, covered = forecast_errors(fit(train, "id", "day", seed), train, test)
         results.append({**errors.mean(), "coverage": covered})
     print(pd.DataFrame(results).mean().round(3).to_string())
@@ -181,7 +179,7 @@ def samples():
     levels = [0.01, 0.1, 0.5]
     results = []
     for seed in SEEDS:
-        train, test = split_patients(table, seed)
+        train, test = split_subjects(table, "id", seed)
         synthetic = fit(train, "id", "day", seed).sample(500, seed)
         known = first_visits(train)
         neighbours = NearestNeighbors(n_neighbors=1).fit(known / known.std())
