@@ -132,7 +132,7 @@ def fit_table(
     table = replace(table, checks=checks)
     by_row = None
     if SERIES in sample.plan.causes:
-        by_row = _calibrated_by_row(table, rows, sample, filled, map_fit, rng)
+        by_row = _calibrated_by_row(table, rows, sample, filled[sample.rows], map_fit.map, points, rng)
     return TableFit(table, map_fit, gross_errors, FoldTables(tables, fold_of_row, left_out), by_row)
 
 
@@ -237,7 +237,8 @@ def _calibrated_by_row(
     rows: CodedRows,
     sample: TrainingSample,
     filled: np.ndarray,
-    map_fit: Fit,
+    row_map: ProcessMap,
+    points: np.ndarray,
     rng: np.random.Generator,
 ) -> FittedTable:
     """The table's model with another ensemble, for which each row is held out by itself."""
@@ -245,7 +246,7 @@ def _calibrated_by_row(
     rows = rows._replace(plan=plan)
     start = table.members[0]
     linear = fit_linear(rows, _SCALE_ROUNDS, start) if isinstance(start, StudentTMixture) else fit_factors(rows)
-    member_fits = _fit_members(linear, rows, sample._replace(plan=plan), filled, map_fit)
+    member_fits = _fit_members(linear, rows, sample._replace(plan=plan), filled, row_map, points)
     mixing_weights, _ = _fit_mixing_weights(member_fits)
     return replace(
         table,
