@@ -33,4 +33,5 @@ def refitted_skill(model: LatentModel, data: Any, values: np.ndarray, dependence
         figures.append(pd.DataFrame(measured.columns, modelled_columns(refit)).reindex(names).to_numpy())
         deviations = pd.DataFrame(values[held_out]) - pd.DataFrame(values[training]).mean()
         weights.append(np.column_stack([(deviations**2).sum(), deviations.count()]))
-    return np.ma.average(np.ma.masked_invalid(figures), axis=0, weights=np.array(weights)).filled(np.nan)
+    averages = np.ma.average(np.ma.masked_invalid(figures), axis=0, weights=np.array(weights))
+    return np.ma.filled(averages, np.nan)

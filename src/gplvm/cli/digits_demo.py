@@ -127,7 +127,7 @@ def _figure(model: Any, labels: Any, restoration: _Restoration, examples: Any) -
     for ax, (title, values, colours, largest) in zip(strips, panels, strict=True):
         images = values[examples].reshape(-1, _SIDE, _SIDE)
         spaced = np.pad(images, ((0, 0), (0, 1), (0, 0)))
-        ax.imshow(np.vstack(spaced)[:-1], colours, vmin=0, vmax=largest)
+        ax.imshow(spaced.reshape(-1, _SIDE)[:-1], colours, vmin=0, vmax=largest)
         ax.set_title(title, size="medium")
         ax.set_axis_off()
     return figure
