@@ -32,7 +32,7 @@ class Baseline(NamedTuple):
     @classmethod
     def of(cls, data: RegressionData, values: np.ndarray, plan: Folds) -> Self:
         """Hide cells of the training rows, and predict them by regressions that lack their folds."""
-        trials = skill.hiding_trials(*values.shape, skill.MOST_TRIALS)
+        trials = skill.hiding_trials(len(values), values.shape[1], skill.MOST_TRIALS)
         truth = values[trials.rows]
         predicted = data.cross_predict(np.where(trials.hidden, np.nan, truth), plan.of_row[trials.rows], plan)
         centres = fold_means(values, plan)[plan.of_row[trials.rows]]
