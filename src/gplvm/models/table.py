@@ -141,7 +141,7 @@ class TableGPLVM(LatentModel):
             schedules = Schedules.of(frame[self.group_column], visits, rng)
 
         self._keep_fit(fit)
-        kind = TableMap if schedules is None else SubjectMap
+        kind: type[TableMap] = TableMap if schedules is None else SubjectMap
         self.map_ = kind(
             coded_map=fit.map,
             table=table,

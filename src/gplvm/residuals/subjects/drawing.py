@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from gplvm.core.regression import DenseRegression
-from gplvm.residuals.columns.coding import Coding
+from gplvm.residuals.columns.coding import ClassCoder, Coding
 from gplvm.residuals.distributions.sampling import draw_indicators
 from gplvm.residuals.subjects.process import SubjectProcess, SubjectWindow, spread_traits
 from gplvm.residuals.subjects.visits import Visits
@@ -38,11 +38,12 @@ class DiscreteColumns(NamedTuple):
 
     def draw(self, d: int, mean: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
         """Coded values of the field that starts at column d, with these (n, width) means."""
-        coder = self.coding.coders[self.field_of_column[d]]
-        if d not in self.levels:
-            return draw_indicators(coder, mean, uniforms)  # type: ignore[arg-type]
+        coder = self.coding.coders[int(self.field_of_column[d])]
+        if isinstance(coder, ClassCoder):
+            return draw_indicators(coder, mean, uniforms)
         low, high = self.levels[d]
-        return np.where(low + uniforms[:, None] * (high - low) < mean, high, low)
+        is_high: np.ndarray = low + uniforms[:, None] * (high - low) < mean
+        return np.where(is_high, high, low)
 
 
 @one_blas_thread()

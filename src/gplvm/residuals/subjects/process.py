@@ -63,7 +63,12 @@ class SubjectProcess(NamedTuple):
         """Predict the missing entries, and in one field's `left_out` columns, each known cell from the others."""
         trend_mean, trend_var = self.trend.moments(self.axis, visits)
         residuals = traits_once(coded, visits, self.is_trait) - trend_mean
-        moments = ProcessMoments(*np.zeros((3, *coded.shape)), scale=np.ones(coded.shape))
+        moments = ProcessMoments(
+            joint_mean=np.zeros(coded.shape),
+            column_mean=np.zeros(coded.shape),
+            variance=np.zeros(coded.shape),
+            scale=np.ones(coded.shape),
+        )
         for window in self.windows(~np.isnan(residuals), visits, left_out):
             self._predict_window(window, residuals, moments, left_out)
         moments = ProcessMoments(*(spread_traits(table, visits, self.is_trait) for table in moments))
