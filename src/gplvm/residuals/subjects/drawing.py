@@ -41,8 +41,9 @@ class DiscreteColumns(NamedTuple):
         coder = self.coding.coders[int(self.field_of_column[d])]
         if isinstance(coder, ClassCoder):
             return draw_indicators(coder, mean, uniforms)
-        low, high = self.levels[d]
-        is_high: np.ndarray = low + uniforms[:, None] * (high - low) < mean
+        low = float(self.levels[d][0])
+        high = float(self.levels[d][1])
+        is_high = low + uniforms[:, None] * (high - low) < mean
         return np.where(is_high, high, low)
 
 
