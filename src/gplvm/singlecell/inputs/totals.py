@@ -73,7 +73,7 @@ def unlogged_totals(matrix: Any) -> CellTotals | None:
             return None
         totals[rows] = np.asarray(block.sum(1)).ravel()
         largest = max(largest, entries.max(initial=0))
-        n_nonzero += np.count_nonzero(entries)
+        n_nonzero += int(np.count_nonzero(entries))
         are_whole = are_whole and not (entries % 1).any()
 
     are_counts = are_whole and largest > 1

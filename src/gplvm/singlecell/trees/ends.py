@@ -83,7 +83,7 @@ class _Member(NamedTuple):
 
     def paths_to(self, cells: list[int]) -> np.ndarray:
         """A mask of the root and of the nodes on the way to any of these cells."""
-        return self.ancestry[[0, *self.node_of_cell[cells]]].any(0)
+        return np.asarray(self.ancestry[[0, *self.node_of_cell[cells]]].any(0))
 
 
 class EndSearch:

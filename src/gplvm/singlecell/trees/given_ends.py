@@ -73,7 +73,7 @@ def _support(trajectory: TreeTrajectory, cells: TrajectoryCells, end_cells: np.n
     sample = np.random.default_rng(0).permutation(cells.scores)[:MOST_SEARCHED_CELLS]
     search = EndSearch(trajectory.ensemble, np.vstack([found.end_points, cells.scores[end_cells], sample]))
     found_ends = list(range(trajectory.n_ends))
-    support = [search.evidence(len(found_ends) + end, found_ends).support for end in range(len(end_cells))]
+    support = np.array([search.evidence(len(found_ends) + end, found_ends).support for end in range(len(end_cells))])
 
     end_times = cells.node_times(found.best_tree)[found.leaves[0]] - cells.times.min()
     given_times = cells.times[end_cells] - cells.times.min()
@@ -81,4 +81,4 @@ def _support(trajectory: TreeTrajectory, cells: TrajectoryCells, end_cells: np.n
     for number, leaf in enumerate(found.leaves[0]):
         is_same = (matches == leaf) & (given_times >= _LATE * end_times[number])
         support = np.where(is_same, trajectory.ends.support[number], support)
-    return np.asarray(support)
+    return support

@@ -80,7 +80,7 @@ class ClusterGraph(NamedTuple):
             leaves.append(len(tree.nodes))
             tree = tree.add_leaf(parent, position, tree.weights[parent] / 2)
 
-        is_on_a_path = trees.ancestry(tree.parents)[leaves].any(0)
+        is_on_a_path = np.asarray(trees.ancestry(tree.parents)[leaves].any(0))
         return tree.subtree(is_on_a_path), np.cumsum(is_on_a_path)[leaves] - 1
 
     def _end_of_cluster(self, ends: list[np.ndarray]) -> np.ndarray:
