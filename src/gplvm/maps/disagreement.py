@@ -8,7 +8,6 @@ from math import ceil
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.metrics import pairwise_distances_argmin
 from sklearn.neighbors import NearestNeighbors
 
 _NEIGHBOURS = 10  # over which a variance is averaged. One row's own residuals are too few to estimate it.
@@ -62,7 +61,8 @@ def total_variance(posterior_var: np.ndarray, refit_var: np.ndarray, embedding: 
 def nearest_values(points: np.ndarray, embedding: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Return, for each point, the values of the training row that is nearest to it."""
     step = ceil(len(embedding) / _MOST_ANCHORS)
-    return values[::step][pairwise_distances_argmin(points, embedding[::step])]
+    search = NearestNeighbors(n_neighbors=1).fit(embedding[::step])  # a k-d tree, if there are few dimensions
+    return values[::step][search.kneighbors(points, return_distance=False)[:, 0]]
 
 
 def aligned_residuals(target: np.ndarray, other: np.ndarray) -> np.ndarray:

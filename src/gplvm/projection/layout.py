@@ -39,8 +39,10 @@ def lay_out(space: FeatureSpace, posterior: Estimate) -> Estimate:
 
     rng = np.random.default_rng(0)
     replicates = [_replicate(space, _take(posterior, rows), rng) for _ in range(_REPLICATES)]
-    squared_residuals = np.mean([aligned_residuals(layout, each) ** 2 for each in replicates], axis=0)
-    var = local_mean(positions, layout, squared_residuals)
+    # The axes mean nothing, so they share one variance. As on the map, the farthest replicate counts.
+    squared_residuals = np.column_stack([(aligned_residuals(layout, each) ** 2).mean(1) for each in replicates])
+    refit_var = local_mean(positions, layout, squared_residuals).max(1)
+    var = np.column_stack([refit_var, refit_var])
 
     # Placing draws is slow, so a large table does it only for the rows with the widest posteriors.
     widest = np.argsort(-(posterior.std**2).sum(1), kind="stable")[:_MAX_LAID_OUT]
