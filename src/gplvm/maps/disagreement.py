@@ -76,4 +76,4 @@ def local_mean(points: np.ndarray, known_points: np.ndarray, known_values: np.nd
     """Return, for each point, the mean of the values at the known points that are nearest to it."""
     n_neighbours = min(_NEIGHBOURS, len(known_points))
     search = NearestNeighbors(n_neighbors=n_neighbours, algorithm="brute").fit(known_points)
-    return sum(known_values[each] for each in search.kneighbors(points, return_distance=False).T) / n_neighbours
+    return known_values[search.kneighbors(points, return_distance=False)].mean(1)
