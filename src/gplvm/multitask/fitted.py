@@ -159,13 +159,6 @@ class TaskMap(NamedTuple):
         kept = rows.take(~held_out[serial])
         return self._replace(posterior=self.posterior._replace(rows=kept)) if kept.n_rows else None
 
-    def with_differences_shifted(self, shifts: np.ndarray) -> "TaskMap":
-        """The same kernel, with these amounts added to the rows of its fit, ordered as for `without_differences`."""
-        rows = self.posterior.rows
-        serial = ErrorChain.unpack(rows.chain).serial.astype(int)
-        shifted = rows._replace(values=rows.values + shifts[serial] / self.posterior.unit[rows.task])
-        return read_only(self._replace(posterior=self.posterior._replace(rows=shifted)))
-
     def _descriptors_of(self, task_name: Any) -> np.ndarray | None:
         return None if self.task_descriptors is None else self.task_descriptors.find(task_name)
 

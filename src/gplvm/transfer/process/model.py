@@ -310,7 +310,7 @@ class ProcessModel(BaseEstimator):
         A rate is the difference of two measurements, divided by the usual interval and the usual amount of its driver.
         """
         rate_noise = [np.median(model.noise_std_) for model in self.models_]
-        usual_amounts = [np.median(rates.mean_drive) for rates in specific_rates]
+        usual_amounts = [np.median(rates.drive) for rates in specific_rates]
         return np.multiply(rate_noise, usual_amounts) * self._spacing / 2**0.5
 
     def _store(self, models: list[LVMOGP]) -> Self:

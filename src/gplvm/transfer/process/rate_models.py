@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gplvm.data.measurements import DifferenceErrors, as_names
+from gplvm.data.measurements import DifferenceErrors
 from gplvm.models.multioutput import LVMOGP
 from gplvm.transfer.process.feeds import EXACT, BalanceResiduals, choose_timing
-from gplvm.transfer.process.rates import NO_DRIVER, ObservedRates, observed_rates, rate_inputs
+from gplvm.transfer.process.rates import NO_DRIVER, ObservedRates, mean_over_nodes, observed_rates, rate_inputs
 from gplvm.transfer.process.runs import ColumnRoles, ProcessRun
 
 INITIAL_RELATIVE_NOISE = 0.05  # of a measurement, as a share of its value; the fit learns a multiple of it
@@ -66,7 +66,7 @@ class RateLearner(NamedTuple):
             timings[state] = choose_timing(residuals)
             runs = _with_estimated_delays(runs, state, timings[state], residuals)
         specific_rates = [observed_rates(runs, state).per_unit_of(driver) for state, driver in enumerate(drivers)]
-        models = [self._without_averaging_bias(self._fit(rates), rates) for rates in specific_rates]
+        models = [self._fit(rates) for rates in specific_rates]
         return LearntRates(models, drivers, timings, specific_rates)
 
     def adapt(
@@ -98,21 +98,6 @@ class RateLearner(NamedTuple):
         table = self._table(rates)
         return model.fit(table.X, table.y, table.y_std)
 
-    def _without_averaging_bias(self, model: LVMOGP, rates: ObservedRates) -> LVMOGP:
-        """The model, conditioned on its rates less Jensen's gap.
-
-        A difference is the mean of f over its interval, but was fitted as f at the mean conditions. Where f is curved
-        the two differ, by an amount that more runs do not reduce, and that the fitted f can estimate.
-        """
-        fitted, tasks = model.map_.resolve_tasks(as_names(rates.products))
-        at_nodes = rate_inputs(rates.conditions, self.half_saturation)
-        n_rates, n_nodes, n_inputs = at_nodes.shape
-        rate_at_nodes = fitted.predict(at_nodes.reshape(-1, n_inputs), tasks.repeat(n_nodes)).mean
-        mean_rate = rates.mean_over_nodes(rate_at_nodes.reshape(n_rates, n_nodes))
-        rate_at_mean = fitted.predict(rates.mean_over_nodes(at_nodes), tasks).mean
-        model.map_ = fitted.with_differences_shifted(rate_at_mean - mean_rate)
-        return model
-
     def _adapt(self, model: LVMOGP, rates: ObservedRates) -> LVMOGP:
         if not len(rates.values):
             return model
@@ -128,7 +113,7 @@ class RateLearner(NamedTuple):
             specific_rates = trial_rates.per_unit_of(driver)
             model = self._fit(specific_rates, max_iter=_N_TRIAL_EVALUATIONS)
             _, of_specific_rates = model.history_[-1]
-            log_jacobian = np.log(specific_rates.mean_drive).sum()
+            log_jacobian = np.log(specific_rates.drive).sum()
             return of_specific_rates - log_jacobian
 
         usable = [driver for driver in candidates if (rates.conditions[..., driver] > 0).all()]
@@ -141,7 +126,7 @@ class RateLearner(NamedTuple):
         rates = rates.take(np.isin(rates.products, model.tasks_)).per_unit_of(driver)
         mean, std = model.predict(self._table(rates).X, return_std=True) if len(rates.values) else np.zeros((2, 0))
         measurement_std = INITIAL_RELATIVE_NOISE * np.sqrt(model.map_.error_factor) * rates.error_scale
-        to_amount = rates.mean_drive * (rates.ends - rates.starts)
+        to_amount = rates.drive * (rates.ends - rates.starts)
         residuals = (rates.values - mean) * to_amount
         residual_std = np.hypot(std, measurement_std) * to_amount
 
@@ -162,7 +147,7 @@ class RateLearner(NamedTuple):
     def _table(self, rates: ObservedRates) -> _RateTable:
         saturating = [self.roles.states[state] for state in np.flatnonzero(self.half_saturation)]
         names = [*self.roles.states, *self.roles.settings, *(f"{state} saturation" for state in saturating)]
-        X = pd.DataFrame(rates.mean_over_nodes(rate_inputs(rates.conditions, self.half_saturation)), columns=names)
+        X = pd.DataFrame(mean_over_nodes(rate_inputs(rates.conditions, self.half_saturation)), columns=names)
         X[self._task_column] = rates.products
         return _RateTable(X, rates.values, DifferenceErrors(INITIAL_RELATIVE_NOISE * rates.error_scale, rates.chain))
 

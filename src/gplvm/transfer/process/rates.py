@@ -1,7 +1,7 @@
 """The rates of change that runs show: finite differences of each state's measurements, net of its feed.
 
-The inputs of a rate are the mean states and settings over its interval, weighted by the rate's driver. States are
-measured at different times, so they are interpolated by monotone cubics, and averaged by Gauss-Legendre quadrature.
+The inputs of a rate are the mean states and settings over its interval. States are measured at different times, so
+they are interpolated by monotone cubics, and averaged by Gauss-Legendre quadrature.
 
 Kinetics change abruptly where a substrate runs out, and slowly elsewhere, which no stationary kernel allows. So a state
 that runs out gives a second input with a lengthscale of its own: its saturation x / (x + K), as in Monod's
@@ -27,7 +27,7 @@ class ObservedRates(NamedTuple):
     """One state's mean rate in each interval between successive measurements of it."""
 
     conditions: np.ndarray  # (N, nodes, S + K), the states and settings at the nodes of each interval's quadrature
-    drive: np.ndarray  # (N, nodes), the amount there of the driver that the values are divided by, or one
+    drive: np.ndarray  # (N,), the mean amount of the driver that the values are divided by, or one
     products: np.ndarray  # (N,)
     values: np.ndarray  # (N,)
     error_scale: np.ndarray  # (N,), a rate's standard deviation if each measurement's were as large as its value
@@ -45,25 +45,20 @@ class ObservedRates(NamedTuple):
         share_before[1:] = np.where(follows, share_before[1:], 0)  # where rates have been left out
         return ErrorChain(np.arange(len(self.values)), share_before, self.share_after)
 
-    @property
-    def mean_drive(self) -> np.ndarray:
-        return self.drive @ _WEIGHTS / 2
-
-    def mean_over_nodes(self, at_nodes: np.ndarray) -> np.ndarray:
-        """Each interval's mean of (N, nodes, ...) values. A specific rate counts most where its driver is largest."""
-        weights = self.drive * _WEIGHTS
-        return np.einsum("nq,nq...->n...", weights / weights.sum(1, keepdims=True), at_nodes)
-
     def take(self, index: np.ndarray | slice) -> "ObservedRates":
         """The rates with these positions, or under this mask."""
         return ObservedRates(*(field[index] for field in self))
 
     def per_unit_of(self, driver: int) -> "ObservedRates":
         """The specific rates: those for each unit of the driving state, where there is any of it."""
-        rates = self._replace(drive=driver_amounts(self.conditions, driver).clip(0))
-        rates = rates.take(rates.mean_drive > 0)
-        amounts = rates.mean_drive
-        return rates._replace(values=rates.values / amounts, error_scale=rates.error_scale / amounts)
+        rates = self._replace(drive=mean_over_nodes(driver_amounts(self.conditions, driver).clip(0)))
+        rates = rates.take(rates.drive > 0)
+        return rates._replace(values=rates.values / rates.drive, error_scale=rates.error_scale / rates.drive)
+
+
+def mean_over_nodes(at_nodes: np.ndarray) -> np.ndarray:
+    """Each interval's mean of (N, nodes, ...) values."""
+    return np.einsum("q,nq...->n...", _WEIGHTS / 2, at_nodes)
 
 
 def half_saturations(runs: list[ProcessRun]) -> np.ndarray:
@@ -130,7 +125,7 @@ def _rates_of_run(run: ProcessRun, position: int, state: int) -> ObservedRates:
     is_first = np.arange(len(durations)) == 0  # whose neighbour in the chain belongs to another run
     return ObservedRates(
         conditions=_conditions_at_nodes(run, times),
-        drive=np.ones((len(durations), len(_NODES))),
+        drive=np.ones(len(durations)),
         products=np.full(len(durations), run.product, dtype=object),
         values=net_changes / durations,
         error_scale=error_scale / durations,
