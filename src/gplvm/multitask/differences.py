@@ -66,5 +66,5 @@ def with_noise_of_all_rows(posterior: TaskPosterior) -> TaskPosterior:
     params = posterior.prior.parameters
     params = params._replace(task_noise=params.task_noise + added / params.noise)
     return posterior._replace(
-        prior=posterior.prior._replace(parameters=params), rows=posterior.rows.with_total_noise(added, 1.0)
+        prior=posterior.prior._replace(parameters=params), rows=posterior.rows.with_total_noise(added, np.ones(()))
     )

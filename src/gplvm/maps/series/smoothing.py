@@ -40,7 +40,7 @@ def pad_sequence(array: Array, filler: float) -> np.ndarray:
     return padded(array, length, filler)
 
 
-def smooth_columns(steps: Array, rates: np.ndarray, precision: np.ndarray, centre: np.ndarray) -> tuple[Array, Array]:
+def smooth_columns(steps: Array, rates: Array, precision: Array, centre: Array) -> tuple[Array, Array]:
     """The posterior mean and variance of each column, if each entry is observed at `centre` with this precision."""
     mean, var = _smooth(pad_sequence(steps, np.inf), rates, pad_sequence(precision, 0), pad_sequence(centre, 0))
     return mean[: len(steps)], np.maximum(var[: len(steps)], 1e-15)

@@ -13,12 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from gplvm.core.kernels import FAMILIES
+from gplvm.core.kernels.matern import Matern52
 from gplvm.core.kernels.radial import squared_distances
 from gplvm.core.regression import DenseRegression
 from gplvm.data.measurements import as_names
 from gplvm.transfer.process.runs import ProcessRun
 
+_MATERN = Matern52()
 _MAX_ROWS = 1500  # bounds the cubic cost of conditioning
 _MAX_KERNEL_ROWS = 192  # and that of each step of the search for the kernel
 _MAX_ITERATIONS = 30
@@ -121,7 +122,7 @@ def _correlations(a: _Designs, b: _Designs, lengthscales: np.ndarray) -> np.ndar
     *of_inputs, of_product = lengthscales
     centre = b.inputs.mean(0)  # which keeps the rounding errors of the distances small
     squared = squared_distances((a.inputs - centre) / of_inputs, (b.inputs - centre) / of_inputs).clip(0)
-    return FAMILIES["matern52"].profile(squared + (a.products[:, None] != b.products) / of_product**2)
+    return _MATERN.profile(squared + (a.products[:, None] != b.products) / of_product**2)
 
 
 def _learn_kernel(designs: _Designs, values: np.ndarray) -> tuple[np.ndarray, float]:
@@ -135,7 +136,7 @@ def _learn_kernel(designs: _Designs, values: np.ndarray) -> tuple[np.ndarray, fl
         *lengthscales, signal, noise = np.exp(logs)
         precisions = np.power(lengthscales, -2.0)
         squared = squared_by_input @ precisions
-        kernel = signal * FAMILIES["matern52"].profile(squared)
+        kernel = signal * _MATERN.profile(squared)
         regression = DenseRegression(kernel + noise * identity, targets)
         by_covariance = (regression.solve(identity) - np.outer(regression.weights, regression.weights)) / 2
 
