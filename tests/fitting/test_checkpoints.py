@@ -124,7 +124,7 @@ def test_a_checkpoint_of_version_1_still_resumes(unbroken, tmp_path):
     assert resumed.elbo_ == pytest.approx(unbroken.elbo_, rel=0.01)
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_checkpoint_from_the_middle_of_an_optimisation_still_resumes(version, tmp_path, monkeypatch):
     path = shutil.copy(FIXTURES / "checkpoints" / f"version-{version}.checkpoint", tmp_path)
     reached = np.load(path)["history.0" if version == 1 else "history.records"][:, 1].max()

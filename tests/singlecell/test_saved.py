@@ -84,6 +84,16 @@ def test_a_free_map_of_format_3_still_opens():
     np.testing.assert_allclose(saved.obsm["X_gplvm"], get.model(saved).metric_coordinates(), atol=1e-6)
 
 
+def test_results_of_format_4_still_open():
+    saved = anndata.read_h5ad(FIXTURES / "cells-4.h5ad")
+    again = tl.ingest(anndata.AnnData(saved.X, var=saved.var[[]]), saved, copy=True)
+    is_root = saved.obs_names == saved.obs.truth.idxmin()
+    assert_same_times(again[~is_root], saved[~is_root], 1e-5)
+    assert_allclose(again.obsm["gplvm_fates"], saved.obsm["gplvm_fates"], atol=1e-5)
+    ends = tl.lineages(saved, copy=True).uns["gplvm_lineages"]["ends"]
+    assert_allclose(ends.support, saved.uns["gplvm_lineages"]["ends"].support)
+
+
 def test_results_of_a_newer_format_are_refused(timed):
     adata = timed.copy()
     adata.uns["gplvm_time"]["gplvm_format"] += 1
@@ -124,10 +134,11 @@ def saved_names(entry, prefix=""):
         ("format-1/programs.h5ad", "gplvm_time"),
         ("cells-2.h5ad", "gplvm_time"),
         ("cells-3.h5ad", "gplvm"),
+        ("cells-4.h5ad", "gplvm_time"),
     ],
 )
 def test_a_map_is_written_under_the_names_that_it_was_read_from(file, key):
     entry = anndata.read_h5ad(FIXTURES / file).uns[key]
     written = saved_names(map_entry(read_map(entry, key)))
     of_version_4 = {name for name in written if name.startswith(("trajectory/ends/", "trajectory/forest/averaging"))}
-    assert written - of_version_4 == saved_names(entry)
+    assert written == saved_names(entry) | of_version_4

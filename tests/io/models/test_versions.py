@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gplvm import assess, load, save
+from gplvm import assess, load, project, save
 from gplvm.io.models import migrations
 from gplvm.io.models.schema import SavedModel, SavedRecord
 from tests.support.common import FIXTURES, MODELS, sheet
@@ -170,3 +170,32 @@ def test_a_wide_map_of_version_4(monkeypatch):
 def test_a_series_of_version_4():
     forecast = model_of(4, "series").predict([-3, 45], None, True)
     np.testing.assert_allclose(forecast, answers_of(4)["predict"], atol=1e-6)
+
+
+def test_a_map_of_version_5_keeps_its_picture_and_its_refits():
+    model = model_of(5, "bayesian")
+    expected = answers_of(5)
+    np.testing.assert_allclose(project(model), expected["picture"])
+    np.testing.assert_allclose(model.embedding_std_, expected["embedding_std"])
+    np.testing.assert_allclose(model.transform(expected["rows"], return_std=True), expected["transform"], atol=1e-3)
+    np.testing.assert_allclose(model.impute(expected["rows"], True), expected["impute"], atol=1e-3)
+
+
+def test_a_map_with_inputs_and_groups_of_version_5():
+    responses = model_of(5, "groups").inverse_transform([[-1.0], [0.5]], inputs=pd.Series([3.0, 16.0], name="dose"))
+    np.testing.assert_allclose(responses, answers_of(5)["responses"], atol=1e-6)
+
+
+def test_a_table_of_repeated_measures_of_version_5():
+    rows, filled = (
+        pd.read_csv(FIXTURES / "format-5" / name, parse_dates=["date"], float_precision="round_trip")
+        for name in ("rows.csv", "filled.csv")
+    )
+    pd.testing.assert_frame_equal(model_of(5, "subjects").impute(rows), filled)
+
+
+def test_a_process_model_of_version_5_keeps_its_feeds_timing():
+    model = model_of(5, "process")
+    plan = pd.DataFrame({"hour": [0, 2, 4, 6], "level": 2.0, "feed": [0, 1.0, 0, 0]})
+    assert model.feed_timing_ == {"level": "later"}
+    np.testing.assert_allclose(model.simulate(plan), answers_of(5)["simulate"], rtol=0.05)
