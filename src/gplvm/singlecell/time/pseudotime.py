@@ -4,7 +4,8 @@
   their time and branch as its prior, to give the genes at any point.
 - With capture times, or with neither, the time is the first latent dimension of a Bayesian GPLVM (`curve.py`), with
   any capture times as its prior (`clock.py`). The trees are fitted afterwards, for the lineages. They take over the
-  time if they clearly branch and follow the capture times about as well, or if the curve follows sequencing depth.
+  time if they follow the captures better, or clearly branch and follow them about as well, or if the curve follows
+  sequencing depth.
 """
 
 import warnings
@@ -34,7 +35,7 @@ from gplvm.singlecell.trees.components import warn_if_confounded
 from gplvm.singlecell.trees.trajectory import TreePlacement, TreeTrajectory, fit_trajectory
 
 _FREE_INDUCING = 40  # for time beside free dimensions, as in Ahmed et al. (2019)
-_CORRELATION_TOLERANCE = 0.03  # by which the trees may follow the captures less well than the curve, in Spearman's rho
+_CORRELATION_TOLERANCE = 0.03  # in Spearman's rho, within which the trees and the curve follow the captures alike
 _MOST_DEPTH_SHARE = 0.75  # of the curve's order within captures. Depth also changes with time, so some is harmless.
 _USUAL_OFF_TRAJECTORY = 0.02  # of the cells: real data has about this many, which need no warning
 
@@ -75,7 +76,7 @@ def pseudotime(
 
     From a root, time grows along every branch of a tree through the cells. Twenty trees are fitted, each to its own
     clustering of a subsample, and the error bars include their disagreement. Capture times are the prior of a curve
-    (Ahmed et al., 2019), which gives way to the trees if they clearly branch, or if it follows sequencing depth.
+    (Ahmed et al., 2019), which gives way to the trees if they clearly branch, or order the cells better.
 
     Parameters
     ----------
@@ -272,15 +273,15 @@ def _fit_gplvm_to_trees(cell_map: CellMap, data: CellData, placement: TreePlacem
 def _trees_beat_curve(
     trajectory: TreeTrajectory, placement: TreePlacement, curve_times: np.ndarray, capture_times: np.ndarray
 ) -> bool:
-    """Whether the trees clearly branch, where a curve would lay the branches end to end, and follow the captures.
+    """Whether the trees follow the captures better than the curve, even though that had them as its prior.
 
-    They may follow them a little less well, since the curve had the captures as its prior.
+    If they clearly branch, where a curve would lay the branches end to end, they need only follow them about as well.
     """
-    if trajectory.n_ends == 1 or not trajectory.is_reliable:
-        return False
     tree_correlation = spearmanr(placement.time, capture_times, nan_policy="omit").statistic
     curve_correlation = spearmanr(curve_times, capture_times, nan_policy="omit").statistic
-    return bool(tree_correlation >= curve_correlation - _CORRELATION_TOLERANCE)
+    clearly_branch = trajectory.n_ends > 1 and trajectory.is_reliable
+    least_lead = -_CORRELATION_TOLERANCE if clearly_branch else _CORRELATION_TOLERANCE
+    return bool(tree_correlation - curve_correlation >= least_lead)
 
 
 def _curve_follows_depth(
