@@ -10,14 +10,16 @@ import numpy as np
 
 from gplvm.singlecell.inputs.detection import find_detection
 
-_FEWEST_GENES = 40  # ten for each coefficient of the smooth function, which could otherwise follow single genes
+# In a smaller panel, the genes that a cell detects say more of its type than of its depth. The smooth function, with
+# under ten genes for each coefficient, could also follow single genes.
+FEWEST_GENES_FOR_DEPTH = 40
 
 
 def smoothed_depth_effects(values: np.ndarray, standardised: np.ndarray) -> np.ndarray:
     """Each standardised gene's slope on a cell's mean expression. All are zero if there is no sign of dropouts."""
     n_genes = values.shape[1]
     detection = find_detection(values)
-    if n_genes < _FEWEST_GENES or not detection.has_dropouts:
+    if n_genes < FEWEST_GENES_FOR_DEPTH or not detection.has_dropouts:
         return np.zeros(n_genes)
 
     means = np.ma.masked_invalid(values).mean(0).filled(0)

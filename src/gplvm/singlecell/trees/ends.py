@@ -8,6 +8,9 @@ from lineages, since real cells always reward another branch. So the search has 
 2. A candidate that lies on the way to a later one gives way to it.
 3. Each in turn gets a probability, its *support*, by a logistic regression on what the trees say of its branch. It is
    an end if that is at least a half.
+
+Expression alone cannot tell a long spur at a passing stage from a lineage that leaves early. Capture times can, since
+the cells of a passing stage are absent from the later captures.
 """
 
 from typing import NamedTuple
@@ -27,7 +30,8 @@ _ON_THE_WAY = 3  # standard deviations of the noise, within which a candidate li
 _LEAST_AGREEMENT = 0.75  # the share of the trees in which it must, since some join sister lineages end to end
 _LEAST_SUPPORT = 0.5
 _FEWEST_BRANCH_CELLS = 5  # fewer cannot be told from outliers
-_DEPTH_NEIGHBOURS = 15  # the cells about a candidate whose median depth is taken
+_NEIGHBOURS = 15  # the cells about a candidate whose depths and captures are taken
+_FEWEST_LATER_CAPTURES = 2  # that must lack a passing stage, since one may have been sorted or dissected differently
 
 # Of `BranchEvidence.regressors`, as fitted to published and simulated cells by benchmarks/end_support.py.
 SUPPORT_COEFFICIENTS = np.array([-20.2, 5.9, 11.4, -6.6, -12.9])
@@ -37,9 +41,7 @@ class BranchEvidence(NamedTuple):
     """What speaks for a candidate, given the paths to other ends."""
 
     separation: float  # of the candidate from those paths, in standard deviations of the noise: the trees' median
-    lateness: (
-        float  # the share of the cells that have fewer cells on their way from the root. Passing stages are early.
-    )
+    lateness: float  # its quantile by the cells on the way from the root, or 0 if captures show that it passes
     dof: float  # of the noise. Heavy tails put more cells far out by chance.
     depth: float  # the genes detected about the candidate, over the usual number. Damaged cells resemble each other.
 
@@ -89,10 +91,13 @@ class _Member(NamedTuple):
 class EndSearch:
     """The search among some cells, which are named by their rows in `scores`."""
 
-    def __init__(self, ensemble: TreeEnsemble, scores: np.ndarray, depths: np.ndarray | None = None) -> None:
-        """`depths` has the share of the genes that each cell detects, if that is known."""
+    def __init__(
+        self, ensemble: TreeEnsemble, scores: np.ndarray, depths: np.ndarray | None, captures: np.ndarray | None
+    ) -> None:
+        """`depths` has the share of the genes that each cell detects. `captures` numbers its capture time, or is -1."""
         self._scores = scores
         self._depths = np.ones(len(scores)) if depths is None else depths + 1e-9
+        self._captures = np.full(len(scores), -1) if captures is None else captures
         self._members = [_Member.of(tree, scores) for tree in ensemble.trees]
         arc_lengths = [member.tree.arc_lengths() for member in self._members]
         progress = [
@@ -131,10 +136,11 @@ class EndSearch:
         return candidates
 
     def evidence(self, cell: int, other_ends: list[int]) -> BranchEvidence:
-        neighbours = np.argsort(cdist(self.position(cell)[None], self._scores)[0])[:_DEPTH_NEIGHBOURS]
+        neighbours = np.argsort(cdist(self.position(cell)[None], self._scores)[0])[:_NEIGHBOURS]
+        quantile = float(np.mean(self._shares_passed <= self._shares_passed[cell]))
         return BranchEvidence(
             separation=float(np.median(self._separations(cell, other_ends))),
-            lateness=float(np.mean(self._shares_passed <= self._shares_passed[cell])),
+            lateness=0.0 if self._are_passing(neighbours) else quantile,
             dof=float(np.median([member.tree.dof for member in self._members])),
             depth=float(np.median(self._depths[neighbours]) / np.median(self._depths)),
         )
@@ -150,6 +156,12 @@ class EndSearch:
             new_flows = np.where(member.paths_to(proposed), 0, member.flows)
             gains.append((member.ancestry @ new_flows)[member.node_of_cell])
         return int(np.sqrt(gains).mean(0).argmax())
+
+    def _are_passing(self, cells: np.ndarray) -> bool:
+        """Whether some of these cells have a capture time, and none is from the later half of the captures."""
+        latest = self._captures[cells].max()
+        n_later_captures = self._captures.max() - latest
+        return bool(latest >= 0 and n_later_captures >= max(latest, _FEWEST_LATER_CAPTURES))
 
     def _is_on_the_way(self, cell: int, later_cell: int) -> bool:
         agreement = np.mean(self._separations(cell, [later_cell]) < _ON_THE_WAY)

@@ -27,7 +27,7 @@ def impose_ends(
     with_others = fit_to_ends(graphs, trajectory.ensemble.root, ends + _other_lineages(trajectory.ends, ends))
     model = FateModel.numbered(with_others.trees, with_others.leaves[:, : len(ends)])
     latest_cells = np.array([_late_cell(group, cells) for group in groups])
-    return EndStates(model, _support(trajectory, cells, latest_cells))
+    return EndStates(model, _support(trajectory, cells, latest_cells, captures))
 
 
 def match_leaves(tree: PrincipalTree, end_points: np.ndarray) -> np.ndarray:
@@ -67,11 +67,16 @@ def _late_cell(group: np.ndarray, cells: TrajectoryCells) -> int:
     return int(in_order[3 * len(in_order) // 4])
 
 
-def _support(trajectory: TreeTrajectory, cells: TrajectoryCells, end_cells: np.ndarray) -> np.ndarray:
+def _support(
+    trajectory: TreeTrajectory, cells: TrajectoryCells, end_cells: np.ndarray, captures: np.ndarray | None
+) -> np.ndarray:
     """The support of the found end that each cell stands for, or else that of a further end at the cell."""
     found = trajectory.ends.model
-    sample = np.random.default_rng(0).permutation(cells.scores)[:MOST_SEARCHED_CELLS]
-    search = EndSearch(trajectory.ensemble, np.vstack([found.end_points, cells.scores[end_cells], sample]))
+    sample = np.random.default_rng(0).permutation(len(cells.scores))[:MOST_SEARCHED_CELLS]
+    rows = np.append(end_cells, sample)
+    points = np.vstack([found.end_points, cells.scores[rows]])
+    captures_of_points = None if captures is None else np.append(np.full(trajectory.n_ends, -1), captures[rows])
+    search = EndSearch(trajectory.ensemble, points, depths=None, captures=captures_of_points)
     found_ends = list(range(trajectory.n_ends))
     support = np.array([search.evidence(len(found_ends) + end, found_ends).support for end in range(len(end_cells))])
 

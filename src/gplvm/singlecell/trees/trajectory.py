@@ -24,6 +24,7 @@ from gplvm.singlecell.time.clock import capture_groups
 from gplvm.singlecell.trees.bagging import cluster_graphs, fit_ensemble, fit_to_ends
 from gplvm.singlecell.trees.components import ComponentScores, GeneComponents, fit_components
 from gplvm.singlecell.trees.connectivity import Connectivity, find_gaps
+from gplvm.singlecell.trees.depth import FEWEST_GENES_FOR_DEPTH
 from gplvm.singlecell.trees.ends import MOST_SEARCHED_CELLS, EndSearch, EndStates
 from gplvm.singlecell.trees.ensemble import TreeEnsemble
 
@@ -143,11 +144,11 @@ def fit_trajectory(
 
     is_fitted = has_data & ~connectivity.is_disconnected
     scores = projected.scores[is_fitted]
-    captures = None if capture_times is None else capture_groups(capture_times)[is_fitted]
-    graphs = cluster_graphs(scores, seed, captures)
+    captures = None if capture_times is None else capture_groups(capture_times)
+    graphs = cluster_graphs(scores, seed, None if captures is None else captures[is_fitted])
     ensemble = fit_ensemble(graphs, projected.scores[root])
 
-    search = end_search(ensemble, table, projected.scores, is_fitted, are_genes=are_genes)
+    search = end_search(ensemble, table, projected.scores, is_fitted, captures, are_genes=are_genes)
     support_by_cell = search.find_ends()
     fates = fit_to_ends(graphs, projected.scores[root], [search.position(cell)[None] for cell in support_by_cell])
 
@@ -173,14 +174,21 @@ def fit_trajectory(
 
 
 def end_search(
-    ensemble: TreeEnsemble, table: ExpressionTable, scores: np.ndarray, is_fitted: np.ndarray, *, are_genes: bool
+    ensemble: TreeEnsemble,
+    table: ExpressionTable,
+    scores: np.ndarray,
+    is_fitted: np.ndarray,
+    captures: np.ndarray | None = None,
+    *,
+    are_genes: bool,
 ) -> EndSearch:
     """The search for ends among a sample of the fitted cells."""
     rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(is_fitted))[:MOST_SEARCHED_CELLS])
-    if not are_genes:
-        return EndSearch(ensemble, scores[rows])
-    values = table.normalised(rows).to_numpy()
-    return EndSearch(ensemble, scores[rows], find_detection(values).shares_detected(values))
+    depths = None
+    if are_genes and table.shape[1] >= FEWEST_GENES_FOR_DEPTH:
+        values = table.normalised(rows).to_numpy()
+        depths = find_detection(values).shares_detected(values)
+    return EndSearch(ensemble, scores[rows], depths, None if captures is None else captures[rows])
 
 
 def _find_disconnected(projected: ComponentScores, root: int, capture_times: np.ndarray | None) -> Connectivity:
