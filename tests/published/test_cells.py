@@ -2,6 +2,7 @@
 
 import anndata
 import numpy as np
+import pandas as pd
 import pytest
 import scanpy as sc
 from scipy.stats import spearmanr
@@ -52,6 +53,12 @@ def test_hidden_capture_times_are_told_apart(data_folder, name, least):
 def test_a_curve_that_follows_depth_gives_way_to_the_trees(data_folder):
     adata = hide_times(snapshot(data_folder, "shalek")[0])
     assert hidden_time_auc(tl.pseudotime(adata, "merged", copy=True)) > 0.7  # DPT has 0.68, and the curve 0.55
+
+
+@pytest.mark.slow
+def test_a_curve_that_follows_the_captures_worse_gives_way_to_the_trees(data_folder):
+    adata = hide_times(published(data_folder, "moignard")[:800].copy())
+    assert hidden_time_auc(tl.pseudotime(adata, "merged", copy=True)) > 0.68  # on all the cells, DPT has 0.66
 
 
 @pytest.mark.slow
@@ -115,6 +122,18 @@ def test_klein_from_a_root_alone_says_that_its_order_is_uncertain(data_folder):
         cells = with_lineages(data_folder, "klein")[0].obs
     assert cells.gplvm_pseudotime_std.median() > 0.05
     assert spearmanr(cells.gplvm_pseudotime, cells.time).statistic > 0.75  # DPT follows the depth, and has 0.50
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The expression values look like raw counts")
+def test_pauls_marker_genes_part_the_erythroid_lineage_from_the_myeloid(data_folder):
+    """The erythroid cells detect few of these 23 genes, which is no sign of damage."""
+    genes = pd.read_csv(data_folder / "single_cell" / "paul_expression.csv", index_col=0)
+    monocle = pd.read_csv(data_folder / "single_cell" / "paul_cells.csv", index_col=0)
+    adata = anndata.AnnData(genes[::4], monocle[::4])
+    tl.pseudotime(adata, root=medoid(adata[adata.obs.monocle_pseudotime < 0.05]), **SHORT_FIT)
+    tl.lineages(adata, label_key="monocle_state")
+    assert sorted(adata.obsm["gplvm_fates"]) == ["2", "3"]
 
 
 def test_olssons_monocytes_and_granulocytes_are_sister_lineages(data_folder):

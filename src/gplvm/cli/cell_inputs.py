@@ -4,6 +4,7 @@ import warnings
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import typer
 from anndata import AnnData
@@ -11,9 +12,12 @@ from anndata import AnnData
 from gplvm.cli.options import recorded_warnings
 from gplvm.io import tables
 from gplvm.singlecell.genes.conditions import read_conditions
-from gplvm.singlecell.inputs import files, tenx
+from gplvm.singlecell.inputs import expression, files, tenx
 from gplvm.singlecell.inputs.ends import read_ends
+from gplvm.singlecell.inputs.totals import unlogged_totals
 from gplvm.singlecell.pl.explorer import name_column
+
+_NORMALIZED_LAYER = "log_normalized"
 
 
 class CellColumns(NamedTuple):
@@ -33,6 +37,10 @@ class CellColumns(NamedTuple):
     @property
     def colour(self) -> str | None:
         return self.label or self.lineage
+
+    def class_label(self, obs: pd.DataFrame) -> str | None:
+        """The column of --label, unless it holds measurements, which can neither name nor give the ends."""
+        return None if self.label is None or obs[self.label].dtype.kind == "f" else self.label
 
     def annotations_by_option(self) -> dict[str, list[str]]:
         """The columns that describe the cells, and so are no genes."""
@@ -79,6 +87,22 @@ def read_cells(
     for name in columns.batches:
         adata.obs[name] = adata.obs[name].astype("category")
     return adata, warned
+
+
+def logged_layer(adata: AnnData, layer: str | None, data: Path, *, always_normalize: bool) -> str | None:
+    """The layer that holds logged expression. If the given one does not, a new one is added."""
+    totals = unlogged_totals(expression.find_matrix(adata, layer).values)
+    if always_normalize:
+        adata.layers[_NORMALIZED_LAYER] = files.log_normalized(adata, layer)
+    elif totals is None:
+        return layer
+    elif totals.is_normalised_panel:
+        typer.echo(f"{data} holds normalised counts of a few genes, so they are logged.")
+        adata.layers[_NORMALIZED_LAYER] = np.log1p(expression.find_matrix(adata, layer).values)
+    else:
+        typer.echo(f"{data} holds counts, so they are scaled by cell and logged.")
+        adata.layers[_NORMALIZED_LAYER] = files.log_normalized(adata, layer)
+    return _NORMALIZED_LAYER
 
 
 def parse_ends(texts: list[str], adata: AnnData, label: str | None) -> dict[str, str] | list[str] | None:

@@ -36,7 +36,6 @@ if TYPE_CHECKING:
 _FILES = "report.html", "pseudotime.csv", "genes.csv", "branches.csv", "tests.csv", "result.h5ad", "summary.json"
 _PICTURES = "map.png", "pseudotime.png", "trends.png", "heatmap.png", "lineages.png", "fates.png"
 _FILES_WITH_CELLS = ["report.html", "pseudotime.csv", "result.h5ad", "trends.png", "heatmap.png"]
-_NORMALIZED_LAYER = "log_normalized"
 _LISTED_GENES = 8
 
 
@@ -74,8 +73,6 @@ def pseudotime(
 ) -> None:
     """Give each cell its developmental time and its fates, with error bars, and test which genes change."""
     from gplvm.singlecell import pl, tl
-    from gplvm.singlecell.inputs import expression, files
-    from gplvm.singlecell.inputs.totals import unlogged_totals
 
     # isort: split
     # These import anndata, so they come after gplvm.singlecell, which says how to install it.
@@ -101,15 +98,10 @@ def pseudotime(
     )
 
     adata, reading_warnings = cell_inputs.read_cells(data, cells, columns, reading, layer)
-    ends = cell_inputs.parse_ends(end or [], adata, label)
+    ends = cell_inputs.parse_ends(end or [], adata, columns.class_label(adata.obs))
     cell_inputs.check_conditions(adata.obs, columns)
-    is_unlogged = unlogged_totals(expression.find_matrix(adata, layer).values) is not None
-    if is_unlogged and likelihood == LikelihoodChoice.gaussian and not normalize:
-        normalize = True
-        typer.echo(f"{data} holds counts, so they are scaled by cell and logged.")
-    if normalize:
-        adata.layers[_NORMALIZED_LAYER] = files.log_normalized(adata, layer)
-        layer = _NORMALIZED_LAYER
+    if likelihood == LikelihoodChoice.gaussian:
+        layer = cell_inputs.logged_layer(adata, layer, data, always_normalize=normalize)
     cell_inputs.report_cells(adata, columns.dropped)
 
     settings: dict[str, Any] = {
@@ -160,8 +152,7 @@ def _fit_lineages_and_trends(
     """A --label of classes names the ends, unless --end has. The trends follow --lineage, or else those ends."""
     from gplvm.singlecell import tl
 
-    label_has_classes = columns.label is not None and adata.obs[columns.label].dtype.kind != "f"
-    tl.lineages(adata, ends, label_key=columns.label if label_has_classes else None)
+    tl.lineages(adata, ends, label_key=columns.class_label(adata.obs))
     default_lineage_key = "gplvm_lineage" if _is_branched(adata) else None
     tl.gene_trends(adata, columns.lineage or default_lineage_key, layer=layer)
 
@@ -208,7 +199,8 @@ def _report_results(adata: "AnnData", summary: dict[str, Any]) -> None:
     from gplvm.cli.cell_outputs import FALSE_DISCOVERY_RATE
     from gplvm.io.tables import listed
 
-    typer.echo(f"Fitted {len(summary['genes'])} genes in {summary['seconds']:.1f} s")
+    fitted = "genes" if summary["use_rep"] in (None, "X") else f"columns of {summary['use_rep']}"
+    typer.echo(f"Fitted {len(summary['genes'])} {fitted} in {summary['seconds']:.1f} s")
     typer.echo(f"End states: {listed(adata.obsm['gplvm_fates'].columns)}")
     for test, count in summary["discoveries"].items():
         comparison = "over time" if test == "time" else f"between {test}"

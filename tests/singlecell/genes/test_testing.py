@@ -9,6 +9,7 @@ from scipy import stats
 from sklearn.decomposition import PCA
 
 from gplvm.singlecell import get, tl
+from gplvm.singlecell.genes.replicates import find_sample_column
 from tests.support.cells import SHORT_FIT, as_anndata, rooted, sequenced_mice, tree, true_fates
 
 pytestmark = [pytest.mark.xdist_group("fates"), pytest.mark.filterwarnings("error::UserWarning:gplvm")]
@@ -121,6 +122,13 @@ def test_samples_that_are_nested_in_the_conditions_are_the_unit_unasked(forked):
     pd.testing.assert_frame_equal(unasked, get.tests(tl.gene_tests(adata, "drug", sample_key="library", copy=True)))
 
 
+def test_a_column_that_describes_the_samples_is_not_taken_for_them():
+    donor = np.arange(80) % 8
+    obs = pd.DataFrame({"donor_sex": donor % 2, "Donor ID": donor})
+    assert find_sample_column(obs, conditions=np.arange(80) // 40) == "Donor ID"
+    assert find_sample_column(obs[["donor_sex"]], conditions=np.arange(80) // 40) is None
+
+
 def test_samples_are_the_unit_over_time_too(forked):
     """Each of twelve samples holds one stretch of time, so its own offset passes for a trend."""
     adata = forked.copy()
@@ -172,6 +180,12 @@ def test_a_condition_that_was_sequenced_less_deeply_has_no_genes(preparation):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore:.*raw counts")
+def test_depth_is_allowed_for_in_counts_that_were_normalised_but_not_logged():
+    adata = sequenced_mice(0, depth=0.5)
+    adata.X *= 1e4 / adata.X.sum(1, keepdims=True)
+    assert discovered(adata, "drug", sample_key="mouse", time_key="truth").mean() <= 0.01
+
+
 def test_true_genes_are_still_found_at_half_the_depth():
     adata = rooted(sequenced_mice(1, depth=0.5, fold_change=2), **SHORT_FIT)
     found = discovered(adata, "drug", sample_key="mouse")

@@ -5,7 +5,9 @@ import pytest
 from scipy.sparse import csc_matrix, csr_matrix
 
 from gplvm.singlecell import tl
+from gplvm.singlecell.inputs import selection
 from gplvm.singlecell.inputs.detection import find_detection
+from gplvm.singlecell.inputs.expression import InputSettings
 from gplvm.singlecell.inputs.totals import unlogged_totals
 from tests.support.cells import as_anndata, sequenced_mice, with_empty_droplets
 
@@ -19,6 +21,13 @@ def test_unlogged_values_are_told_from_logged_ones(layout):
         np.testing.assert_allclose(unlogged_totals(layout(unlogged)).totals, unlogged.sum(1), rtol=1e-5)
     for other in (np.log1p(COUNTS), np.log2(1 + per_million), COUNTS - 1, 1.0 * (COUNTS > 0), 1000.5 + COUNTS):
         assert unlogged_totals(layout(other)) is None
+
+
+def test_a_few_genes_of_a_normalised_matrix_are_logged_without_being_scaled_again():
+    panel = (1e4 * COUNTS / COUNTS.sum(1, keepdims=True))[:, :20]
+    with pytest.warns(UserWarning, match=r"log1p of its counts\. "):
+        data, _ = selection.training_data(as_anndata(panel), InputSettings(), None, {})
+    np.testing.assert_allclose(data.table[:], np.log1p(panel), rtol=1e-6)
 
 
 def test_empty_droplets_are_refused_with_a_threshold_that_keeps_just_the_cells():

@@ -9,6 +9,7 @@ from scipy.stats import spearmanr
 
 from gplvm.singlecell import get, results, tl
 from gplvm.singlecell.inputs import expression
+from gplvm.singlecell.inputs.ends import read_ends
 from gplvm.singlecell.inputs.expression import InputSettings
 from gplvm.singlecell.trees.components import warn_if_confounded
 from gplvm.singlecell.trees.trajectory import fit_trajectory
@@ -133,6 +134,15 @@ def test_an_end_may_be_a_class_a_mask_or_a_list_of_cells(forked):
         tl.lineages(adata, "type 9", label_key="type")
 
 
+def test_numbered_clusters_are_not_taken_for_numbered_cells():
+    cells = as_anndata(np.zeros((6, 1)), leiden=["0", "0", "1", "1", "2", "2"])
+    cells.obs_names = list("012345")
+    for ends in (["1", "2"], [1, 2], {"a": "1", "b": "2"}):
+        assert [end.rows.tolist() for end in read_ends(cells, ends, "leiden", root="0")] == [[2, 3], [4, 5]]
+    with pytest.warns(UserWarning, match="'2' names both a cell and a class"):
+        assert [end.rows.tolist() for end in read_ends(cells, ["2", "5"], "leiden", root="0")] == [[2], [5]]
+
+
 @pytest.mark.filterwarnings("ignore:Observation names are not unique")
 def test_cells_that_thin_out_in_a_fast_transition_are_not_separate_groups():
     adata = sc.datasets.krumsiek11()
@@ -142,7 +152,7 @@ def test_cells_that_thin_out_in_a_fast_transition_are_not_separate_groups():
     assert sorted(adata.obsm["gplvm_fates"]) == ["Ery", "Mk", "Mo", "Neu"]
 
 
-SPUR_IS_AN_END = pytest.mark.xfail(strict=True, reason="a long spur from a passing stage has the shape of a lineage")
+SPUR_IS_AN_END = pytest.mark.xfail(strict=True, reason="only capture times tell a long spur from an early lineage")
 
 
 @pytest.mark.parametrize("flaw", ["uneven", "gaps", "batches", pytest.param("transient", marks=SPUR_IS_AN_END)])
@@ -155,6 +165,18 @@ def test_the_flaws_of_an_experiment_make_no_false_ends(flaw):
     assert sorted(adata.obs.fate.iloc[end_cells]) == [0, 1]
     assert truth.iloc[end_cells].min() > 0.7
     assert spearmanr(placement.time, truth)[0] > 0.9
+
+
+@pytest.mark.parametrize(("n_ends", "seed"), [(2, 0), (5, 201)])
+def test_a_state_that_later_captures_lack_is_no_end(n_ends, seed):
+    adata = flawed_tree("transient", n_ends, seed)
+    truth = adata.obs.truth
+    table = expression.training_table(adata, InputSettings(), mask_var=None)
+    days = np.floor(5 * truth.to_numpy())
+    trajectory, placement = fit_trajectory(table, None, truth.argmin(), 0, are_genes=True, capture_times=days)
+    end_cells = cdist(trajectory.ends.model.end_points, placement.scores).argmin(1)
+    assert sorted(adata.obs.fate.iloc[end_cells]) == list(range(n_ends))
+    assert truth.iloc[end_cells].min() > 0.7
 
 
 @pytest.mark.parametrize(

@@ -25,10 +25,12 @@ class ExpressionReader:
     def __init__(self, adata: AnnData, layer: str | None, cell_map: CellMap | None) -> None:
         matrix = expression.find_matrix(adata, layer)
         sizes = None if cell_map is None else count_sizes(adata, layer, cell_map)
+        self._are_raw_counts = sizes is not None
         if sizes is not None:
             matrix = matrix._replace(count_scales=1 / sizes[:, 0])
         elif totals := unlogged_totals(matrix.values):
             matrix = matrix.normalised(totals, None if cell_map is None else cell_map.target_total)
+            self._are_raw_counts = totals.are_whole  # once cells are normalised, their totals no longer show depth
         self._matrix = matrix
         self.gene_names = matrix.names
 
@@ -37,7 +39,7 @@ class ExpressionReader:
 
     def log_depths(self) -> np.ndarray | None:
         """The log of each cell's depth of sequencing, if all the genes show it."""
-        if self._matrix.count_scales is not None:
+        if self._matrix.count_scales is not None and self._are_raw_counts:
             return -np.log(self._matrix.count_scales)
         n_cells, n_genes = self._matrix.values.shape
         return log_depths(self._matrix.table(np.arange(n_genes), pd.RangeIndex(n_cells)))

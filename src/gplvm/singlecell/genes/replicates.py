@@ -17,7 +17,12 @@ _FEWEST_PAIRED = 4  # replicates, or two samples in both groups. One such sample
 _SLOPE_RIDGE = 0.1  # of the variance of all times: a replicate that spans little time says little about a slope
 _LEAST_REPLICATED_SHARE = 0.9  # of the cells, that must lie in large enough classes for a column to hold samples
 _LEAST_ATTENUATION = 0.1  # groups that are more confounded than this get a cautious test
-_SAMPLE_NAME = re.compile(r"sample|donor|mouse|mice|animal|patient|subject|individual|replicate|orig.?ident", re.I)
+
+# It must end the column's name, since "donor_sex" and "sample_type" describe the samples and do not name them.
+_SAMPLE_NAME = re.compile(
+    r"(sample|donor|mouse|mice|animal|patient|subject|individual|replicate|orig.?ident)s?.?(ids?|name|no|number)?$",
+    re.IGNORECASE,
+)
 
 # Bonferroni's correction for the two tests is weighted towards a change of level, which is the commoner effect.
 _LEVEL_WEIGHT = 0.8

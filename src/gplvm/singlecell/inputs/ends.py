@@ -27,11 +27,19 @@ def read_ends(adata: AnnData, ends: Any, label_key: str | None, root: str | None
     """Check the argument `ends` of `tl.lineages`. `label_key` must be in obs, and `root` is the root cell's name."""
     labels = None if label_key is None else adata.obs[label_key].astype(str)
     if isinstance(ends, Mapping):
-        given = [_read_end(adata, end, labels)._replace(name=str(name)) for name, end in ends.items()]
+        entries = list(ends.values())
     else:
-        given = [_read_end(adata, end, labels) for end in (ends if pd.api.types.is_list_like(ends) else [ends])]
-    if not given:
+        entries = list(ends) if pd.api.types.is_list_like(ends) else [ends]
+    if not entries:
         raise ValueError(f"ends is empty. {_CURE} With None, they are found.")
+
+    # Cells and clusters are often both numbered. If every end is the number of a cluster, that is no coincidence.
+    if labels is not None and all(_is_class(entry, labels) for entry in entries):
+        given = [_read_class(str(entry), labels) for entry in entries]
+    else:
+        given = [_read_end(adata, entry, labels) for entry in entries]
+    if isinstance(ends, Mapping):
+        given = [end._replace(name=str(name)) for name, end in zip(ends, given, strict=True)]
 
     for end in given:
         if root in adata.obs_names[end.rows]:
@@ -43,15 +51,23 @@ def read_ends(adata: AnnData, ends: Any, label_key: str | None, root: str | None
     return given
 
 
+def _is_class(end: Any, labels: pd.Series) -> bool:
+    return not pd.api.types.is_list_like(end) and bool((labels == str(end)).any())
+
+
+def _read_class(name: str, labels: pd.Series) -> GivenEnd:
+    return GivenEnd(np.flatnonzero(labels == name), repr(name), name)
+
+
 def _read_end(adata: AnnData, end: Any, labels: pd.Series | None) -> GivenEnd:
-    """A text may name both a class and a cell, as numbers often do. It then means the cell."""
+    """One of some ends that are not all classes. If it names both a class and a cell, it means the cell."""
     if pd.api.types.is_list_like(end):
         rows = _rows_of_cluster(adata, end)
         return GivenEnd(rows, f"with the cells {listed(adata.obs_names[rows])}", None)
     if isinstance(end, str) and labels is not None:
-        is_class = (labels == end).any()
+        is_class = _is_class(end, labels)
         if is_class and end not in adata.obs_names:
-            return GivenEnd(np.flatnonzero(labels == end), repr(end), end)
+            return _read_class(end, labels)
         if is_class:
             warn(f"The end {end!r} names both a cell and a class, and is taken as the cell. A mask can give the class.")
         if end not in adata.obs_names:

@@ -58,9 +58,10 @@ def training_data(
         counts = Counts.of(Source(BayesianGPLVM(), table, fitting=True, counts=True), factors)
         table = replace(table, counts=counts, size_factors=factors)
     elif totals is not None:
+        scaling = "" if totals.is_normalised_panel else ", scaled to the median total"
         warnings.warn(
-            "The expression values look like raw counts, so each cell is read as log1p of its counts, scaled to the "
-            "median total. adata keeps its values. To normalise them in another way, do so first.",
+            f"The expression values look like raw counts, so each cell is read as log1p of its counts{scaling}. "
+            "adata keeps its values. To normalise them in another way, do so first.",
             stacklevel=3,
         )
 

@@ -18,7 +18,7 @@ _DEEP_SHARE = 0.25  # of all the counts, that lie in the barcodes above that cel
 # Shallow barcodes are empty droplets, and not small cells, only in a matrix that has all of these.
 _LEAST_EMPTY_SHARE = 1 / 3  # of the barcodes
 _MOST_AMBIENT_COUNTS = 500  # in the median shallow barcode
-_FEWEST_GENES = 100  # since a cell's total over a few marker genes says little
+_FEWEST_GENES = 100  # since a cell's total over a few marker genes says more of its type than of its depth
 
 
 class CellTotals(NamedTuple):
@@ -26,6 +26,12 @@ class CellTotals(NamedTuple):
 
     totals: np.ndarray
     n_genes: int
+    are_whole: bool
+
+    @property
+    def is_normalised_panel(self) -> bool:
+        """Whether these are a few genes from a matrix that was normalised before, so that they only need logging."""
+        return self.n_genes < _FEWEST_GENES and not self.are_whole
 
     @property
     def median(self) -> float:
@@ -33,7 +39,9 @@ class CellTotals(NamedTuple):
         return float(np.median(self.totals[self.totals > 0]))
 
     def scales(self, target: float) -> np.ndarray:
-        """What each cell must be multiplied by to have the `target` total."""
+        """What each cell must be multiplied by to have the `target` total, unless it is normalised already."""
+        if self.is_normalised_panel:
+            return np.ones(len(self.totals))
         return target / np.where(self.totals > 0, self.totals, 1)
 
     @property
@@ -78,4 +86,4 @@ def unlogged_totals(matrix: Any) -> CellTotals | None:
 
     are_counts = are_whole and largest > 1
     are_unlogged = largest > _LARGEST_LOG and n_nonzero <= (1 - _FEWEST_ZEROS) * n_cells * n_genes
-    return CellTotals(totals, n_genes) if are_counts or are_unlogged else None
+    return CellTotals(totals, n_genes, are_whole) if are_counts or are_unlogged else None

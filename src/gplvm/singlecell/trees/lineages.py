@@ -38,8 +38,8 @@ def lineages(
     adata : AnnData
     ends : list or dict, optional
         The end of each lineage, or a dict from a name for each lineage to its end. An end is a late cell, by name or
-        position, or a cluster: a class of `label_key`, a list of cells, or a mask of them. The tree is fitted again,
-        around these ends. By default the ends are found.
+        position, or a cluster: a class of `label_key`, a list of cells, or a mask of them. Numbers mean classes if
+        every end is one. The tree is fitted again, around these ends. By default the ends are found.
     label_key : str, optional
         A column of `obs`, such as a cell type. Its commonest class at each end names it, unless `ends` is a dict.
         Otherwise an end has the name of its cell.
