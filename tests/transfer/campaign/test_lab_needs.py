@@ -6,6 +6,7 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from gplvm.transfer import Campaign
+from gplvm.transfer.campaign.sheet import read_sheet
 from tests.support.experiments import play
 
 pytestmark = [pytest.mark.xdist_group("campaign"), pytest.mark.filterwarnings("error")]
@@ -51,9 +52,43 @@ def test_a_fixed_value_counts_in_a_sum_and_a_bad_one_is_named():
 
 @pytest.mark.parametrize("factor", [(1.7, 2), [1.7, 1.85, 2]])
 def test_old_runs_outside_todays_range_are_used(factor):
-    run = Campaign({"x": factor}, {"y": "max"}).suggest(RISING, 1)
-    assert run.x.item() > 1.9
-    assert run.y_predicted.item() == pytest.approx(2, abs=0.3)
+    """A stationary kernel's mean turns back beyond the data, so the best run is near an end, and need not be on it."""
+    highest = Campaign({"x": factor}, {"y": "max"}).suggest(RISING, 1)
+    assert highest.x.item() > 1.9
+    assert highest.y_predicted.item() == pytest.approx(2, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    ("factor", "constraints"), [((0, 0.7), []), ((0, 1.6), [{"forbid": {"x": (0.7001, None)}}])], ids=["range", "rule"]
+)
+def test_new_runs_need_only_beat_the_old_ones_that_are_still_allowed(factor, constraints):
+    run = Campaign({"x": factor}, {"y": "max"}, constraints=constraints).suggest(RISING, 1)
+    chance, words = run.reason.item().split("% chance to ")
+    assert run.x.item() == pytest.approx(0.7, abs=0.01)
+    assert int(chance) > 80
+    assert words == "be the best allowed run so far"
+
+
+@pytest.mark.parametrize(
+    ("factor", "cells", "meant"),
+    [
+        ((0, 30), ["5%", "20%", "40%"], [5, 20, 40]),
+        ((0, 30), ["35%"], [35]),
+        ((0, 0.3), ["5%", "20%", "40%"], [0.05, 0.2, 0.4]),
+        ((0, 0.5), ["0%", "0.2%", "0.4%"], [0, 0.2, 0.4]),
+        ((0, 2), ["50%", "120%"], [0.5, 1.2]),
+        ({"range": (0.001, 1), "log": True}, ["0.1%", "0.5%", "50%"], [0.001, 0.005, 0.5]),
+    ],
+)
+def test_a_factors_percentages_are_read_on_the_scale_of_its_range_even_outside_it(factor, cells, meant):
+    campaign = Campaign({"x": factor}, {"y": "max"})
+    runs = read_sheet(pd.DataFrame({"x": cells, "y": 1.0}), campaign.factors_, campaign.goals_, None, "")
+    np.testing.assert_allclose(runs.points.ravel(), meant)
+
+
+def test_a_slip_among_percentages_is_named_and_does_not_change_their_scale():
+    with pytest.raises(ValueError, match="Row 2, column 'x' holds '250%'"):
+        Campaign({"x": (0, 30)}, {"y": "max"}).best(pd.DataFrame({"x": ["5%", "20%", "250%"], "y": 1.0}))
 
 
 def test_one_old_run_may_be_just_outside_but_a_slip_is_named():

@@ -18,7 +18,7 @@ from gplvm.multitask.posterior import TaskPrediction
 from gplvm.multitask.predictor import TaskPredictor
 from gplvm.transfer.campaign.checking import Check, check_campaign
 from gplvm.transfer.campaign.fitter import MIN_RESULTS, SurrogateFitter
-from gplvm.transfer.campaign.reasons import NEGLIGIBLE, reason_for, with_extrapolation
+from gplvm.transfer.campaign.reasons import NEGLIGIBLE, describe_improvement, reason_for
 from gplvm.transfer.campaign.sheet import SheetRuns, read_points, read_sheet
 from gplvm.transfer.campaign.surrogates import Surrogate, fit_surrogate
 from gplvm.transfer.design.batches import BatchOptimiser
@@ -155,16 +155,21 @@ class Campaign:
         # If no run has worked, the failed ones count as pending, since runs just beside them would do no better.
         none_worked = (target_runs.failed | target_runs.pending).all()
         pending = target_runs.points if none_worked else target_runs.points[target_runs.pending]
-        batch = self._optimiser(target_runs, models, failures, rng).choose(space, PlannedRuns.of_target(pending), n)
+        finished = target_runs.take(~target_runs.pending & ~target_runs.failed)
+        to_beat = self._runs_to_beat(finished)
+        batch = self._optimiser(to_beat, models, failures, rng).choose(space, PlannedRuns.of_target(pending), n)
         if max(run.p_acceptable for run in batch) < NEGLIGIBLE:
             checks.warn("No run is likely to keep every response within its range. These come closest. Widen a range.")
         points = np.array([run.point for run in batch])
         measured = runs.points[~runs.pending & ~runs.failed]
+        extrapolating = extrapolating_factors(self.factors_, measured, points)
+        improvement = describe_improvement(
+            has_one_objective=self._has_one_objective, among_allowed_runs=to_beat.n_runs < finished.n_runs
+        )
         reasons = [
-            reason_for(run, has_one_objective=self._has_one_objective, is_first_of_task=not number)
-            for number, run in enumerate(batch, target_runs.n_runs)
+            reason_for(run, improvement, extrapolating[k], is_first_of_task=target_runs.n_runs + k == 0)
+            for k, run in enumerate(batch)
         ]
-        reasons = list(map(with_extrapolation, reasons, extrapolating_factors(self.factors_, measured, points)))
         return self._new_rows(points, reasons, models)
 
     def check(self, sheet: pd.DataFrame | None, *, other_tasks: bool = True) -> Check:
@@ -286,17 +291,24 @@ class Campaign:
                 awaited.append(goal.name)
         return awaited
 
+    def _runs_to_beat(self, finished: SheetRuns) -> SheetRuns:
+        """The finished runs that are still allowed, or all if none is.
+
+        An old run beyond today's ranges may be out of reach, and a search that had to beat it would only explore.
+        """
+        is_allowed = self._region.is_still_allowed(finished.points)
+        return finished.take(is_allowed) if is_allowed.any() else finished
+
     def _optimiser(
-        self, target_runs: SheetRuns, models: dict[int, Surrogate], failures: FailureModel, rng: np.random.Generator
+        self, to_beat: SheetRuns, models: dict[int, Surrogate], failures: FailureModel, rng: np.random.Generator
     ) -> BatchOptimiser:
         responses = [model.response(self.goals_[k], self._target) for k, model in models.items()]
-        finished = target_runs.take(~target_runs.pending & ~target_runs.failed)
-        trusted = np.where(finished.is_trusted, finished.results, np.nan)
+        trusted = np.where(to_beat.is_trusted, to_beat.results, np.nan)
         results = np.column_stack([model.warp.forward(trusted[:, k]) for k, model in models.items()])
         is_greedy = self._has_one_objective and not self._region.is_categorical.any()
         return BatchOptimiser(
             responses,
-            FinishedRuns(finished.points, results),
+            FinishedRuns(to_beat.points, results),
             rng,
             failures=failures,
             exploration_factors=_GREEDY_SEARCH if is_greedy else _WIDE_SEARCH,

@@ -9,16 +9,30 @@ from gplvm.transfer.design.goals import Goal
 from gplvm.transfer.design.settings import is_number
 
 _MAX_ROWS_IN_MESSAGE = 5
+_SMALLEST_USUAL_SHARE = 0.1  # of the top of a linear range; most settings are larger
 
 
 def factor_is_in_points(factor: Factor, cells: pd.Series) -> bool:
-    """Whether a factor's 25% is 25. The reading that puts more cells within its range wins."""
+    """Whether a factor's 25% is 25. The reading that is nearer to its usual settings, on a log scale, wins.
+
+    Counting the cells within the range would not do: old runs may lie outside it, and 0 to 30 holds every fraction.
+    """
     if not isinstance(factor, NumericFactor):
         return False
-    shown = _percentages(cells).dropna()
-    n_as_points = shown.between(factor.low, factor.high).sum()
-    n_as_fractions = (shown / 100).between(factor.low, factor.high).sum()
-    return bool(factor.high > 1 if n_as_points == n_as_fractions else n_as_points > n_as_fractions)
+    shown = _percentages(cells).dropna().abs()
+    shown = shown[shown > 0].to_numpy()
+    smallest, largest = sorted([abs(factor.low), abs(factor.high)])
+    if not factor.log:
+        smallest = _SMALLEST_USUAL_SHARE * largest
+    if not len(shown) or largest == 0:
+        return bool(largest > 1)
+
+    def distance_from_usual(sizes: np.ndarray) -> float:
+        return np.abs(np.log(sizes / sizes.clip(smallest, largest))).sum()
+
+    as_points = distance_from_usual(shown)
+    as_fractions = distance_from_usual(shown / 100)
+    return bool(largest > 1 if np.isclose(as_points, as_fractions) else as_points < as_fractions)
 
 
 def response_is_in_points(goal: Goal, cells: pd.Series) -> bool:

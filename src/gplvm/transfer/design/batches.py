@@ -15,7 +15,7 @@ from gplvm.transfer.design.acquisition import JointResults, expected_improvement
 from gplvm.transfer.design.failures import FailureModel
 from gplvm.transfer.design.fidelities import Fidelities
 from gplvm.transfer.design.hypervolume import HypervolumeScalarisation
-from gplvm.transfer.design.region import FeasibleRegion, exclude_points
+from gplvm.transfer.design.region import FeasibleRegion, distinct_points
 from gplvm.transfer.design.responses import FinishedRuns, PlannedRuns, ResponseModel
 from gplvm.transfer.design.shortlist import Shortlister
 from gplvm.transfer.design.space import SearchSpace, is_well_separated
@@ -56,7 +56,8 @@ class BatchOptimiser:
     ) -> None:
         self._responses = responses
         self._failures = failures or FailureModel()
-        self._exploration_factors = np.roll(exploration_factors, -len(finished.points))
+        self._exploration_factors = exploration_factors
+        self._n_finished = len(finished.points)
         self._fidelities = fidelities
         self._utility = HypervolumeScalarisation.of(responses, _N_DRAWS, rng)
         self._seed = int(rng.integers(2**31))
@@ -74,13 +75,14 @@ class BatchOptimiser:
         return max(batches, key=lambda batch: sum(run.acquisition for run in batch))
 
     def _exploration_factor(self, n_planned: int) -> float:
-        return self._exploration_factors[n_planned % len(self._exploration_factors)]
+        """That of the run which follows the finished ones and so many planned ones."""
+        return self._exploration_factors[(self._n_finished + n_planned) % len(self._exploration_factors)]
 
     def _shortlist(self, space: SearchSpace, n_pending: int, n: int) -> np.ndarray:
         """The shortlists for all the exploration factors that the batch will use, together."""
-        factors = dict.fromkeys(self._exploration_factor(n_pending + run) for run in range(n))
-        points = np.vstack([self._shortlister.shortlist(space, n, factor) for factor in factors])
-        return exclude_points(points, points[:0])
+        in_use = dict.fromkeys(self._exploration_factor(n_pending + run) for run in range(n))
+        shortlists = [self._shortlister.shortlist(space, n, exploration_factor) for exploration_factor in in_use]
+        return distinct_points(np.vstack(shortlists))
 
     def _fill(self, region: FeasibleRegion, shortlist: np.ndarray, pending: PlannedRuns, n: int) -> list[ChosenRun]:
         """Choose each run in turn, given draws of the results of those before it."""

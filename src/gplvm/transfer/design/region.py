@@ -67,6 +67,15 @@ class FeasibleRegion:
         low, high = np.array([_extent(factor) for factor in self.factors]).T
         return ((low <= points) & (points <= high)).all(1)
 
+    def is_still_allowed(self, past_points: np.ndarray) -> np.ndarray:
+        """Whether each past run is within the ranges and constraints. Equalities are skipped: a sheet rounds them."""
+        allowed = self.is_within_ranges(past_points)
+        for constraint in self._constraints:
+            is_equality = isinstance(constraint, SumConstraint) and constraint.low == constraint.high
+            if not is_equality:
+                allowed &= constraint.holds(past_points)
+        return allowed
+
     def distances(self, points: np.ndarray, other: np.ndarray, among: Sequence[int] | None = None) -> np.ndarray:
         """From each point to another: the greatest of the distances in every factor, or `among` some."""
         positions = range(len(self.factors)) if among is None else among
@@ -143,6 +152,11 @@ class FeasibleRegion:
                 effect_on_sum = (direction @ constraint.weights + 1e-300)[:, None]
                 points = (points - excess * direction / effect_on_sum).clip(low, high)
         return points
+
+
+def distinct_points(points: np.ndarray) -> np.ndarray:
+    """Each of the points once, in their order."""
+    return points[~pd.DataFrame(points).duplicated().to_numpy()]
 
 
 def exclude_points(points: np.ndarray, excluded: np.ndarray) -> np.ndarray:
