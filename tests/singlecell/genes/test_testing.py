@@ -187,10 +187,12 @@ def test_depth_is_allowed_for_in_counts_that_were_normalised_but_not_logged():
 
 
 def test_true_genes_are_still_found_at_half_the_depth():
-    adata = rooted(sequenced_mice(1, depth=0.5, fold_change=2), **SHORT_FIT)
-    found = discovered(adata, "drug", sample_key="mouse")
-    assert found[adata.var.responds].mean() > 0.6
-    assert found[~adata.var.responds].mean() <= 0.01
+    """At a false discovery rate of 5%, one draw in seven has over 1% of these null genes. So three are pooled."""
+    draws = [rooted(sequenced_mice(seed, depth=0.5, fold_change=2), **SHORT_FIT) for seed in range(3)]
+    found = pd.concat([discovered(adata, "drug", sample_key="mouse") for adata in draws])
+    responds = pd.concat([adata.var.responds for adata in draws])
+    assert found[responds].mean() > 0.6
+    assert found[~responds].mean() <= 0.01
 
 
 def test_a_donor_in_both_conditions_is_compared_with_itself(forked):
