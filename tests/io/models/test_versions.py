@@ -199,3 +199,8 @@ def test_a_process_model_of_version_5_keeps_its_feeds_timing():
     plan = pd.DataFrame({"hour": [0, 2, 4, 6], "level": 2.0, "feed": [0, 1.0, 0, 0]})
     assert model.feed_timing_ == {"level": "later"}
     np.testing.assert_allclose(model.simulate(plan), answers_of(5)["simulate"], rtol=0.05)
+
+
+def test_a_folder_in_place_of_a_file_is_refused_with_the_usual_name(tmp_path):
+    with pytest.raises(IsADirectoryError, match=r"model\.gplvm"):
+        load(tmp_path)

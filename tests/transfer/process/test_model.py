@@ -235,3 +235,15 @@ def test_a_suggested_recipe_ends_nearer_its_target_than_most(model):
         model.suggest(plan, "level", bounds={"feed": (1, 300)})
     with pytest.raises(ValueError, match="'feed' is always 0"):
         model.suggest(plan.assign(feed=0), "level", bounds=bounds)
+
+
+@pytest.mark.parametrize("bounds", [{"feed_start": (5, 7), "feed_end": (1, 3)}, {"feed_start": (7, 8)}])
+def test_a_feed_that_could_never_start_before_it_ends_is_refused(model, bounds):
+    plan = pd.DataFrame({"hour": [0, 2, 6, 9], "level": 2.0, "feed": [0, 1.0, 0, 0], "warmth": 1.0, "product": "a"})
+    with pytest.raises(ValueError, match="start before it ends"):
+        model.suggest(plan, "level", bounds=bounds)
+
+
+def test_runs_without_their_column_are_refused_in_plain_words():
+    with pytest.raises(ValueError, match=r"^The run has more than one row at hour 0.*column 'run'"):
+        tank_model(product=None).fit(tank_runs("a", range(2)).drop(columns="run"))

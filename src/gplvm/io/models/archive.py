@@ -36,6 +36,8 @@ def save(model: Any, path: str | PathLike[str]) -> None:
 
 def load(path: str | PathLike[str]) -> Any:
     """Read a model that `save` wrote, in this or any earlier version. Loading never runs code from the file."""
+    if Path(path).is_dir():
+        raise IsADirectoryError(f"{path} is a folder. Name the model's file, such as {Path(path) / 'model.gplvm'}.")
     with Path(path).open("rb") as file:
         return read(file, str(path))
 

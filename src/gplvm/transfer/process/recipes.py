@@ -76,6 +76,23 @@ class RecipeSpace:
                     f"The bounds of {name!r} are {bounds[name]}. "
                     f"Keep them within the plan, from {run.times[0]:g} to {run.times[-1]:g}."
                 )
+        self._check_order_of_switches()
+
+    def _check_order_of_switches(self) -> None:
+        """Raise an error if some feed could never start before it ends."""
+        low = dict(zip(self._names, self.low, strict=True))
+        high = dict(zip(self._names, self.high, strict=True))
+        for feed in self._roles.feed_columns:
+            if not any(self._switches[name].feed == feed for name in self._names if name in self._switches):
+                continue
+            feeding_rows = np.flatnonzero(self._plan[feed].iloc[:-1])
+            earliest_start = low.get(f"{feed}_start", self.times[feeding_rows[0]])
+            latest_end = high.get(f"{feed}_end", self.times[feeding_rows[-1] + 1])
+            if earliest_start >= latest_end:
+                raise ValueError(
+                    f"{feed!r} would start at {earliest_start:g} or later, and end by {latest_end:g}. "
+                    "Give bounds that let it start before it ends."
+                )
 
     def plan_with(self, values: np.ndarray) -> pd.DataFrame:
         """The plan, with a value for each varied column."""

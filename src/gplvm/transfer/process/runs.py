@@ -8,6 +8,8 @@ import pandas as pd
 from gplvm.data.measurements import names_in, numbers_in, require_columns
 from gplvm.transfer.process.feeds import FeedChanges
 
+_UNNAMED = "all"  # the name of the only run or product, in a table that has no column for them
+
 
 class ColumnRoles(NamedTuple):
     """What each column of a table of runs is for."""
@@ -52,7 +54,8 @@ class ProcessRun(NamedTuple):
     @property
     def description(self) -> str:
         """How a message names it."""
-        return f"Run {self.name} of {self.product}"
+        run = "The run" if self.name == _UNNAMED else f"Run {self.name}"
+        return run if self.product == _UNNAMED else f"{run} of {self.product}"
 
     def settings_at(self, times: np.ndarray) -> np.ndarray:
         """The settings of the latest row at each of these times."""
@@ -77,7 +80,9 @@ def read_runs(frame: pd.DataFrame, roles: ColumnRoles) -> list[ProcessRun]:
     if roles.product:
         needed.append(roles.product)
     require_columns(frame, needed, "The table")
-    labels = [names_in(frame[name]) if name in frame else ["all"] * len(frame) for name in (roles.product, roles.run)]
+    labels = [
+        names_in(frame[name]) if name in frame else [_UNNAMED] * len(frame) for name in (roles.product, roles.run)
+    ]
     times = numbers_in(frame[[roles.time]], allow_missing=False).ravel()
     states = numbers_in(frame[list(roles.states)], allow_missing=True)
     settings = numbers_in(frame[list(roles.settings)], allow_missing=True)
