@@ -108,11 +108,12 @@ def test_the_command_for_cells_drops_an_annotation_and_shows_an_id(run, timed):
 
 
 @pytest.mark.filterwarnings("default")
-def test_a_name_that_is_spelt_in_two_ways_reaches_neither_the_page_nor_the_summary(run):
+@pytest.mark.parametrize(("flags", "notice"), [("", "subjects"), ("--group=", "read as one class")])
+def test_a_name_that_is_spelt_in_two_ways_reaches_neither_the_page_nor_the_summary(run, flags, notice):
     table = patients().drop(columns="notes")
     table.loc[[4, 5], "name"] = "PERSON 1", "Person  1"
     table.to_csv("patients.csv", index=False)
-    assert not run("fit patients.csv -o out --model table")[0]
+    assert not run(f"fit patients.csv -o out --model table {flags}")[0]
     for file in ("out/report.html", "out/summary.json"):
         text = Path(file).read_text("utf-8").lower()
-        assert "read as one class" in text and "person1" not in text.replace(" ", "")
+        assert notice in text and "person1" not in text.replace(" ", "")

@@ -209,7 +209,7 @@ def test_a_race_that_ends_below_probabilistic_pca_starts_again(model, monkeypatc
             start = super().varied(n_starts, rng)[0]()
             return [lambda: start._replace(mapping=start.mapping._replace(signal=np.float64(1e-30)))]
 
-    monkeypatch.setattr(stages, "Starts", Dead)
+    monkeypatch.setattr(stages, "starts_for", Dead)
     train, _ = sheet()
     new, _ = sheet(seed=1)
     assert model.set_params(random_state=0).fit(train).score(new) > PPCA(2).fit(train).score(new)

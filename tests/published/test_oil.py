@@ -108,7 +108,7 @@ def test_a_flagged_row_shows_the_residual_that_flagged_it(model, readings, visit
     residuals = []
     for row, found in rows.iterrows():
         page.visit(row)
-        line = {line[0]: line for line in page.table(".profile")}[found.worst_column]
+        line = page.table(".profile")[found.worst_column]
         expected, std = np.array(line[2].split("±"), float)
         assert expected == pytest.approx(found.expected, abs=0.051 * std)
         assert float(line[3]) == pytest.approx(found.measured)

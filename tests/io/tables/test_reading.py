@@ -253,7 +253,7 @@ def test_names_and_labels_stay_text(run):
     assert run(r"fit data.csv -o out --model ppca --label $\frac{$")[0] == 0
     table = pd.read_csv("out/embedding.csv")
     written = [texts[0], "'=1+1", texts[2]]
-    assert list(table)[4:7] == table.iloc[:3, 6].tolist() == written
+    assert list(table)[8:11] == table.iloc[:3, 10].tolist() == written
 
 
 def test_a_lack_of_memory_is_a_message(run, monkeypatch):

@@ -54,7 +54,8 @@ def test_the_suffix_names_the_format(run, name, read):
     for output in ("out.csv", name):
         assert run(f"transform m data.csv -o {output}")[0] == 0
     expected = pd.read_csv("out.csv", dtype={"id": str})
-    pd.testing.assert_frame_equal(read(name).drop(columns="note"), expected.drop(columns="note"))
+    found = read(name).astype(dict.fromkeys(["map_y", "map_y_std", "measured"], float))  # whole, in a workbook
+    pd.testing.assert_frame_equal(found.drop(columns="note"), expected.drop(columns="note"))
 
 
 def test_numbers_are_numbers_and_text_is_text(run):

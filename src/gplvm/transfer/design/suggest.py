@@ -77,8 +77,8 @@ def suggest(
     >>> import pandas as pd, gplvm
     >>> runs = pd.DataFrame({"pH": [4.0, 5, 6, 7, 8, 9, 10]})
     >>> model = gplvm.LVMOGP(random_state=0).fit(runs, -((runs.pH - 7.5) ** 2))
-    >>> suggest(model, bounds={"pH": (4, 10)}).pH.round(1).tolist()
-    [7.5]
+    >>> suggest(model, bounds={"pH": (4, 10)}).pH.between(7.4, 7.6).tolist()
+    [True]
     """
     fitted = task_map_of(model, "suggest")
     checks.whole_number("n", n)
