@@ -6,7 +6,7 @@ quantile levels.
 
 import pandas as pd
 
-from gplvm.io.models.forms import maps, subjects
+from gplvm.io.models.forms import map_parts, maps, subjects
 from gplvm.io.models.schema import Entries, Entry, Record, SavedForm
 from gplvm.maps.reference import Reference
 from gplvm.models.table import TableGPLVM
@@ -328,7 +328,7 @@ FORM = SavedForm(
     TableGPLVM,
     attributes=_ATTRIBUTES,
     records=[
-        *maps.GAUSSIAN_PROCESS_RECORDS,
+        *map_parts.GAUSSIAN_PROCESS_RECORDS,
         *COLUMN_RECORDS,
         *_DISTRIBUTION_RECORDS,
         *_RULE_RECORDS,

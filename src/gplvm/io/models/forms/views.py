@@ -6,7 +6,7 @@ because the number of columns differs from view to view.
 
 from gplvm.core.likelihoods import LIKELIHOODS
 from gplvm.data.scaling import Columns
-from gplvm.io.models.forms import maps, tables
+from gplvm.io.models.forms import map_parts, tables
 from gplvm.io.models.schema import Entries, Entry, Record, SavedForm
 from gplvm.models.multiview import MultiViewGPLVM
 from gplvm.residuals.maps.views import ViewsMap
@@ -35,7 +35,7 @@ VIEW_COLUMNS = Record(
 )
 VIEW_POSTERIOR = Record(
     "ViewPosterior",
-    maps.FlatPosterior,
+    map_parts.FlatPosterior,
     [
         Entry("kernel"),
         Entry("lengthscales", ">0 Q"),
@@ -72,7 +72,7 @@ def _to_entries(model: MultiViewGPLVM) -> Entries:
     return {
         "_fields": fitted.fields,
         "_views": fitted.views,
-        "_posteriors": tuple(maps.FlatPosterior.from_posterior(posterior) for posterior in fitted.posteriors),
+        "_posteriors": tuple(map_parts.FlatPosterior.from_posterior(posterior) for posterior in fitted.posteriors),
         "_shares": model.map_.shares,
         "_prior_var": fitted.prior_var,
         "_anchors": fitted.anchors,
@@ -107,7 +107,7 @@ def _from_entries(model: MultiViewGPLVM, entries: Entries) -> None:
 FORM = SavedForm(
     MultiViewGPLVM,
     attributes=_ATTRIBUTES,
-    records=[*tables.COLUMN_RECORDS, maps.KERNEL, VIEW, VIEW_COLUMNS, VIEW_POSTERIOR],
+    records=[*tables.COLUMN_RECORDS, map_parts.KERNEL, VIEW, VIEW_COLUMNS, VIEW_POSTERIOR],
     entries=_ENTRIES,
     to_entries=_to_entries,
     from_entries=_from_entries,
