@@ -133,7 +133,7 @@ def test_a_sparse_table_is_never_dense_as_a_whole(monkeypatch):
     monkeypatch.setattr("gplvm.fitting.scalable.passes._MAX_BLOCK_ROWS", 256)
     monkeypatch.setattr(source, "_BLOCK_ENTRIES", 100_000)
     rng = np.random.default_rng(0)
-    table = sparse.csr_matrix(sparse.eye(40, 400, format="csr")[rng.integers(40, size=30_000)])
+    table = sparse.csr_matrix(sparse.eye(40, 400, format="csr")[rng.integers(40, size=60_000)])
     fitted = BayesianGPLVM(1, n_inducing=5, n_starts=1, max_iter=5)
     fitted.fit(table[:2000]).transform(table[:2000])  # compiling takes memory too
     tracemalloc.start()
