@@ -183,7 +183,7 @@ def test_groups_of_one_row_give_the_fit_of_independent_rows():
 def test_subjects_outside_a_sample_are_placed_and_an_empty_row_has_its_subjects_point(monkeypatch):
     monkeypatch.setattr(plan, "_MIN_SAMPLE", 500)
     monkeypatch.setattr(plan, "_ROWS_PER_INDUCING", 1)
-    monkeypatch.setattr(stages, "_RACE_ROWS", 400)
+    monkeypatch.setattr(stages, "RACE_ROWS", 400)
     responses = first_visits(NEW, 5)
     fitted = small_model(method="subsample").fit(responses, **NEW.known)
     assert fitted.method_ == "subsample"

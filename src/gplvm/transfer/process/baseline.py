@@ -122,7 +122,7 @@ def _correlations(a: _Designs, b: _Designs, lengthscales: np.ndarray) -> np.ndar
     *of_inputs, of_product = lengthscales
     centre = b.inputs.mean(0)  # which keeps the rounding errors of the distances small
     squared = squared_distances((a.inputs - centre) / of_inputs, (b.inputs - centre) / of_inputs).clip(0)
-    return _MATERN.profile(squared + (a.products[:, None] != b.products) / of_product**2)
+    return np.asarray(_MATERN.profile(squared + (a.products[:, None] != b.products) / of_product**2))
 
 
 def _learn_kernel(designs: _Designs, values: np.ndarray) -> tuple[np.ndarray, float]:

@@ -73,7 +73,7 @@ class FeedChanges(NamedTuple):
         """Which intervals were fed an amount that depends on the timing."""
         if_earlier = self.largest_shortfalls(EARLIER, starts, ends)
         if_later = self.largest_shortfalls(LATER, starts, ends)
-        return np.hstack([if_earlier, if_later]).any(1)
+        return np.count_nonzero(np.hstack([if_earlier, if_later]), axis=1) > 0
 
 
 class BalanceResiduals(NamedTuple):
