@@ -14,8 +14,8 @@ from gplvm.runtime import npz
 from tests.support.common import FIXTURES, sheet
 
 DAMAGED = "is damaged, or is not a gplvm model"
-# A constant column has no skill, and training rows have missing values.
-MAY_HOLD_NAN = "_timeline.values", "_floors", "timescales_", "periods_", "checks.columns", "_rows"
+# A constant column has no skill, training rows have missing values, and too few runs give no held-out errors.
+MAY_HOLD_NAN = "_timeline.values", "_floors", "timescales_", "periods_", "checks.columns", "_rows", "_rmse"
 SHARE_THEIR_LAST_AXIS = "weights", "group", "embedding_", "varying", "loadings", "owner", "directions"
 
 
