@@ -298,6 +298,13 @@ def test_samples_agree_with_the_given_cells_and_vary_in_the_rest(model):
     assert 0.8 < heavy["price"].between(*expected.iloc[0, [0, 2]]).mean() < 0.97
 
 
+def test_samples_of_a_dense_class_are_not_pushed_into_its_tails(model):
+    """The smallest apples lie closer together than the others do."""
+    real = harvest(6000, missing=0, random_state=2).query("variety == 'Cox'")
+    drawn = model.sample(3000, 0, given={"variety": "Cox"})
+    assert drawn["weight_g"].std() == pytest.approx(real["weight_g"].std(), rel=0.1)
+
+
 def test_given_cells_outside_the_data_bring_a_warning(model):
     with pytest.warns(UserWarning, match="outside the data.*'weight_g' is 5000"):
         assert (model.sample(3, 0, given={"weight_g": 5000})["weight_g"] == 5000).all()

@@ -5,7 +5,7 @@ another subject. Draws are thinned until their distances stochastically dominate
 """
 
 import numpy as np
-from sklearn.metrics import euclidean_distances
+from sklearn.metrics import euclidean_distances, pairwise_distances_argmin
 
 from gplvm.data.source import row_blocks
 from gplvm.residuals.columns.coding import ClassCoder, Coding
@@ -37,7 +37,7 @@ class DisclosureFilter:
         distances = euclidean_distances(neighbours.points).round(_DECIMALS)
         distances[self._groups[:, None] == self._groups] = np.inf
         isolation = np.nan_to_num(distances.min(1), posinf=0)
-        self._band_edges = _band_edges(isolation)
+        self._isolation = isolation
         is_lone = isolation > np.quantile(isolation, 1 - _LONE_SHARE)
         self._exclusion_radii = np.where(is_lone, isolation, NEAR_COPY * isolation)
 
@@ -62,15 +62,21 @@ class DisclosureFilter:
             closest[rows] = np.where(is_near_copy, -1, distances.min(1))
         return closest
 
-    def thin(self, distances: np.ndarray) -> np.ndarray:
-        """A mask of as many draws as can be kept, given their `closest_distances`.
+    def closest_rows(self, values: np.ndarray) -> np.ndarray:
+        """The training rows that are the closest to some draw."""
+        points = self._neighbours.standardise(self._coding.encode(values))
+        return np.unique(pairwise_distances_argmin(points, self._neighbours.points))
+
+    def thin(self, distances: np.ndarray, reference_rows: np.ndarray | slice) -> np.ndarray:
+        """A mask of as many draws as can be kept, given their `closest_distances` and the rows to compare them with.
 
         The edges cut the distances into bands. All of the farthest band is kept, and of each nearer one as many as its
         quota allows. The draws are in random order, so the first of a band are a fair sample of it.
         """
-        bands = np.searchsorted(self._band_edges, distances, side="right")
+        edges = _band_edges(self._isolation[reference_rows])
+        bands = np.searchsorted(edges, distances, side="right")
         max_shares = np.r_[0, _LEVELS[1:]]  # of the kept draws, that may lie nearer than each edge
-        n_beyond = (distances >= self._band_edges[:, None]).sum(1)
+        n_beyond = (distances >= edges[:, None]).sum(1)
         n_kept = (n_beyond / (1 - max_shares)).min()
 
         kept = bands == len(_LEVELS)

@@ -41,7 +41,9 @@ def generate_rows(
         size = int(min(max(_OVERSAMPLING * n_wanted, _RANKED_DRAWS), max_batch))
         values = _draw_batch(table, given.take(np.zeros(size, int)), weights, shares, rng)
         distances = table.disclosure_filter.closest_distances(values)
-        kept = table.disclosure_filter.thin(distances)
+        # Given cells confine the draws to a part of the table, whose rows may be more or less isolated than the rest.
+        reference_rows = table.disclosure_filter.closest_rows(values) if is_conditional else slice(None)
+        kept = table.disclosure_filter.thin(distances, reference_rows)
         if kept.mean() < _POOR_YIELD and is_conditional:
             kept = distances >= 0
         elif kept.mean() < _POOR_YIELD and weights[1:].any():
