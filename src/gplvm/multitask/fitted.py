@@ -35,6 +35,7 @@ class TaskMap(NamedTuple):
     standardize: bool | str  # whether a new task may have units of its own, as in `LVMOGP`
     flat_output: bool  # whether its one task came as a 1-D array, so that its predictions are 1-D too
     task_descriptors: Descriptors | None = None  # of its tasks, and of any others that the user described
+    specific_share: float = 0.0  # of a new task's variance, that is expected to come from effects of its own
 
     @property
     def n_fitted_tasks(self) -> int:
@@ -144,7 +145,8 @@ class TaskMap(NamedTuple):
                 )
             if task >= posterior.n_fitted_tasks:
                 unit_prior = new_task_unit_prior(posterior, self.separate_units, rows, self.standardize)
-                posterior = infer_new_task(posterior, task, unit_prior, self._descriptors_of(tasks[task]))
+                descriptors = self._descriptors_of(tasks[task])
+                posterior = infer_new_task(posterior, task, unit_prior, descriptors, self.specific_share)
         flat_output = self.flat_output and len(tasks) == 1
         return read_only(self._replace(posterior=posterior, tasks=tasks, flat_output=flat_output))
 

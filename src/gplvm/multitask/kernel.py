@@ -49,9 +49,6 @@ class TaskKernel:
     class_counts : tuple of int
         Empty, or the number of each input's classes, with zero for a numeric input. A categorical input holds the
         number of its class. A campaign always gives counts, for the main effects and priors that come with them.
-    new_tasks_deviate : bool
-        Whether a task that comes after the fit is expected to have effects of its own, even if it is a related one.
-        A campaign asks for that, since a search that trusts the old tasks fully never tries what failed for them.
     """
 
     inputs: str
@@ -59,7 +56,6 @@ class TaskKernel:
     separable: bool = False
     task_specific: bool = False
     class_counts: tuple[int, ...] = ()
-    new_tasks_deviate: bool = False
 
     @property
     def n_profiles(self) -> int:

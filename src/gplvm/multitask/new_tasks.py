@@ -7,7 +7,7 @@ drawn under three hypotheses, and the marginal likelihood of the task's rows dec
 - A *scaled* task is a related one times a normal gain, so it may be mirrored, fainter or stronger.
 - An *independent* task shares nothing with the family. It is a Gaussian process with its own hyperparameters.
 
-If the kernel says that `new_tasks_deviate`, a random share of a related task's variance is a process of its own.
+Given a `specific_share`, a random share of a related task's variance is a process of its own.
 
 Each hypothesis is a function from standard normal draws to particles, so one sampler serves all three.
 """
@@ -16,7 +16,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, softmax
+from scipy.special import ndtr, ndtri, softmax
 
 from gplvm.core.arrays import Array
 from gplvm.core.parameters import NOISE_FLOOR
@@ -35,7 +35,6 @@ _N_PARTICLES = 32  # the most that a task keeps; each costs a regression in ever
 _MAX_SAMPLING_ROWS = 64  # the rows that weigh the particles; predictions use all of a task's rows
 _SCALED_ODDS = 0.1  # prior odds, where a related task has 1: a new task is expected to resemble the old ones
 _INDEPENDENT_ODDS = 0.1  # likewise
-_OWN_SHARE_PROBIT = 0.7  # a deviating task's median own share is 3/4; on reaction tables, more trust found worse runs
 _MIN_INDEPENDENT_ROWS = 3  # fewer cannot show an independent task's own spread
 # The fitted tasks may happen to agree, so a related task's prior has at least these spreads.
 _MIN_LOG_LATENT_VAR_STD = 1.5
@@ -52,13 +51,13 @@ class _TaskHypothesis(NamedTuple):
 
 
 def infer_new_task(
-    posterior: TaskPosterior, task: int, unit_prior: UnitPrior, descriptors: np.ndarray | None
+    posterior: TaskPosterior, task: int, unit_prior: UnitPrior, descriptors: np.ndarray | None, specific_share: float
 ) -> TaskPosterior:
     """The posterior with fresh particles for a new task, given its adapted rows and any descriptors."""
     posterior = replace_particles(posterior, TaskParticles.of(posterior).take(posterior.particle_task != task))
     related = _related_hypothesis(posterior, task, unit_prior, descriptors)
-    if posterior.prior.kernel.new_tasks_deviate:
-        related = _partly_related_hypothesis(posterior, related)
+    if specific_share > 0:
+        related = _partly_related_hypothesis(posterior, related, specific_share)
     prior_draws = quasi_normal_draws(related.n_dims)
     rows = posterior.adapted_rows_of(task)
     if not rows.n_rows:
@@ -163,7 +162,9 @@ def _related_hypothesis(
     return _TaskHypothesis(prior_odds=1.0, n_dims=n_latent + 3, particles=particles)
 
 
-def _partly_related_hypothesis(posterior: TaskPosterior, related: _TaskHypothesis) -> _TaskHypothesis:
+def _partly_related_hypothesis(
+    posterior: TaskPosterior, related: _TaskHypothesis, median_share: float
+) -> _TaskHypothesis:
     """A related task of whose variance a share, which its first draw sets, comes from an independent process.
 
     That process has the fitted lengthscales.
@@ -173,7 +174,7 @@ def _partly_related_hypothesis(posterior: TaskPosterior, related: _TaskHypothesi
 
     def particles(draws: np.ndarray) -> TaskParticles:
         share_draws, related_draws = np.split(draws, [1], axis=1)
-        share = ndtr(share_draws.ravel() + _OWN_SHARE_PROBIT)
+        share = ndtr(share_draws.ravel() + ndtri(median_share))
         whole = related.particles(related_draws)
         deviation = whole.deviation._replace(gain=np.sqrt(1 - share), variance=share * family_variance)
         return whole._replace(deviation=deviation)

@@ -14,6 +14,7 @@ from gplvm.multitask.fitted import TaskMap
 from gplvm.multitask.kernel import TaskKernel
 from gplvm.multitask.predictor import TaskPredictor
 from gplvm.multitask.rows import TaskRows
+from gplvm.multitask.specific_share import estimate_specific_share
 from gplvm.runtime.progress import Monitor
 from gplvm.transfer.campaign.sheet import SheetRuns
 from gplvm.transfer.design.factors import CategoricalFactor, Factor
@@ -152,7 +153,7 @@ class SurrogateFitter:
         task_features = np.zeros((len(tasks), 0))
         if self._task_descriptors:
             task_features = np.array([self._task_descriptors.find(name) for name in rows.tasks[first_rows]])
-        kernel = TaskKernel("auto", "auto", class_counts=self._coding.class_counts, new_tasks_deviate=True)
+        kernel = TaskKernel("auto", "auto", class_counts=self._coding.class_counts)
         with Monitor(show=False) as monitor:
             fit = fit_tasks(
                 TaskRows.of(self._measurements(rows), self._coding, tasks),
@@ -173,6 +174,7 @@ class SurrogateFitter:
             standardize=standardize,
             flat_output=False,
             task_descriptors=self._task_descriptors,
+            specific_share=estimate_specific_share(fit.posterior),
         )
 
     def _measurements(self, rows: SurrogateRows) -> Measurements:
