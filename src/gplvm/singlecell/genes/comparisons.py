@@ -26,6 +26,7 @@ _PARTING_SHARE = 0.2  # a difference has begun once it reaches this share of its
 # A trend that two groups share may seem shifted in time between them. These are that shift's standard deviations.
 _LINEAGE_SHIFT_STD = 0.3  # of the time since the fork, since each lineage keeps its own pace
 _CONDITION_SHIFT_STD = 0.03  # of the whole span of time
+_MOST_END_DELAY = 0.05  # of that span. With more, simulated lineages that really end early give false discoveries.
 
 
 class ComparisonResult(NamedTuple):
@@ -139,12 +140,26 @@ def between_lineages(cells: NodeAssignments, routes: np.ndarray) -> Comparison |
     """Compare two lineages, which share one trend until they part. None if cells are too few.
 
     `routes` marks the nodes on the way to each of the two ends. A lineage in which less happens seems to end early.
-    So a difference must also remain when the two are matched by the quantiles of their cells.
+    So a difference must hold both near the cells' own times, and when the two are matched by their cells' quantiles.
     """
-    by_time = _after_the_fork(cells, routes)
+    by_time = _after_the_fork(_delay_the_earlier_end(cells, routes), routes)
     if by_time is None:
         return None
     return by_time._replace(realigned=_after_the_fork(_retime_by_quantile(cells, routes), routes))
+
+
+def _delay_the_earlier_end(cells: NodeAssignments, routes: np.ndarray) -> NodeAssignments:
+    """Stretch the shorter branch a little towards the longer one's end, since ends that are near probably coincide."""
+    is_shared = routes.all(1)
+    fork_time = cells.node_times[is_shared].max()
+    end_times = np.array([cells.node_times[route].max() for route in routes.T])
+    duration = end_times.min() - fork_time
+    if duration <= 0:
+        return cells
+    delay = min(np.ptp(end_times), _MOST_END_DELAY * (end_times.max() - cells.node_times.min()))
+    is_stretched = routes[:, end_times.argmin()] & ~is_shared
+    stretched = fork_time + (cells.node_times - fork_time) * (duration + delay) / duration
+    return cells._replace(node_times=np.where(is_stretched, stretched, cells.node_times))
 
 
 def _retime_by_quantile(cells: NodeAssignments, routes: np.ndarray) -> NodeAssignments:
