@@ -130,20 +130,20 @@ def coverage(points: np.ndarray, std: np.ndarray, other: np.ndarray, rows: np.nd
     return np.mean(np.abs(aligned_residuals(points[rows], other)) < Z_90 * std[rows])
 
 
-def refits(seed: int = 1) -> pd.DataFrame:
-    """The coverage of a whole refit, from another seed and without a tenth of the rows."""
+def refits(seeds: tuple[int, ...] = (1, 2, 3)) -> pd.DataFrame:
+    """The mean coverage of whole refits, each from another seed and without a tenth of the rows."""
     results = {}
-    for n_dims, name in product((None, 2), ("oil", "guo", "zeros", *WIDE)):
+    for n_dims, name, seed in product((None, 2), ("oil", "guo", "zeros", *WIDE), seeds):
         model = fit(name, n_dims)
         other = whole_refit(name, n_dims, seed)
         rows = kept_rows(len(model.embedding_), seed)
         picture_std = project(model)[["map_x_std", "map_y_std"]].to_numpy()
-        results[n_dims or "default", name] = {
+        results[n_dims or "default", name, seed] = {
             "posterior_std_": coverage(model.embedding_, model.posterior_std_, other.embedding_, rows),
             "embedding_std_": coverage(model.embedding_, model.embedding_std_, other.embedding_, rows),
             "picture": coverage(positions(model), picture_std, positions(other), rows),
         }
-    return pd.DataFrame(results).T
+    return pd.DataFrame(results).T.groupby(level=[0, 1], sort=False).mean()
 
 
 def prior() -> pd.DataFrame:
