@@ -7,7 +7,7 @@ drawn under three hypotheses, and the marginal likelihood of the task's rows dec
 - A *scaled* task is a related one times a normal gain, so it may be mirrored, fainter or stronger.
 - An *independent* task shares nothing with the family. It is a Gaussian process with its own hyperparameters.
 
-Given a `specific_share`, a random share of a related task's variance is a process of its own.
+If `specific_share` is above zero, a random share of a related task's variance, with that median, is its own process.
 
 Each hypothesis is a function from standard normal draws to particles, so one sampler serves all three.
 """
@@ -73,6 +73,9 @@ def infer_new_task(
     if rows.n_rows >= _MIN_INDEPENDENT_ROWS and values_vary and not rows.are_differences:
         hypotheses.append(_independent_hypothesis(posterior, related, rows))
     process = _process_near(posterior, related.particles(prior_draws), rows)
+    if unit_prior.centred_on_rows:
+        level = _family_level(posterior, process, related, rows)
+        hypotheses = [_recentred(hypothesis, level) for hypothesis in hypotheses]
     return append_particles(posterior, _sample_particles(posterior, process, rows, hypotheses))
 
 
@@ -123,6 +126,30 @@ def _process_near(posterior: TaskPosterior, prior_particles: TaskParticles, rows
     inputs = np.resize(rows.inputs, (N_DRAWS, rows.inputs.shape[1]))
     near = TaskPoints(inputs, posterior.n_particles + np.arange(N_DRAWS))
     return append_particles(posterior, prior_particles).conditioned_process(near)
+
+
+def _family_level(
+    posterior: TaskPosterior, process: ConditionedProcess, related: _TaskHypothesis, rows: TaskRows
+) -> float:
+    """The mean of f over the inputs of these rows, for a typical task of the family."""
+    typical = related.particles(np.zeros((1, related.n_dims)))
+    typical = typical._replace(deviation=typical.deviation._replace(gain=np.ones(1)))
+    prior = append_particles(posterior, typical).prior
+    with_fitted_tasks = prior.over_tasks(np.array([posterior.n_particles]), np.arange(posterior.n_fitted_tasks))
+    return float(process.predict_new_tasks(rows.inputs, with_fitted_tasks).mean.mean())
+
+
+def _recentred(hypothesis: _TaskHypothesis, level: float) -> _TaskHypothesis:
+    """Lower a centre that is the mean of a task's rows, by what the family's `level` at their inputs explains.
+
+    A task's first rows are often where the old tasks did best, so their mean is far above the task's own.
+    """
+
+    def particles(draws: np.ndarray) -> TaskParticles:
+        on_rows = hypothesis.particles(draws)
+        return on_rows._replace(centre=on_rows.centre - on_rows.unit * on_rows.deviation.gain * level)
+
+    return hypothesis._replace(particles=particles)
 
 
 def _related_hypothesis(

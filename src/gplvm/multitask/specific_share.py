@@ -18,7 +18,8 @@ def estimate_specific_share(posterior: TaskPosterior) -> float:
     """The share of the variance within the fitted tasks that is left when each is predicted from the others.
 
     With C the covariance of the rows, a task's residuals are inv(inv(C)[t, t]) (inv(C) y)[t], as in Rasmussen and
-    Williams (2006, section 5.4.2). The kernel and the tasks' positions are not fitted again.
+    Williams (2006, section 5.4.2). The kernel and the tasks' positions are not fitted again. A task's constant offset
+    does not count, since a new task has one anyway.
     """
     if posterior.n_fitted_tasks == 1:
         return _MAX_SHARE

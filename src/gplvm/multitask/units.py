@@ -40,6 +40,7 @@ class UnitPrior(NamedTuple):
     unit: float
     log_unit_std: float
     centre_var: float  # in those units
+    centred_on_rows: bool = False  # whether `centre` is the mean of the task's own rows
 
 
 def choose_units(rows: TaskRows, standardize: bool | str) -> TaskUnits:
@@ -87,6 +88,7 @@ def new_task_unit_prior(
         unit=unit_of_rows * (usual_unit / unit_of_rows) ** peers_weight,
         log_unit_std=np.sqrt(1 - peers_weight),
         centre_var=1.0,
+        centred_on_rows=True,
     )
 
 

@@ -67,13 +67,15 @@ class DisclosureFilter:
         points = self._neighbours.standardise(self._coding.encode(values))
         return np.unique(pairwise_distances_argmin(points, self._neighbours.points))
 
-    def thin(self, distances: np.ndarray, reference_rows: np.ndarray | slice) -> np.ndarray:
-        """A mask of as many draws as can be kept, given their `closest_distances` and the rows to compare them with.
+    def thin(self, distances: np.ndarray, reference_rows: np.ndarray | None) -> np.ndarray:
+        """A mask of as many draws as can be kept, given their `closest_distances`.
+
+        They are compared with the isolations of the `reference_rows`, or without those, of all the training rows.
 
         The edges cut the distances into bands. All of the farthest band is kept, and of each nearer one as many as its
         quota allows. The draws are in random order, so the first of a band are a fair sample of it.
         """
-        edges = _band_edges(self._isolation[reference_rows])
+        edges = _band_edges(self._isolation if reference_rows is None else self._isolation[reference_rows])
         bands = np.searchsorted(edges, distances, side="right")
         max_shares = np.r_[0, _LEVELS[1:]]  # of the kept draws, that may lie nearer than each edge
         n_beyond = (distances >= edges[:, None]).sum(1)

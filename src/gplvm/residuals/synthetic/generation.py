@@ -42,7 +42,7 @@ def generate_rows(
         values = _draw_batch(table, given.take(np.zeros(size, int)), weights, shares, rng)
         distances = table.disclosure_filter.closest_distances(values)
         # Given cells confine the draws to a part of the table, whose rows may be more or less isolated than the rest.
-        reference_rows = table.disclosure_filter.closest_rows(values) if is_conditional else slice(None)
+        reference_rows = table.disclosure_filter.closest_rows(values) if is_conditional else None
         kept = table.disclosure_filter.thin(distances, reference_rows)
         if kept.mean() < _POOR_YIELD and is_conditional:
             kept = distances >= 0

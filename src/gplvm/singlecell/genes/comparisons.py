@@ -26,7 +26,9 @@ _PARTING_SHARE = 0.2  # a difference has begun once it reaches this share of its
 # A trend that two groups share may seem shifted in time between them. These are that shift's standard deviations.
 _LINEAGE_SHIFT_STD = 0.3  # of the time since the fork, since each lineage keeps its own pace
 _CONDITION_SHIFT_STD = 0.03  # of the whole span of time
-_MOST_END_DELAY = 0.05  # of that span. With more, simulated lineages that really end early give false discoveries.
+
+# Of the whole span of time. With more, simulated lineages that really end early give false discoveries.
+_MOST_END_DELAY = 0.05
 
 
 class ComparisonResult(NamedTuple):
