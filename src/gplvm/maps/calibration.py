@@ -11,6 +11,7 @@ from zlib import crc32
 import jax
 import numpy as np
 
+from gplvm.core.parameters import Latents
 from gplvm.data.dependence import Dependence, Folds, number_subjects
 from gplvm.data.groups import sample_groups
 from gplvm.data.units import Batch
@@ -62,8 +63,11 @@ class HeldOutRows(NamedTuple):
         """Hold the sample out, given the `embedding` of all the training rows."""
         points = embedding[sample.positions] - fitted.origin
         plan = dependence.folds(np.random.default_rng(0).permutation(len(points)))
-        mapping = fitted.row_mapping(sample.rows, points)
-        as_new = hold_out(mapping.f, mapping.extent, sample.rows, mapping.points, plan, sample.n_table_rows)
+        if fitted.conditions_on_folds and plan.are_grouped:
+            as_new = _hold_out_by_conditioning(fitted, sample, points, plan)
+        else:
+            mapping = fitted.row_mapping(sample.rows, points)
+            as_new = hold_out(mapping.f, mapping.extent, sample.rows, mapping.points, plan, sample.n_table_rows)
         return cls(sample.rows, as_new, points, dependence, plan)
 
     def regression_data(self, fitted: "NumericMap") -> RegressionData | None:
@@ -119,6 +123,20 @@ def sample_rows(fitted: "NumericMap", rows: NumericRows) -> CalibrationSample:
         digest = crc32(np.where(np.isnan(batch.given), np.inf, batch.given).tobytes(), digest)
     joined = jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
     return CalibrationSample(np.flatnonzero(is_chosen), joined, digest, n_rows, subjects)
+
+
+def _hold_out_by_conditioning(
+    fitted: "NumericMap", sample: CalibrationSample, points: np.ndarray, plan: Folds
+) -> Batch:
+    """Do as `hold_out` does, but with each fold's mapping from regression on its training rows' latent points."""
+    mapping = fitted.row_mapping(sample.rows, points)
+    influence = np.array(mapping.f.mean(mapping.points))
+    weight = sample.n_table_rows / len(points)  # the sample stands for the whole table
+    for training, held_out in plan.splits():
+        without_fold = fitted.conditioned_on(sample.rows, Latents(points), weight * training)
+        of_fold = without_fold.row_mapping(sample.rows.take(held_out), points[held_out])
+        influence[held_out] -= of_fold.f.mean(of_fold.points)
+    return sample.rows._replace(values=sample.rows.values + influence)
 
 
 def _fill_calibration(fitted: "NumericMap", held_out: HeldOutRows, data: RegressionData | None) -> FillCalibration:

@@ -12,7 +12,9 @@ from typing import Any, Self
 import numpy as np
 
 from gplvm.core.conditional import ConditionalPosterior
-from gplvm.core.posterior import Predictor
+from gplvm.core.parameters import Latents, Mapping, Observations
+from gplvm.core.posterior import Predictor, condition
+from gplvm.core.priors.conditional import NO_VARIANCE
 from gplvm.data.checks import warn
 from gplvm.data.groups import group_sums, number_groups
 from gplvm.data.input_space import SECONDS_PER_DAY, InputSpace
@@ -30,8 +32,13 @@ from gplvm.maps.placing.density import fit_density
 from gplvm.maps.placing.group_sums import GroupedRows
 from gplvm.maps.placing.groups import MOST_CELLS, GroupPlacer
 from gplvm.maps.placing.placement import Placement, predict
+from gplvm.runtime.compiling import Effort, compiled
+from gplvm.runtime.padding import bucket, padded
 
 _AVERAGED_POINTS = 500  # drawn from the map, wherever something is averaged over it
+_ROW_STEP = 64  # to a multiple of which rows are padded, so that tables of about one size share a program
+
+_condition = compiled(condition)
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,6 +205,31 @@ class ConditionalMap(ProcessMap):
         _, distinct = np.unique(mean, axis=0, return_index=True)
         density = fit_density(f.kernel, np.asarray(f.lengthscales), mean[distinct], var[distinct], 0, MOST_CELLS)
         return replace(self, density=density)
+
+    @property
+    def conditions_on_folds(self) -> bool:
+        """It has no regression to fall back on, so its skill rests on the mapping far from the rows that are kept."""
+        return True
+
+    def conditioned_on(self, rows: Batch, latents: Latents, weights: np.ndarray) -> Self:
+        """The optimal q(U) of Titsias (2009), with the kernel, the noise and the inducing points as they are."""
+        inputs = _grouped(rows).inputs
+        size = bucket(len(inputs), _ROW_STEP)
+        arguments = Latents(padded(np.hstack([inputs, latents.mean]), size))
+        if latents.var is not None:
+            var = np.hstack([np.full(inputs.shape, NO_VARIANCE), latents.var])
+            arguments = arguments._replace(var=padded(var, size, filler=1))
+        data = Observations.of(rows.values)
+        data = data._replace(
+            values=padded(weights[:, None] * data.values, size),
+            patterns=padded(weights[:, None] * data.patterns, size),
+        )
+        f = self.conditional.joint.f
+        mapping = Mapping(f.centres, f.lengthscales, f.signal, f.noise)
+        joint = _condition(f.kernel, arguments, mapping, data, effort=Effort.for_one_call(size * len(f.centres) ** 2))
+        conditional = ConditionalPosterior.split(joint, inputs.shape[1])
+        (typical,) = self.space.coordinates(self.space.typical[None])
+        return replace(self, conditional=conditional, posterior=conditional.at(typical))
 
     def row_mapping(self, rows: Batch, points: np.ndarray) -> RowMapping:
         """An input cannot move to explain a residual, and nor can a point that the group's other rows hold in place."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import jax
 import numpy as np
 
+from gplvm.core.parameters import Latents
 from gplvm.data.dependence import Dependence
 from gplvm.data.units import Batch
 from gplvm.maps import skill
@@ -46,7 +47,11 @@ def cross_validate(
         return CrossValidation(explained, _skill_on_new_rows(fitted, sample.rows), fitted.score_rows(rows, embedding))
 
     held_out = HeldOutRows.of(fitted, sample, embedding, fitted.dependence(sample))
-    columns = _skill_on_training_rows(fitted, held_out, training.std[sample.positions] ** 2)
+    latent_var = training.std[sample.positions] ** 2
+    if fitted.conditions_on_folds and held_out.dependence.causes:
+        columns = _skill_by_conditioning(fitted, held_out, latent_var, sample.n_table_rows)
+    else:
+        columns = _skill_on_training_rows(fitted, held_out, latent_var)
     if sample.is_whole:
         by_row = _row_by_row(fitted, sample, embedding) if held_out.dependence.causes else held_out
         distances, cells = _measure(fitted, by_row)
@@ -133,6 +138,30 @@ def _skill_on_training_rows(fitted: "NumericMap", held_out: HeldOutRows, latent_
     fills = Estimate(mean, np.sqrt(var))
     row_centres = centres[held_out.plan.of_row[trials.rows]]
     return _column_skill(fitted, held_out.rows.take(trials.rows), trials.hidden, fills, row_centres)
+
+
+def _skill_by_conditioning(
+    fitted: "NumericMap", held_out: HeldOutRows, latent_var: np.ndarray, n_table_rows: int
+) -> np.ndarray:
+    """Fill each fold's rows as new ones, under a mapping and a latent density that are of its training rows alone."""
+    rows = held_out.rows
+    trials = _trials(fitted, rows)
+    shown = _shown(rows, trials)
+    latents = Latents(held_out.points, latent_var)
+    weight = n_table_rows / len(held_out.points)  # the sample stands for the whole table
+
+    mean = np.empty(shown.values.shape)
+    var = np.empty(shown.values.shape)
+    for training, in_fold in held_out.plan.splits():
+        tried = in_fold[trials.rows]
+        if not tried.any():
+            continue
+        without_fold = fitted.conditioned_on(rows, latents, weight * training)
+        without_fold = without_fold.with_density_of(held_out.points[training], latent_var[training])
+        placed = without_fold.place(shown.take(tried))
+        mean[tried], var[tried] = without_fold.predict_missing(placed, shown.values[tried])
+    centres = fold_means(rows.values, held_out.plan)[held_out.plan.of_row[trials.rows]]
+    return _column_skill(fitted, rows.take(trials.rows), trials.hidden, Estimate(mean, np.sqrt(var)), centres)
 
 
 def _trials(fitted: "NumericMap", rows: Batch) -> skill.HidingTrials:

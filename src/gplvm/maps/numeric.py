@@ -14,6 +14,7 @@ import jax
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from gplvm.core.parameters import Latents
 from gplvm.core.posterior import Posterior, Predictor
 from gplvm.data.checks import warn
 from gplvm.data.counts import Counts, size_factors
@@ -100,6 +101,15 @@ class NumericMap(FittedMap):
     def with_density_of(self, mean: np.ndarray, var: np.ndarray) -> Self:  # noqa: ARG002
         """Return the map with a latent density of only these training rows, if it learns its density from them."""
         return self
+
+    @property
+    def conditions_on_folds(self) -> bool:
+        """Whether dependent rows are held out by `conditioned_on`, and not by the linear step of `held_out.py`."""
+        return False
+
+    def conditioned_on(self, rows: Batch, latents: Latents, weights: np.ndarray) -> Self:
+        """Return the map with the mapping that these training rows imply, each counted as often as its weight says."""
+        raise NotImplementedError
 
     # The interface: using the map
 
