@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gplvm.cli.choosing import ColumnOptions
+from gplvm.io import tables
 from tests.support.common import rmse
 from tests.support.dose_response import trial
 
@@ -31,6 +33,8 @@ def test_a_fit_with_inputs_takes_a_repeating_id_as_the_group_and_fills_a_subject
     status, printed = run("fit data.csv -o out --input site --time date --checkpoint fit.checkpoint")
     assert not status
     assert "Taking patient as the group" in printed
+    assert "As the group: patient" in printed
+    assert "Set aside" not in printed
     assert "Using --standardize" in printed
     relevance = json.loads(Path("out/summary.json").read_text("utf-8"))["input_relevance"]
     assert relevance["date"] > 0.5 > 0.01 > relevance["site"]
@@ -76,3 +80,41 @@ def test_a_cell_that_is_no_input_or_group_is_named(run, column, cell, message):
     table.loc[3, column] = cell
     table.to_csv("data.csv", index=False)
     assert message in run("fit data.csv -o out --input site,slope,date --group patient")[0]
+
+
+def write_panel():
+    rng = np.random.default_rng(0)
+    firm = np.arange(12).repeat(8)
+    year = np.tile(np.arange(1990, 1998), 12)
+    values = rng.normal(size=(12, 2))[firm] @ rng.normal(size=(2, 3)) + 0.1 * rng.normal(size=(96, 3))
+    panel = pd.DataFrame(values + 0.1 * (year[:, None] - 1990), columns=["invest", "value", "capital"])
+    panel = panel.assign(
+        maker=[f"Maker {chr(65 + number)}" for number in firm], year=year, date=[f"{y}-06-01" for y in year]
+    )
+    panel.to_csv("panel.csv", index=False)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "dropped", "group"),
+    [(["year"], ["date"], "maker"), (["date"], ["year"], "maker"), (["maker"], ["date"], None)],
+)
+@pytest.mark.usefixtures("run")
+def test_a_panel_is_recognised_by_an_input_which_is_never_its_group(inputs, dropped, group):
+    write_panel()
+    cells = tables.read_cells(Path("panel.csv"), tables.ReadOptions())
+    columns = ColumnOptions(None, dropped, None, [], None, inputs)
+    assert columns.with_repeating_id(cells).subjects.group == group
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("no_picture")
+def test_the_summary_of_subjects_names_the_group_and_time_and_counts_only_latent_dimensions(run):
+    write_panel()
+    status, printed = run("fit panel.csv -o out --group maker --time year --drop date -q 2")
+    assert not status
+    assert printed.count("--model table") == 1
+    assert "columns of text" not in printed
+    summary = json.loads(Path("out/summary.json").read_text("utf-8"))
+    assert (summary["group"], summary["time"], summary["set_aside"]) == ("maker", "year", [])
+    assert summary["n_active"] == summary["n_dimensions"] == len(summary["relevance"]) == 2
+    assert sum(summary["relevance"]) == pytest.approx(1)

@@ -38,11 +38,19 @@ class ModelChoice(NamedTuple):
     arguments: dict[str, Any]  # of the model's constructor, that come from the columns
     inputs: Sequence[str] = ()  # the columns that a model of numbers takes beside its rows
     group: str | None = None
+    time: str | None = None  # the first of the inputs, if --time named it
+
+    @property
+    def subjects(self) -> SubjectColumns:
+        """The group and the time, whichever model takes them."""
+        group = self.arguments.get("group_column", self.group)
+        time = self.arguments.get("time_column", self.time)
+        return SubjectColumns(group, time)
 
     @property
     def has_groups(self) -> bool:
         """Whether the model is told which rows are of one subject."""
-        return self.group is not None or "group_column" in self.arguments
+        return self.subjects.group is not None
 
 
 class ModelOptions(NamedTuple):
@@ -178,11 +186,12 @@ class ColumnOptions(NamedTuple):
         """Take an id that repeats as the group, unless that would leave only a few points on the map."""
         if len(cells.columns) > _MOST_COLUMNS_BY_SUBJECT:
             return self
-        excluded = {*self.dropped, *self.labels, *self.inputs, *self._named_by_kinds}
-        return self._replace(subjects=self.subjects.with_repeating_id(cells, excluded, self.ids, _LEAST_SUBJECTS))
+        excluded = {*self.dropped, *self.labels, *self._named_by_kinds}
+        subjects = self.subjects.with_repeating_id(cells, excluded, self.ids, _LEAST_SUBJECTS, self.inputs)
+        return self._replace(subjects=subjects)
 
     def ids_to_hold_out(self, cells: tables.Table) -> pd.Series | None:
-        return self.subjects.ids_to_hold_out(cells, [*self.dropped, *self.inputs], self.ids)
+        return self.subjects.ids_to_hold_out(cells, self.dropped, self.ids, self.inputs)
 
     @property
     def _named_by_kinds(self) -> list[str]:
@@ -238,7 +247,7 @@ def _plain_numbers(name: str | None, cells: tables.Table, options: ModelOptions,
             arguments["standardize"] = True
     group, time = columns.subjects
     inputs = [time, *columns.inputs] if time else columns.inputs
-    return ModelChoice(name or _DEFAULT_FOR_NUMBERS, numbers, carried, arguments, inputs, group or None)
+    return ModelChoice(name or _DEFAULT_FOR_NUMBERS, numbers, carried, arguments, inputs, group or None, time or None)
 
 
 def _arguments_of(name: str) -> set[str]:
@@ -276,12 +285,26 @@ def _mixed_if_needed(cells: tables.Table, columns: ColumnOptions) -> ModelChoice
     if reason is None:
         return None
 
-    notice = f"Using --model {_DEFAULT_FOR_MIXED_COLUMNS}, since {reason}."
-    if numeric:
-        notice += " Give --model table to fit the text columns too, or --model bayesian for plain numbers as they are."
-    typer.echo(notice)
+    typer.echo(
+        f"Using --model {_DEFAULT_FOR_MIXED_COLUMNS}, since {reason}.{_alternatives(cells, columns, numeric, kinds)}"
+    )
     rows = typed.columns_to_fit(cells, names, kinds, numeric)
     return _mixed_choice(_DEFAULT_FOR_MIXED_COLUMNS, cells, rows, columns, kinds)
+
+
+def _alternatives(cells: tables.Table, columns: ColumnOptions, numeric: Collection[str], kinds: Collection[str]) -> str:
+    """Return sentences on what else could be fitted, to follow the notice that the model of mixed columns is taken."""
+    if not numeric:
+        return ""
+    advice = ""
+    candidates = tables.candidate_columns(cells, columns.excluded)
+    if any(name not in numeric and name not in kinds for name in candidates):
+        advice += (
+            " This leaves out the columns of text. To fit them too, name the model yourself, or give them a --kind."
+        )
+    if not kinds:
+        advice += f" Give --model {_DEFAULT_FOR_NUMBERS} for plain numbers as they are."
+    return advice
 
 
 def _mixed_choice(

@@ -141,7 +141,7 @@ def fit(
         choice = choosing.choose(cells, options, columns, columns_by_view)
         factors = size_factors(cells, sizes)
         conditions = read_conditions(cells, choice.inputs, choice.group)
-        report_columns(cells, choice.rows, columns.dropped, by_role=True, inputs=choice.inputs)
+        report_columns(cells, choice.rows, columns.dropped, by_role=True, inputs=choice.inputs, group=choice.group)
         subjects = None if choice.has_groups else columns.ids_to_hold_out(cells)
         del cells  # its text is larger than the numbers
 

@@ -101,7 +101,13 @@ def column_names(texts: list[str] | None, known: Container[str] = ()) -> list[st
 
 
 def report_columns(
-    cells: Any, used: Iterable[str], dropped: Iterable[str] = (), *, by_role: bool = False, inputs: Sequence[str] = ()
+    cells: Any,
+    used: Iterable[str],
+    dropped: Iterable[str] = (),
+    *,
+    by_role: bool = False,
+    inputs: Sequence[str] = (),
+    group: str | None = None,
 ) -> None:
     """Say which of a table's columns are used, and which are not. They are chosen by name, or else `by_role`."""
     from gplvm.io.tables import listed
@@ -115,7 +121,9 @@ def report_columns(
     typer.echo(f"{'Fitting' if by_role else 'Using'} {len(cells)} rows of {len(used)} columns: {listed(used)}")
     if inputs:
         typer.echo(f"As inputs: {listed(inputs)}")
-    accounted_for = {*used, *dropped, *inputs}
+    if group is not None:
+        typer.echo(f"As the group: {group}")
+    accounted_for = {*used, *dropped, *inputs, group}
     set_aside = [name for name in cells if name not in accounted_for]
     if set_aside:
         heading = "Set aside as ids, text or labels" if by_role else "Set aside"

@@ -75,9 +75,13 @@ def write_results(
     withheld = unfitted.loc[:, np.logical_not(is_in_page)]
 
     summary = {"model": choice.name} | settings | _fit_figures(model) | main_figures(assessment)
+    with_a_role = [*used, *choice.inputs, *choice.subjects.names]
     summary |= {
         "columns": used,
-        "set_aside": choice.carried.columns.difference(used, sort=False).tolist(),
+        "group": choice.subjects.group,
+        "time": choice.subjects.time,
+        "inputs": list(choice.inputs),
+        "set_aside": choice.carried.columns.difference(with_a_role, sort=False).tolist(),
         "missing_entries": int(choice.rows[used].isna().sum().sum()),
         "warnings": redact(page.warnings, withheld),
     }

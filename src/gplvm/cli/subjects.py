@@ -42,37 +42,44 @@ class SubjectColumns(NamedTuple):
                     raise ValueError(f"{flag} names {name!r}, and so does {other}. Give the column only one role.")
 
     def with_repeating_id(
-        self, cells: tables.Table, excluded: Collection[str], ids: Collection[str] = (), least_subjects: int = 0
+        self,
+        cells: tables.Table,
+        excluded: Collection[str],
+        ids: Collection[str] = (),
+        least_subjects: int = 0,
+        inputs: Collection[str] = (),
     ) -> "SubjectColumns":
         """Take an id that repeats as the group, and say so, unless --group was given. An empty one means none."""
-        found = self._find_repeating_id(cells, excluded, ids)
+        found = self._find_repeating_id(cells, excluded, ids, inputs)
         if found is None or found.nunique() < least_subjects:
             return self
 
         notice = f"Taking {found.name} as the group, since its values repeat: {found.nunique():,} subjects."
-        if self.time is None:
+        if self.time is None and not inputs:
             notice += " Give --time COL if a column says when each row was measured."
         typer.echo(f'{notice} For no group, give --group "".')
         return self._replace(group=str(found.name))
 
-    def ids_to_hold_out(self, cells: tables.Table, excluded: Collection[str], ids: Collection[str]) -> pd.Series | None:
+    def ids_to_hold_out(
+        self, cells: tables.Table, excluded: Collection[str], ids: Collection[str], inputs: Collection[str] = ()
+    ) -> pd.Series | None:
         """For a model without groups: return an id that repeats, and say that the checks will go by it."""
-        found = self._find_repeating_id(cells, excluded, ids)
+        found = self._find_repeating_id(cells, excluded, ids, inputs)
         if found is not None:
             typer.echo(f"The checks hold out whole subjects, since the values of {found.name} repeat.")
         return found
 
     def _find_repeating_id(
-        self, cells: tables.Table, excluded: Collection[str], ids: Collection[str]
+        self, cells: tables.Table, excluded: Collection[str], ids: Collection[str], inputs: Collection[str]
     ) -> pd.Series | None:
+        """The time and the inputs are never the id, but a panel can be recognised by them."""
         if self.group is not None:
             return None
-        names = [name for name in cells if name not in excluded and name != self.time][:_MOST_COLUMNS]
+        known = [self.time, *inputs] if self.time else inputs
+        names = [name for name in cells if name not in excluded and name not in known][:_MOST_COLUMNS]
         frame = pd.DataFrame({name: _numbers_or_text(cells, name) for name in names}, cells.index)
-        if self.time:  # as a number, by which a panel can be recognised
-            frame[self.time] = pd.factorize(read_times(cells, self.time))[0]
-        found = find_repeating_id(frame, ids)
-        return None if found in (None, self.time) else frame[found]
+        found = find_repeating_id(frame, ids, [_numbers_or_text(cells, name).rename(name) for name in known])
+        return None if found is None else frame[found]
 
     def joined_to(self, rows: pd.DataFrame, cells: tables.Table) -> pd.DataFrame:
         """Add the two columns to the `rows`, where the file has them."""

@@ -1,7 +1,7 @@
 """Finding the column of a table that says which rows are of one subject, such as a patient, a state or a run."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,11 +33,14 @@ _UNIT_NAME = re.compile(
 _CLASS_WORD = re.compile(r"\D{3,}")  # such as "maize", where a unit has a number or a letter
 
 
-def find_repeating_id(frame: pd.DataFrame, identifiers: Collection[Any] = ()) -> Any | None:
+def find_repeating_id(
+    frame: pd.DataFrame, identifiers: Collection[Any] = (), known_times: Sequence[pd.Series] = ()
+) -> Any | None:
     """Return the name of the column whose repeated values are subjects, or None. `frame` has ids and measurements.
 
     A column is tried if its name or values are those of an id, or if it is among `identifiers`. Failing those, one is
-    tried if the table is a panel in it: each of its values has one row at each of some shared times.
+    tried if the table is a panel in it: each of its values has one row at each of some shared times. The times are a
+    column of `frame`, or one of `known_times`, such as the inputs of a model, which are neither ids nor measurements.
     """
     frame = frame.loc[:, ~frame.columns.duplicated()]
     measurements = frame.select_dtypes("number").iloc[:, :_MOST_COLUMNS]
@@ -49,7 +52,7 @@ def find_repeating_id(frame: pd.DataFrame, identifiers: Collection[Any] = ()) ->
     chosen = most_informative_id(named, measurements.drop(columns=list(named), errors="ignore"))
     if chosen is not None:
         return chosen
-    keys = _panel_keys(frame)
+    keys = _panel_keys(frame, known_times)
     measurements = measurements.drop(columns=keys, errors="ignore")
     subjects = {name: frame[name] for name in keys if not _counts_periods(frame[name], measurements)}
     return most_informative_id(subjects, measurements, _LEAST_CORRELATION)
@@ -125,7 +128,7 @@ def _holds_keys(column: pd.Series) -> bool:
     return column.dtype != object or bool(column.map(is_hashable).all())
 
 
-def _panel_keys(frame: pd.DataFrame) -> list[Any]:
+def _panel_keys(frame: pd.DataFrame, known_times: Sequence[pd.Series]) -> list[Any]:
     """Return the columns in which no value has two rows at one time, for some numeric column of shared times.
 
     Subjects and times are alike in this, so both may come back, and the intraclass correlation tells them apart.
@@ -136,15 +139,17 @@ def _panel_keys(frame: pd.DataFrame) -> list[Any]:
         column = frame[name]
         if column.notna().all() and _holds_keys(column) and 2 <= column.nunique() <= n_rows / 2:
             recurring.append(name)
-    times = [name for name in recurring if pd.to_numeric(frame[name], errors="coerce").notna().all()]
+    times = [frame[name] for name in recurring if pd.to_numeric(frame[name], errors="coerce").notna().all()]
+    times += [time for time in known_times if time.nunique() > 1]
     return [
         name
         for name in recurring
-        if frame[name].nunique() >= _LEAST_UNNAMED_SUBJECTS and any(_is_panel(frame, name, time) for time in times)
+        if frame[name].nunique() >= _LEAST_UNNAMED_SUBJECTS and any(_is_panel(frame[name], time) for time in times)
     ]
 
 
-def _is_panel(frame: pd.DataFrame, subject: Any, time: Any) -> bool:
+def _is_panel(subject: pd.Series, time: pd.Series) -> bool:
     """Say whether no pair of values comes twice, although most pairs come, so that this is no coincidence."""
-    n_pairs = frame[subject].nunique() * frame[time].nunique()
-    return subject != time and n_pairs <= 2 * len(frame) and not frame.duplicated([subject, time]).any()
+    if subject.name == time.name or subject.nunique() * time.nunique() > 2 * len(subject):
+        return False
+    return not pd.DataFrame({"subject": subject.array, "time": time.array}).duplicated().any()

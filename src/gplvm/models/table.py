@@ -254,8 +254,8 @@ class TableGPLVM(LatentModel):
         self.embedding_ = fit.embedding
         self.embedding_std_ = np.sqrt(fit.embedding_var)
         self._add_refits(fit.solution.refits)
-        self.relevance_ = fit.solution.relevance
-        self.n_active_ = fit.solution.n_active
+        self.relevance_ = fit.relevance
+        self.n_active_ = fit.n_active
         self.elbo_ = fit.elbo
         self.noise_variance_ = float(fit.map.posterior.f.noise[0] * fit.map.units.columns.unit**2)
         self.history_ = fit.history
