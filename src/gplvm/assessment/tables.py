@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.utils import _safe_indexing
 
 from gplvm.assessment.arrangement import refit_shift
 from gplvm.assessment.dimensions import DimensionSummary
@@ -46,8 +47,9 @@ def assess(
     ----------
     model : a fitted model of a table
     data : DataFrame or array-like of shape (n_rows, n_columns)
-        The training table, or new rows. The training table is recognised, and its rows are scored as if the fit had
-        not seen them. Each row is scored by itself, in a series too. A DataFrame may have further columns.
+        Training rows in any order, new rows, or both. Training rows are recognised, and scored as if the fit had not
+        seen them, or you are warned that they are too few for that. Each row is scored by itself, in a series too.
+        A DataFrame may have further columns.
     prior_mean, prior_std, covariates, size_factors, inputs
         As in the model's `transform`. Inputs and groups that are columns of `data` are found by their names.
     groups : array-like of shape (n_rows,), optional
@@ -114,6 +116,10 @@ def _with_dependent_rows_together(
     if measured.dependence is None or (subjects is None and measured.dependence.causes):
         return measured
     values = model.map_.measured_values(rows, np.arange(n_rows)).values
+    if measured.order is not None:  # a series shows only in the order in which it was fitted
+        data = _safe_indexing(data, measured.order)
+        values = values[measured.order]
+        subjects = None if subjects is None else subjects[measured.order]
     wanted = find_dependence(values, subjects)
     if not wanted.causes or measured.dependence.keeps_together(wanted):
         return measured

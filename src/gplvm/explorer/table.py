@@ -59,7 +59,8 @@ def explore(
     ----------
     model : a fitted model of a table
     data : DataFrame or array-like, optional
-        The training rows, in order. The fitted columns go into the page, to colour by and to compare with the model.
+        The training rows, in their order at the fit: any other is refused.
+        The fitted columns go into the page, to colour by and to compare with the model.
         Of a DataFrame's index and further columns, only classes to colour by do, and what `labels` and `ids` name.
     labels : str or array-like of shape (n_rows,), optional
         What to colour by at first: the name of a column of `data`, or a value for each row.
@@ -111,6 +112,8 @@ def explore(
     if description.grouped and not description.typed_columns and per_row.groups is None:
         per_row = per_row._replace(groups=np.unique(model.embedding_, axis=0, return_inverse=True)[1])
     training_rows = None if data is None else TrainingRows(split.table, per_row)
+    if training_rows is not None:
+        training_rows.check_order(model)
     words = Words("row", "column") if image is None else Words("image", "pixel")
     scene = model_scene(model, annotations, words, training_rows, assessment, images=image is not None)
     scene["colour"] = colour or _default_colour(description, scene)

@@ -6,9 +6,11 @@ import numpy as np
 
 from gplvm.assessment import Assessment
 from gplvm.assessment.tables import assess_table
+from gplvm.data.checks import warn
 from gplvm.data.units import PerRow
 from gplvm.explorer.columns import MOST_MEASUREMENTS
 from gplvm.maps.display import CellPredictions, Courses, MeasuredValues
+from gplvm.maps.interface import Estimate
 from gplvm.models.base import LatentModel, modelled_columns, read_rows
 
 
@@ -23,9 +25,28 @@ class TrainingRows(NamedTuple):
         description = model.map_.description
         return bool(description.inputs) and not description.typed_columns and self.per_row.inputs is None
 
+    def check_order(self, model: LatentModel) -> None:
+        """Refuse rows that do not lie at the points of the model's `embedding_`, with which a page pairs them."""
+        fitted = model.map_
+        per_row = self.per_row if fitted.description.holds_out_groups else self.per_row._replace(groups=None)
+        rows = read_rows(model, self.data, per_row)
+        if fitted.is_training_table(rows):
+            return
+        if not self._can_be_placed(model):
+            warn(
+                "data may not be the table that was fitted, in the same order, and the page would then pair its rows "
+                "with the wrong points. Give the covariates and inputs of the fit, so that this can be checked."
+            )
+        elif not fitted.landing(rows, Estimate(model.embedding_, model.posterior_std_)).is_in_order():
+            raise ValueError(
+                "data has other rows than were fitted, or has them in another order, so the page would pair them with "
+                "the wrong points. Give the table as fit had it: data.loc[training.index] restores a DataFrame's "
+                "order. To place other rows in the picture, use gplvm.project."
+            )
+
     def assessment(self, model: LatentModel) -> Assessment | None:
         """Assess the model on these rows. That cannot be done without the covariates and inputs of its fit."""
-        if self.lacks_inputs(model) or (model.map_.description.covariates and self.per_row.covariates is None):
+        if not self._can_be_placed(model):
             return None
         return assess_table(model, self.data, self.per_row, model.embedding_)
 
@@ -42,3 +63,7 @@ class TrainingRows(NamedTuple):
     def courses(self, model: LatentModel, index: np.ndarray) -> Courses | None:
         """Predict the course of each subject that has a row at this index, if the model has subjects."""
         return model.map_.courses(read_rows(model, self.data, self.per_row), index)
+
+    def _can_be_placed(self, model: LatentModel) -> bool:
+        lacks_covariates = bool(model.map_.description.covariates) and self.per_row.covariates is None
+        return not (lacks_covariates or self.lacks_inputs(model))

@@ -14,6 +14,7 @@ import numpy as np
 from gplvm.core.parameters import Latents
 from gplvm.data.dependence import Dependence, Folds, number_subjects
 from gplvm.data.groups import sample_groups
+from gplvm.data.source import Source
 from gplvm.data.units import Batch
 from gplvm.maps.cells import RowFit
 from gplvm.maps.fill_calibration import Baseline, FillCalibration, std_factors
@@ -120,7 +121,7 @@ def sample_rows(fitted: "NumericMap", rows: NumericRows) -> CalibrationSample:
     digest = 0
     for block, batch in zip(rows.source.blocks(), fitted.batches(rows), strict=True):
         parts.append(batch.take(is_chosen[block]))
-        digest = crc32(np.where(np.isnan(batch.given), np.inf, batch.given).tobytes(), digest)
+        digest = _extended_digest(digest, batch.given)
     joined = jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
     return CalibrationSample(np.flatnonzero(is_chosen), joined, digest, n_rows, subjects)
 
@@ -137,6 +138,18 @@ def _hold_out_by_conditioning(
         of_fold = without_fold.row_mapping(sample.rows.take(held_out), points[held_out])
         influence[held_out] -= of_fold.f.mean(of_fold.points)
     return sample.rows._replace(values=sample.rows.values + influence)
+
+
+def table_digest(source: Source) -> int:
+    """Return the checksum that `sample_rows` would, for which the rows need no covariates or inputs."""
+    digest = 0
+    for block in source.blocks():
+        digest = _extended_digest(digest, source.read(block))
+    return digest
+
+
+def _extended_digest(digest: int, values: np.ndarray) -> int:
+    return crc32(np.where(np.isnan(values), np.inf, values).tobytes(), digest)
 
 
 def _fill_calibration(fitted: "NumericMap", held_out: HeldOutRows, data: RegressionData | None) -> FillCalibration:

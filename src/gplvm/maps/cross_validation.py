@@ -1,6 +1,7 @@
 """Cross-validating a map of numbers, on new rows or on its training rows.
 
-The training table is recognised by its checksum. Its rows are then approximately held out, as `held_out.py` describes.
+The training table is recognised by its checksum, and its rows in any other table as `recognition.py` says. They are
+then approximately held out, as `held_out.py` describes.
 Skill is measured with dependent rows held out together. A row is scored with its fellows left in, since they are the
 best evidence that one of its cells is wrong.
 """
@@ -19,13 +20,17 @@ from gplvm.maps.calibration import CalibrationSample, HeldOutRows, sample_rows, 
 from gplvm.maps.cells import CellEstimates, RowFit
 from gplvm.maps.fill_calibration import fold_means
 from gplvm.maps.interface import CrossValidation, Estimate, NumericRows
-from gplvm.maps.reference import Reference
+from gplvm.maps.recognition import NEARLY_ALL, NEW, training_order, warn_of_fitted_rows, warn_of_partial_table
+from gplvm.maps.reference import Reference, RowScores
 
 if TYPE_CHECKING:
     from gplvm.maps.numeric import NumericMap
 
 _LEAST_TRIALS = 300  # rows to fill, which hide about 60 cells of each column
 _JACOBIAN_TERMS = 3e6  # a budget of work for all the trials together, so that a small model gets more of them
+# Fitted rows stand for all the others when they are held out. They do so well if they are nearly all of those, or
+# this many, and roughly if they are half as many. With fewer, an exact GPLVM would flag most of them.
+_ENOUGH_FITTED = 400
 _SAME_PLACE = 0.05  # a training row is placed this near to its embedding, in the first dimension's standard deviations
 
 
@@ -44,24 +49,59 @@ def cross_validate(
 
     explained = fitted.explained(embedding[sample.positions], sample.rows)
     if not is_training:
-        return CrossValidation(explained, _skill_on_new_rows(fitted, sample.rows), fitted.score_rows(rows, embedding))
+        positions = fitted.landing(rows, training, embedding).positions()
+        return _cross_validate_other_table(fitted, rows, sample, training, embedding, positions, explained)
 
     held_out = HeldOutRows.of(fitted, sample, embedding, fitted.dependence(sample))
-    latent_var = training.std[sample.positions] ** 2
-    if fitted.conditions_on_folds and held_out.dependence.causes:
-        columns = _skill_by_conditioning(fitted, held_out, latent_var, sample.n_table_rows)
-    else:
-        columns = _skill_on_training_rows(fitted, held_out, latent_var)
+    columns = _skill_on_sample(fitted, sample, held_out, training)
     if sample.is_whole:
-        by_row = _row_by_row(fitted, sample, embedding) if held_out.dependence.causes else held_out
-        distances, cells = _measure(fitted, by_row)
-        reference = fitted.reference
-        if reference is None or held_out.dependence.causes:  # the map's own is then that of whole groups
-            reference = Reference.of(distances, fitted.n_varying, sample.digest)
-        scores = reference.score_rows(distances, fitted.n_varying, cells.worst())
-    else:  # they are too many to hold out, so they are ranked among training rows that are not held out
-        in_sample = fitted.measure_fully(sample.rows, held_out.points)
-        scores = with_reference(fitted, in_sample, sample.digest).score_rows(rows, embedding)
+        scores = _held_out_scores(fitted, sample, embedding, held_out)
+    else:
+        scores = _in_sample_scores(fitted, rows, embedding, held_out)
+    return CrossValidation(explained, columns, scores, held_out.dependence)
+
+
+def _cross_validate_other_table(
+    fitted: "NumericMap",
+    rows: NumericRows,
+    sample: CalibrationSample,
+    training: Estimate,
+    embedding: np.ndarray,
+    positions: np.ndarray,
+    explained: np.ndarray,
+) -> CrossValidation:
+    """Hold out the rows that have `positions` in the training table, in that order, and take the others as new."""
+    scores = fitted.score_rows(rows, embedding)
+    is_fitted = positions != NEW
+    sampled_positions = positions[sample.positions]
+    n_sampled = is_fitted[sample.positions].sum()
+    if n_sampled < min(len(training.value), _ENOUGH_FITTED) / 2:
+        if is_fitted.any():
+            warn_of_fitted_rows(is_fitted.sum(), len(positions))
+        return CrossValidation(explained, _skill_on_new_rows(fitted, sample.rows), scores)
+
+    if n_sampled < min(NEARLY_ALL * len(training.value), _ENOUGH_FITTED):
+        warn_of_partial_table(is_fitted.sum(), len(training.value))
+
+    fitted_index, new_index = np.split(training_order(sampled_positions), [n_sampled])
+    of_training = CalibrationSample(
+        positions=sampled_positions[fitted_index],
+        rows=sample.rows.take(fitted_index),
+        digest=sample.digest,
+        n_table_rows=max(len(training.value), n_sampled),
+        subjects=None if sample.subjects is None else sample.subjects[fitted_index],
+    )
+    held_out = HeldOutRows.of(fitted, of_training, training.value, fitted.dependence(of_training))
+    columns = _skill_on_sample(fitted, of_training, held_out, training)
+    if len(new_index):
+        new_rows = sample.rows.take(new_index)
+        residuals = [_baseline_residuals(fitted, part) for part in (held_out.rows, new_rows)]
+        columns = skill.pooled_skill([columns, _skill_on_new_rows(fitted, new_rows)], residuals)
+
+    if sample.is_whole:
+        scores = scores.with_rows(fitted_index, _held_out_scores(fitted, of_training, training.value, held_out))
+    else:
+        scores = scores.with_rows(is_fitted, _in_sample_scores(fitted, rows, embedding, held_out).take(is_fitted))
     return CrossValidation(explained, columns, scores, held_out.dependence)
 
 
@@ -90,6 +130,26 @@ def _matches_embedding(placed: np.ndarray, embedding: np.ndarray) -> bool:
 # Rows
 
 
+def _held_out_scores(
+    fitted: "NumericMap", sample: CalibrationSample, embedding: np.ndarray, held_out: HeldOutRows
+) -> RowScores:
+    """Score a sample of the training rows, each without its fold. `embedding` is that of all the training rows."""
+    by_row = _row_by_row(fitted, sample, embedding) if held_out.dependence.causes else held_out
+    distances, cells = _measure(fitted, by_row)
+    reference = fitted.reference
+    if reference is None or held_out.dependence.causes:  # the map's own is then that of whole groups
+        reference = Reference.of(distances, fitted.n_varying, sample.digest)
+    return reference.score_rows(distances, fitted.n_varying, cells.worst())
+
+
+def _in_sample_scores(
+    fitted: "NumericMap", rows: NumericRows, embedding: np.ndarray, held_out: HeldOutRows
+) -> RowScores:
+    """Training rows that are too many to hold out are ranked among training rows that are not held out either."""
+    in_sample = fitted.measure_fully(held_out.rows, held_out.points)
+    return with_reference(fitted, in_sample, digest=0).score_rows(rows, embedding)
+
+
 def _row_by_row(fitted: "NumericMap", sample: CalibrationSample, embedding: np.ndarray) -> HeldOutRows:
     return HeldOutRows.of(fitted, sample, embedding, Dependence.none(len(sample.positions)))
 
@@ -106,6 +166,16 @@ def _skill_on_new_rows(fitted: "NumericMap", rows: Batch) -> np.ndarray:
     shown = _shown(rows, trials)
     mean, var = fitted.predict_missing(fitted.place(shown), shown.values)
     return _column_skill(fitted, rows.take(trials.rows), trials.hidden, Estimate(mean, np.sqrt(var)), centres=0.0)
+
+
+def _skill_on_sample(
+    fitted: "NumericMap", sample: CalibrationSample, held_out: HeldOutRows, training: Estimate
+) -> np.ndarray:
+    """Measure the columns on a sample of the training rows, in whichever table they came."""
+    latent_var = training.std[sample.positions] ** 2
+    if fitted.conditions_on_folds and held_out.dependence.causes:
+        return _skill_by_conditioning(fitted, held_out, latent_var, sample.n_table_rows)
+    return _skill_on_training_rows(fitted, held_out, latent_var)
 
 
 def _skill_on_training_rows(fitted: "NumericMap", held_out: HeldOutRows, latent_var: np.ndarray) -> np.ndarray:
@@ -162,6 +232,14 @@ def _skill_by_conditioning(
         mean[tried], var[tried] = without_fold.predict_missing(placed, shown.values[tried])
     centres = fold_means(rows.values, held_out.plan)[held_out.plan.of_row[trials.rows]]
     return _column_skill(fitted, rows.take(trials.rows), trials.hidden, Estimate(mean, np.sqrt(var)), centres)
+
+
+def _baseline_residuals(fitted: "NumericMap", rows: Batch) -> np.ndarray:
+    """Return each cell less the mean that skill is measured against, with NaN in a constant column."""
+    varying = fitted.units.columns.varying
+    residuals = np.full((len(rows.values), len(varying)), np.nan)
+    residuals[:, varying] = rows.values if rows.offset is None else rows.values - np.exp(rows.offset)
+    return residuals
 
 
 def _trials(fitted: "NumericMap", rows: Batch) -> skill.HidingTrials:

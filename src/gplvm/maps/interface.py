@@ -24,6 +24,7 @@ from gplvm.maps import dimensions, skill
 from gplvm.maps.description import Description
 from gplvm.maps.display import CellPredictions, Courses, Decoder, MeasuredValues, Variation
 from gplvm.maps.frozen import Frozen
+from gplvm.maps.recognition import Landing
 from gplvm.maps.reference import Distances, Reference, RowScores, WorstCells
 
 
@@ -53,6 +54,7 @@ class CrossValidation(NamedTuple):
     columns: np.ndarray  # (C, 2), each column's skill and coverage, as `skill.column_skill` gives them
     rows: RowScores
     dependence: Dependence | None = None  # which of a sample of the training rows were held out together; None if new
+    order: np.ndarray | None = None  # the rows' index in training order, if `dependence` is of them all in that order
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,6 +144,17 @@ class FittedMap(Frozen, ABC):
         )
         explained = dimensions.explained_variation(self._reconstruct, points, values, average)
         return CrossValidation(explained, columns, self.score_rows(rows, points))
+
+    def is_training_table(self, rows: Any) -> bool:  # noqa: ARG002
+        """Say whether these are surely the training rows, all of them and in order, as a checksum can tell."""
+        return False
+
+    def landing(self, rows: Any, training: Estimate, embedding: np.ndarray | None = None) -> Landing:
+        """Return where the rows lie among the `training` embedding, by which fitted ones are recognised."""
+        placed = self.embed_mean(rows) if embedding is None else embedding
+        description = self.description
+        grouped = description.grouped or description.group_column is not None
+        return Landing.in_latent_space(placed, training.value, training.std, description.periodic, grouped=grouped)
 
     def calibrated_on(self, rows: Any, embedding: np.ndarray) -> Self:  # noqa: ARG002
         """Return the map with its p-values and intervals learnt from its training `rows`, if it can learn them."""

@@ -22,7 +22,7 @@ from gplvm.data.dependence import Dependence, find_dependence
 from gplvm.data.source import Source
 from gplvm.data.units import Batch, PerRow, Units
 from gplvm.maps import dimensions
-from gplvm.maps.calibration import CalibrationSample, calibrate
+from gplvm.maps.calibration import CalibrationSample, calibrate, table_digest
 from gplvm.maps.cells import RowFit
 from gplvm.maps.cross_validation import cross_validate, training_cells
 from gplvm.maps.description import Description
@@ -168,6 +168,9 @@ class NumericMap(FittedMap):
         self, rows: NumericRows, training: Estimate, embedding: np.ndarray | None = None
     ) -> CrossValidation:
         return cross_validate(self, rows, training, embedding)
+
+    def is_training_table(self, rows: NumericRows) -> bool:
+        return self.reference is not None and table_digest(rows.source) == self.reference.digest
 
     def calibrated_on(self, rows: NumericRows, embedding: np.ndarray) -> Self:
         return calibrate(self, embedding, rows)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from scipy.special import fdtri
 
@@ -53,6 +54,20 @@ class RowScores(NamedTuple):
     def foreign(self) -> np.ndarray:
         """Which rows are outliers: those that do not belong on the map."""
         return self.p_value <= FOREIGN_P_VALUE
+
+    def take(self, index: np.ndarray) -> "RowScores":
+        """Those of some of the rows."""
+        return jax.tree.map(lambda part: part[index], self)
+
+    def with_rows(self, index: np.ndarray, scores: "RowScores") -> "RowScores":
+        """Return a copy in which the rows at this index have these scores."""
+
+        def replaced(part: np.ndarray, replacement: np.ndarray) -> np.ndarray:
+            part = np.array(part)
+            part[index] = replacement
+            return part
+
+        return jax.tree.map(replaced, self, scores)
 
 
 class Reference(NamedTuple):

@@ -1,5 +1,6 @@
 """How well a model predicts cells that are hidden from it: each column's skill, and the coverage of its intervals."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +59,15 @@ def _varies(values: np.ndarray) -> np.ndarray:
     medians = np.sort(values, axis=0)[counts // 2, np.arange(len(counts))]
     n_different = (np.abs(values - medians) > 0).sum(0)
     return n_different >= np.clip(counts // _LEAST_DIFFERENT**2, 1, _LEAST_DIFFERENT)
+
+
+def pooled_skill(parts: Sequence[np.ndarray], residuals: Sequence[np.ndarray]) -> np.ndarray:
+    """Pool the results of `column_skill` for parts of a table, given each part's residuals from the baseline.
+
+    A skill is a ratio of squared errors, so it counts by its denominator, and a coverage by its cells.
+    """
+    weights = [np.column_stack([np.nansum(part**2, 0), (~np.isnan(part)).sum(0)]) for part in residuals]
+    return np.ma.filled(np.ma.average(np.ma.masked_invalid(parts), axis=0, weights=np.array(weights)), np.nan)
 
 
 def slope(targets: np.ndarray, shifts: np.ndarray, axis: int | None = None) -> np.ndarray:

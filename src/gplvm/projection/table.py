@@ -41,8 +41,8 @@ def project(model: Any, data: Any = None, **per_row: Any) -> pd.DataFrame:
     -------
     DataFrame
         With the index of `data`, or else with the fitted rows numbered from zero. `map_x` and `map_y` are each row's
-        position. `map_x_std` and `map_y_std` include how far a refit would move it, and widen with its missing values.
-        A model of one dimension has zeros for `map_y`.
+        position. `map_x_std` and `map_y_std` include how far a refit would move it. In t-SNE, missing values widen them
+        only if they leave the row less sure than that. A model of one dimension has zeros for `map_y`.
 
     Examples
     --------

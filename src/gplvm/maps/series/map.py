@@ -18,6 +18,8 @@ from gplvm.data.units import Batch
 from gplvm.maps.calibration import CalibrationSample
 from gplvm.maps.description import Description
 from gplvm.maps.gaussian_process import ProcessMap
+from gplvm.maps.interface import Estimate, NumericRows
+from gplvm.maps.recognition import Landing
 from gplvm.maps.series.lagged_regression import LaggedRegression
 from gplvm.maps.series.paths import infer_path, predict_along
 from gplvm.maps.series.smoothing import ResidualProcess, smooth_columns
@@ -116,6 +118,11 @@ class SeriesMap(ProcessMap):
         n_rows = len(sample.positions)
         rank_in_time = np.argsort(timing.time_order(self.timeline.clock[sample.positions]))
         return Dependence(folds.contiguous(n_rows, min(N_FOLDS, n_rows))[rank_in_time], (SERIES,))
+
+    def landing(self, rows: NumericRows, training: Estimate, embedding: np.ndarray | None = None) -> Landing:  # noqa: ARG002
+        """A row alone is not placed where its neighbours in time hold it, so it is compared with the kept values."""
+        values = np.vstack([batch.values for batch in self.batches(rows)])
+        return Landing(np.nan_to_num(values), np.nan_to_num(self.timeline.values))
 
     @property
     def calibrates_fills(self) -> bool:

@@ -108,6 +108,12 @@ class MixedMap(FittedMap):
         names = rows.frame.columns[[field.place for field in self.fields]]
         return frames.like_input(rows.given, pd.DataFrame(numbers, rows.frame.index, names))
 
+    def _baseline_residuals(self, cells: TableCells) -> np.ndarray:
+        """Return each quantity less its column's mean, by which skills are pooled. Every class counts alike, as 1."""
+        values = pd.DataFrame(cells.values)
+        is_class = [field.kind == "class" for field in self.fields]
+        return np.where(is_class & ~np.isnan(cells.values), 1, values - values.mean())
+
     def _typed_columns(self, ruled: Collection[int] = ()) -> list[TypedColumn]:
         """Describe the fields. `ruled` has the indices of those that are in a rule."""
         return [

@@ -13,10 +13,12 @@ from sklearn.base import BaseEstimator
 
 from gplvm.data.dependence import find_dependence
 from gplvm.data.units import Batch, PerRow
+from gplvm.maps import skill
 from gplvm.maps.description import ELBO, Description
 from gplvm.maps.display import CellPredictions, Decoder, DecoderMapping, Variation
 from gplvm.maps.gaussian_process import ProcessMap
 from gplvm.maps.interface import CrossValidation, Estimate
+from gplvm.maps.recognition import NEARLY_ALL, NEW, training_order, warn_of_fitted_rows
 from gplvm.maps.reference import Distances, Reference, RowScores, WorstCells
 from gplvm.residuals import cross_validation, table_map
 from gplvm.residuals.cell_conditionals import cell_conditionals
@@ -133,9 +135,18 @@ class TableMap(MixedMap):
             dependence = find_dependence(cells.values, subjects)
             return CrossValidation(explained, self._checks.columns.copy(), self._score_training_rows(cells), dependence)
 
-        screened = cells.without(self.table.gross_errors(cells))
-        columns = cross_validation.skill_and_coverage([self.table], None, screened, self.table.centre_indices(cells))
-        return CrossValidation(self._explained(rows, embedding), columns, self.score_rows(rows))
+        if (self.table.centre_indices(cells) >= 0).any():
+            embedding = self.embed_mean(rows) if embedding is None else embedding
+            positions = self.landing(rows, training, embedding).positions()
+            n_fitted = (positions != NEW).sum()
+            if n_fitted >= NEARLY_ALL * len(training.value):
+                return self._cross_validate_fitted_and_new(rows, embedding, positions)
+            if n_fitted:
+                warn_of_fitted_rows(n_fitted, len(positions))
+        return CrossValidation(self._explained(rows, embedding), self._skill_on_new_rows(cells), self.score_rows(rows))
+
+    def is_training_table(self, rows: MixedRows) -> bool:
+        return self._is_training_table(rows.cells)
 
     def expected_explained(self, embedding: np.ndarray) -> np.ndarray:
         return self.coded_map.expected_explained(embedding)
@@ -223,6 +234,29 @@ class TableMap(MixedMap):
             distribution = table.conditional(cells.take(rows), j, levels=np.array([0.5]))
             expected[rows, j] = distribution.argmax(1) if self.fields[j].kind == "class" else distribution[:, 0]
         return table.distances(cells, left_out), WorstCells.of(is_worst, cells.values, expected)
+
+    def _skill_on_new_rows(self, cells: TableCells) -> np.ndarray:
+        screened = cells.without(self.table.gross_errors(cells))
+        return cross_validation.skill_and_coverage([self.table], None, screened, self.table.centre_indices(cells))
+
+    def _cross_validate_fitted_and_new(
+        self, rows: MixedRows, embedding: np.ndarray, positions: np.ndarray
+    ) -> CrossValidation:
+        """Assess a table that has nearly all the training rows, at these `positions` in the training table."""
+        cells = rows.cells
+        is_fitted = (positions != NEW) | (self.table.centre_indices(cells) >= 0)
+        columns = self._checks.columns.copy()
+        scores = self._score_training_rows(cells.take(is_fitted))
+        if not is_fitted.all():
+            residuals = self._baseline_residuals(cells)
+            of_new_rows = self._skill_on_new_rows(cells.take(~is_fitted))
+            columns = skill.pooled_skill([columns, of_new_rows], [residuals[is_fitted], residuals[~is_fitted]])
+            scores = self.score_rows(rows).with_rows(is_fitted, scores)
+
+        order = training_order(positions)
+        subjects = self.table.subjects.numbers(rows.frame)[order] if self.table.subjects else None
+        dependence = find_dependence(cells.values[order], subjects)
+        return CrossValidation(self._explained(rows, embedding), columns, scores, dependence, order)
 
     def _score_training_rows(self, cells: TableCells) -> RowScores:
         """Training rows fit better than new ones, so they are ranked among those of them that have no gross error."""

@@ -4,6 +4,7 @@ In its assessment each view counts alike, however wide it is, and a view is hidd
 of the other views at predicting it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,6 +20,7 @@ from gplvm.maps import dimensions, skill
 from gplvm.maps.description import ELBO, Description
 from gplvm.maps.display import CellPredictions, Decoder, DecoderMapping, Variation
 from gplvm.maps.interface import CrossValidation, Estimate
+from gplvm.maps.recognition import NEW, training_order
 from gplvm.maps.reference import Reference, RowScores, WorstCells
 from gplvm.residuals.columns.coding import Coding
 from gplvm.residuals.columns.fields import Field, TableCells, refuse_limits, row_digests
@@ -28,6 +30,7 @@ from gplvm.residuals.views.fitted import FittedViews
 from gplvm.residuals.views.held_out_cells import held_out_cells
 from gplvm.residuals.views.view import View
 
+_ENOUGH_TO_REFIT = 0.5  # of the training rows, on which the model is fitted again if they depend on each other
 _NOTE = (
     "Each view counts alike in the variation reproduced. A column's skill is that of the other views at predicting it."
 )
@@ -101,28 +104,43 @@ class ViewsMap(MixedMap):
     def cross_validate(
         self,
         rows: MixedRows,
-        training: Estimate,  # noqa: ARG002 - the map keeps its training rows' points
+        training: Estimate,
         embedding: np.ndarray | None = None,
     ) -> CrossValidation:
-        """A table that has all the training rows is taken for the training table, and is measured on those."""
-        columns = np.empty((len(self.fields), 2))
-        dependence = None
-        if np.isin(row_digests(self.fitted.training_cells), row_digests(rows.cells)).all():
-            dependence = Dependence.none(len(rows.frame))
+        """Rows that the map keeps are recognised by their values, and each is predicted without itself."""
+        positions = self.fitted.training_rows(rows.cells)
+        is_fitted = positions != NEW
+        is_given = np.isin(row_digests(self.fitted.training_cells), row_digests(rows.cells))
+        keeps_every_row = len(self.fitted.rows) == len(training.value)
+        is_training_table = is_given.all() and (is_fitted.all() or len(positions) == len(training.value))
+        shuffled = np.random.default_rng(0).permutation(len(positions))
+
+        if is_training_table:
             explained = self._explained(self.fitted.anchors, self.fitted.training_cells)
-            for number, view in enumerate(self.fitted.views):
-                columns[view.places] = self._leave_one_out_skill(number)
         else:
-            index = np.random.default_rng(0).permutation(len(rows.frame))[: skill.MOST_TRIALS]
+            index = shuffled[: skill.MOST_TRIALS]
             cells = rows.cells.take(index)
-            if embedding is None:
-                points, _ = self.fitted.place(cells)
-            else:
-                points = embedding[index]
+            points = self.fitted.place(cells)[0] if embedding is None else embedding[index]
             explained = self._explained(points, cells)
-            for number, view in enumerate(self.fitted.views):
-                columns[view.places] = self._skill_on_new_rows(number, cells)
-        return CrossValidation(explained, columns, self.score_rows(rows), dependence)
+
+        residuals = self._baseline_residuals(rows.cells)
+        parts = []
+        part_residuals = []
+        if is_fitted.any():
+            parts.append(self._by_view(lambda number: self._leave_one_out_skill(number, is_given)))
+            part_residuals.append(residuals[is_fitted])
+        if not is_training_table and not is_fitted.all():
+            new_cells = rows.cells.take(shuffled[~is_fitted[shuffled]][: skill.MOST_TRIALS])
+            parts.append(self._by_view(lambda number: self._skill_on_new_rows(number, new_cells)))
+            part_residuals.append(residuals[~is_fitted])
+        columns = parts[0] if len(parts) == 1 else skill.pooled_skill(parts, part_residuals)
+
+        dependence = Dependence.none(len(positions)) if is_given.mean() >= _ENOUGH_TO_REFIT else None
+        order = training_order(positions) if keeps_every_row and not self.is_training_table(rows) else None
+        return CrossValidation(explained, columns, self.score_rows(rows), dependence, order)
+
+    def is_training_table(self, rows: MixedRows) -> bool:
+        return np.array_equal(row_digests(self.fitted.training_cells), row_digests(rows.cells))
 
     def expected_explained(self, embedding: np.ndarray) -> np.ndarray:  # noqa: ARG002 - it keeps its training rows
         return self._explained(self.fitted.anchors, self.fitted.training_cells)
@@ -172,8 +190,15 @@ class ViewsMap(MixedMap):
                 shares.append(dimensions.explained_variation(_reconstruction(posterior), points, values, centre=0.0))
         return np.mean(shares, 0) if shares else np.zeros(points.shape[1])
 
-    def _leave_one_out_skill(self, number: int) -> np.ndarray | float:
-        """Predict one view of each training row that has every view, from its other views and the other rows."""
+    def _by_view(self, view_skill: Callable[[int], np.ndarray | float]) -> np.ndarray:
+        """Gather the skill and coverage of every column, from a function of a view's number."""
+        columns = np.empty((len(self.fields), 2))
+        for number, view in enumerate(self.fitted.views):
+            columns[view.places] = view_skill(number)
+        return columns
+
+    def _leave_one_out_skill(self, number: int, is_given: np.ndarray) -> np.ndarray | float:
+        """Predict one view of each given training row that has every view, from its other views and the other rows."""
         view = self.fitted.views[number]
         other_views = tuple(np.arange(len(self.fitted.views)) != number)
         regression = self.fitted.regression(other_views, number)
@@ -183,7 +208,8 @@ class ViewsMap(MixedMap):
         has_every_view = self.fitted.present(self.fitted.training_cells).all(1)
         truth = self.fitted.rows[has_every_view][:, view.places]
         fills = stacked_fills(view.coding, stackers, ridge.held_out, np.full(truth.shape, np.nan))
-        return self._skill(view, truth, fills.expected, fills.uncertainty)
+        counted = is_given[has_every_view]
+        return self._skill(view, truth[counted], fills.expected[counted], fills.uncertainty[counted])
 
     def _skill_on_new_rows(self, number: int, cells: TableCells) -> np.ndarray:
         """Hide one view in the rows that have another too, and fill it."""
