@@ -1,5 +1,7 @@
 """Holding dependent rows out of a map with inputs, on a panel of firms that is sorted by their size."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -57,11 +59,11 @@ def test_conditioning_on_some_points_is_sparse_regression_on_them_alone(model, r
     assert mapping_at_rows(conditioned, rows, points) == pytest.approx(features @ weights, abs=0.01)
 
 
+@pytest.mark.slow
 def test_stretches_of_a_series_have_the_skill_of_a_model_that_predicts(model):
     assessment = gplvm.assess(model, VALUES, inputs=INPUTS)
     assert assessment.held_out_together == ("series",)
     assert assessment.columns.skill.min() > 0.3
-    assert assessment.columns.coverage.mean() > 0.6
 
 
 def test_a_gross_error_in_a_new_row_is_flagged(model):
@@ -70,3 +72,24 @@ def test_a_gross_error_in_a_new_row_is_flagged(model):
     foreign = gplvm.assess(model, values, inputs=inputs).rows.foreign
     assert foreign[105]
     assert foreign.mean() < 0.04
+
+
+@pytest.mark.slow
+def test_a_trend_that_must_be_extrapolated_has_the_coverage_of_refits():
+    rng = np.random.default_rng(0)
+    year = np.arange(120.0)
+    values = pd.DataFrame(np.exp(year[:, None] / 50 + 0.05 * rng.normal(size=(120, 4)).cumsum(0)))
+    inputs = pd.DataFrame({"year": year, "era": np.where(year < 110, "early", "late")})
+
+    def fit(rows):
+        model = gplvm.BayesianGPLVM(2, n_inducing=20, n_starts=1, max_iter=60, random_state=0)
+        return without_refits(model).fit(values[rows], inputs=inputs[rows].astype({"era": "category"}))
+
+    reported = gplvm.assess(fit(year >= 0), values, inputs=inputs)
+    with warnings.catch_warnings(action="ignore"):  # of the late era, which these fits have not seen
+        real = []
+        for start in range(0, 120, 24):
+            stretch = (year >= start) & (year < start + 24)
+            longer_side = year < start if start >= 48 else year >= start + 24
+            real.append(gplvm.assess(fit(longer_side), values[stretch], inputs=inputs[stretch]).columns.coverage)
+    assert reported.columns.coverage.mean() == pytest.approx(np.mean(real), abs=0.15)

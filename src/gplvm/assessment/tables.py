@@ -13,6 +13,7 @@ from gplvm.assessment.dimensions import DimensionSummary
 from gplvm.assessment.refits import refitted_skill
 from gplvm.assessment.result import Assessment
 from gplvm.data.dependence import find_dependence, number_subjects
+from gplvm.data.input_table import input_table
 from gplvm.data.units import PerRow
 from gplvm.maps.description import TypedColumn
 from gplvm.maps.interface import CrossValidation, Estimate
@@ -89,6 +90,8 @@ def assess_table(model: LatentModel, data: Any, per_row: PerRow, embedding: np.n
     measured = model.map_.cross_validate(rows, training, embedding)
     if not description.holds_out_groups:
         measured = _with_dependent_rows_together(model, data, rows, measured, per_row.groups)
+    elif description.inputs and model.map_.is_training_table(rows):
+        measured = _with_drift_refitted(model, data, rows, measured, per_row)
     dimensions = DimensionSummary.of(model, measured.explained)
     index = pd.Index(dimension_names(len(measured.explained)), name="dimension")
     return Assessment(
@@ -123,7 +126,29 @@ def _with_dependent_rows_together(
     wanted = find_dependence(values, subjects)
     if not wanted.causes or measured.dependence.keeps_together(wanted):
         return measured
-    return measured._replace(columns=refitted_skill(model, data, values, wanted), dependence=wanted)
+    return measured._replace(columns=refitted_skill(model, data, values, wanted, PerRow()), dependence=wanted)
+
+
+def _with_drift_refitted(
+    model: LatentModel, data: Any, rows: Any, measured: CrossValidation, per_row: PerRow
+) -> CrossValidation:
+    """Measure the columns again by refits, if the rows are a series that drifts and all of them were held out."""
+    n_rows = len(measured.rows.score)
+    dependence = measured.dependence
+    if dependence is None or not dependence.drifts or len(dependence.groups) < n_rows:
+        return measured
+    values = model.map_.measured_values(rows, np.arange(n_rows)).values
+    for training, _ in dependence.folds(np.arange(n_rows)).splits():
+        if np.isnan(values[training]).all(0).any():  # a column that starts late, or ends early, cannot be fitted there
+            return measured
+
+    description = model.map_.description
+    inputs = input_table(per_row.inputs, n_rows)
+    if set(description.inputs) <= set(inputs.columns):
+        classes = dict.fromkeys(description.class_inputs, "category")  # since a fold may have only one of them
+        inputs = inputs[list(description.inputs)].astype(classes)
+    columns = refitted_skill(model, data, values, dependence, per_row._replace(inputs=inputs))
+    return measured._replace(columns=columns)
 
 
 def _column_index(model: LatentModel) -> pd.Index:
