@@ -15,19 +15,17 @@ from sklearn.utils import _safe_indexing
 from gplvm.data.dependence import Dependence
 from gplvm.data.units import PerRow
 from gplvm.maps.interface import Estimate
+from gplvm.maps.skill import pooled_skill
 from gplvm.models.base import LatentModel, modelled_columns, read_rows, without_refits
 
 
 def refitted_skill(
     model: LatentModel, data: Any, values: np.ndarray, dependence: Dependence, per_row: PerRow
 ) -> np.ndarray:
-    """Return each column's skill and coverage, as `skill.column_skill` does. `values` has the data as numbers.
-
-    A fold's skill is a ratio of squared errors, so it counts by its denominator, and its coverage by its cells.
-    """
+    """Return each column's skill and coverage, as `skill.column_skill` does. `values` has the data as numbers."""
     names = pd.Index(modelled_columns(model))
     figures = []
-    weights = []
+    residuals = []
     for training, held_out in dependence.folds(np.random.default_rng(0).permutation(len(values))).splits():
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the user has had those of the whole table
@@ -35,10 +33,8 @@ def refitted_skill(
             rows = read_rows(refit, _safe_indexing(data, held_out), PerRow(**_at(per_row, held_out)))
             measured = refit.map_.cross_validate(rows, Estimate(refit.embedding_, refit.posterior_std_))
         figures.append(pd.DataFrame(measured.columns, modelled_columns(refit)).reindex(names).to_numpy())
-        deviations = pd.DataFrame(values[held_out]) - pd.DataFrame(values[training]).mean()
-        weights.append(np.column_stack([(deviations**2).sum(), deviations.count()]))
-    averages = np.ma.average(np.ma.masked_invalid(figures), axis=0, weights=np.array(weights))
-    return np.ma.filled(averages, np.nan)
+        residuals.append(values[held_out] - pd.DataFrame(values[training]).mean().to_numpy())
+    return pooled_skill(figures, residuals)
 
 
 def _at(per_row: PerRow, rows: np.ndarray) -> dict[str, Any]:

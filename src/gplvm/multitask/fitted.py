@@ -35,7 +35,7 @@ class TaskMap(NamedTuple):
     standardize: bool | str  # whether a new task may have units of its own, as in `LVMOGP`
     flat_output: bool  # whether its one task came as a 1-D array, so that its predictions are 1-D too
     task_descriptors: Descriptors | None = None  # of its tasks, and of any others that the user described
-    specific_share: float = 0.0  # the prior median of a new task's variance from effects of its own, as a share
+    specific_share: float = 0.0  # the prior median of the share of a new task's variance that is task-specific
 
     @property
     def n_fitted_tasks(self) -> int:

@@ -142,7 +142,7 @@ def _family_level(
 def _recentred(hypothesis: _TaskHypothesis, level: float) -> _TaskHypothesis:
     """Lower a centre that is the mean of a task's rows, by what the family's `level` at their inputs explains.
 
-    A task's first rows are often where the old tasks did best, so their mean is far above the task's own.
+    A task's first rows are often where the old tasks did best, so their mean overstates its level elsewhere.
     """
 
     def particles(draws: np.ndarray) -> TaskParticles:

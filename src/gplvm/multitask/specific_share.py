@@ -1,4 +1,4 @@
-"""How much of a new task's variance to expect from effects of its own, by leaving out one fitted task at a time.
+"""The share of a new task's variance that is task-specific, estimated by leaving out one fitted task at a time.
 
 A search that trusts the old tasks fully never tries what failed for them. One that trusts them too little wastes runs.
 """
