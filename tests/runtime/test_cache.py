@@ -1,8 +1,10 @@
 """Compiled programs: their options, and their cache on disk."""
 
+import gc
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from gplvm.runtime import cache, compiling
 from tests.support.common import GP_MODELS, ROOT, python, sheet
 
 MATRIX = np.array([[2.0, 1], [1, 3]])
+MAPPINGS = Path("/proc/self/maps")
 
 
 @pytest.fixture
@@ -134,6 +137,40 @@ def test_the_programs_used_longest_ago_make_room(programs, builds, monkeypatch):
     for size in (4, 2):
         invert_afresh(np.eye(size))
     assert (len(builds), len(list(programs.iterdir()))) == (3, 2)
+
+
+@pytest.fixture
+def room_for_two(monkeypatch):
+    monkeypatch.setattr(compiling, "MOST_LOADED", 2)
+    monkeypatch.setattr(compiling, "_LOADED", compiling._LoadedExecutables())
+
+
+@pytest.mark.usefixtures("room_for_two")
+def test_the_executable_used_longest_ago_is_unloaded(builds, monkeypatch):
+    monkeypatch.setenv("GPLVM_COMPILE_CACHE", "off")
+    program = compiling.compiled(invert)
+    held_by_a_loop = program.for_shapes_of(np.eye(3))
+    counts = []
+    for size in (2, 4, 2, 5, 2, 4):
+        program(np.eye(size))
+        counts.append(len(builds))
+    assert counts == [2, 3, 3, 4, 4, 5]
+    np.testing.assert_allclose(held_by_a_loop(2 * np.eye(3))[0], np.eye(3) / 2)
+
+
+@pytest.mark.skipif(not MAPPINGS.exists(), reason="only Linux lists a process's memory mappings")
+@pytest.mark.usefixtures("room_for_two", "programs")
+@pytest.mark.parametrize("function", [invert, lambda matrix: invert(matrix)], ids=["stored", "not stored"])
+def test_ever_new_shapes_do_not_use_up_the_memory_mappings(function):
+    def executable_mappings_after(sizes):
+        for size in sizes:
+            program(np.eye(size))
+        gc.collect()
+        return MAPPINGS.read_text().count(" r-xp ")
+
+    program = compiling.compiled(function)
+    at_first = executable_mappings_after(range(2, 5))
+    assert executable_mappings_after(range(5, 15)) < at_first + 10  # each loaded executable has at least one
 
 
 @pytest.mark.usefixtures("programs")

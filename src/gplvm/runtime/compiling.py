@@ -5,7 +5,8 @@ they are, and importing the package does no JAX work.
 """
 
 import os
-from collections.abc import Callable
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
 from enum import Enum
 from functools import cache, partial, update_wrapper
 from threading import Lock
@@ -36,6 +37,9 @@ _LOOP_REPAYS_SOME = 120_000
 _LOOP_REPAYS_FULL = 1_500_000
 _ONE_CALL_REPAYS_SOME = 8_000_000
 
+# A loaded executable takes up to a few hundred memory mappings. Linux allows a process 65,530, and XLA aborts there.
+MOST_LOADED = 128
+
 
 class Effort(Enum):
     """How hard the compiler tries. A typical objective takes it a quarter of a second, one second, or two."""
@@ -57,6 +61,30 @@ class Effort(Enum):
         return cls.LEAST if work < _ONE_CALL_REPAYS_SOME else cls.SOME
 
 
+class _LoadedExecutables:
+    """The `MOST_LOADED` executables that were used last, of all programs. Any thread may call its methods."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._oldest_first: OrderedDict[Hashable, Callable] = OrderedDict()
+
+    def get(self, key: Hashable) -> Callable | None:
+        with self._lock:
+            if key not in self._oldest_first:
+                return None
+            self._oldest_first.move_to_end(key)
+            return self._oldest_first[key]
+
+    def add(self, key: Hashable, executable: Callable) -> None:
+        with self._lock:
+            self._oldest_first[key] = executable
+            if len(self._oldest_first) > MOST_LOADED:
+                self._oldest_first.popitem(last=False)
+
+
+_LOADED = _LoadedExecutables()
+
+
 class Program(Generic[R]):
     """A JAX function that runs in float64 and returns NumPy, and leaves the user's JAX settings alone.
 
@@ -68,7 +96,6 @@ class Program(Generic[R]):
         self.effort = effort
         self._function = function
         self._lock = Lock()
-        self._executables: dict[tuple, Callable[..., R]] = {}
 
     def __call__(self, *args: Any, effort: Effort | None = None) -> R:
         args = jax.tree.map(lambda leaf: leaf if isinstance(leaf, jax.Array) else np.asarray(leaf), args)
@@ -80,15 +107,18 @@ class Program(Generic[R]):
         effort = effort or self.effort
         leaves, structure = jax.tree.flatten(args)
         key = (effort.name, structure, tuple((leaf.shape, leaf.dtype) for leaf in leaves))
-        if key not in self._executables:
+        executable = _LOADED.get((self, key))
+        if executable is None:
             with self._lock, jax.enable_x64(True):
-                if key not in self._executables:  # unless another thread has compiled it meanwhile
-                    self._executables[key] = self._compile(key, args, effort)
-        return partial(_run, self._executables[key])
+                # Another thread may have compiled it meanwhile.
+                executable = _LOADED.get((self, key)) or self._compile(key, args, effort)
+                _LOADED.add((self, key), executable)
+        return partial(_run, executable)
 
     def _compile(self, key: tuple, args: tuple, effort: Effort) -> Callable[..., R]:
         def jit() -> Any:
-            return jax.jit(self._function, compiler_options=supported_options(effort.value))
+            # JAX keeps what it compiles for as long as the function lives, so it gets a wrapper that can be dropped.
+            return jax.jit(partial(self._function), compiler_options=supported_options(effort.value))
 
         # The cache knows a function only by its name and this package's source, and binds it to one device.
         name = f"{self._function.__module__}.{self._function.__qualname__}"
