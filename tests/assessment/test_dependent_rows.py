@@ -33,9 +33,9 @@ def real_figures(model, training, new):
     return skills.median(), (errors.abs() < 1.645 * std[COLUMNS]).to_numpy()[is_hidden].mean()
 
 
-def assert_honest(figures, model, training, new, skill_error=0.1):
+def assert_honest(figures, model, training, new):
     skill, coverage = real_figures(model, training, new)
-    assert figures["skill"] == pytest.approx(skill, abs=skill_error)
+    assert figures["skill"] == pytest.approx(skill, abs=0.1)
     assert figures["coverage"] == pytest.approx(coverage, abs=0.07)
     assert skill > -0.1
     assert coverage > 0.8
@@ -82,8 +82,7 @@ def test_the_command_finds_a_series_and_reports_what_later_rows_get(tmp_path):
     futures = pd.concat([walks.iloc[-1] + random_walks(60, seed) for seed in range(1, 21)], ignore_index=True)
     assert summary["held_out_together"] == ["series"]
     assert "as in a time series" in output
-    # Six walks have five stretches to go by, so the estimate is unbiased but has a standard error of 0.2.
-    assert_honest(summary, model, walks, futures, skill_error=0.3)
+    assert_honest(summary, model, walks, futures)
 
 
 @pytest.mark.slow

@@ -60,6 +60,20 @@ def test_a_small_part_of_the_training_table_gets_a_warning(n_rows, message):
         assess(FITS["ppca"](), TRAINING[:n_rows])
 
 
+@pytest.mark.parametrize("kind", ["ppca", *slow("table")])
+def test_fitted_rows_that_cannot_be_held_out_have_no_part_in_the_skill(kind):
+    model = FITS[kind]()
+    with pytest.warns(UserWarning, match="no part in the skill"):
+        alone = assess(model, TRAINING[:30])
+    assert alone.columns.isna().all(axis=None)
+    assert "skill" not in repr(alone)
+    assert not gplvm.plot.skill(alone).patches
+
+    with pytest.warns(UserWarning, match="no part in the skill"):
+        mixed = assess(model, pd.concat([TRAINING[:30], TABLE[80:]]))
+    assert mixed.columns.skill.mean() == pytest.approx(assess(model, TABLE[80:]).columns.skill.mean(), abs=0.02)
+
+
 def test_a_shuffled_series_is_still_held_out_in_stretches():
     walks = np.random.default_rng(0).normal(size=(200, 6)).cumsum(0)
     found = assess(gplvm.PPCA(3).fit(walks), np.random.default_rng(1).permutation(walks))

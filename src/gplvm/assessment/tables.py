@@ -6,17 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils import _safe_indexing
 
 from gplvm.assessment.arrangement import refit_shift
 from gplvm.assessment.dimensions import DimensionSummary
-from gplvm.assessment.refits import refitted_skill
+from gplvm.assessment.refits import with_drift_refitted, with_groups_refitted
 from gplvm.assessment.result import Assessment
-from gplvm.data.dependence import find_dependence, number_subjects
-from gplvm.data.input_table import input_table
 from gplvm.data.units import PerRow
 from gplvm.maps.description import TypedColumn
-from gplvm.maps.interface import CrossValidation, Estimate
+from gplvm.maps.interface import Estimate
 from gplvm.maps.reference import RowScores
 from gplvm.models.base import (
     LatentModel,
@@ -49,8 +46,9 @@ def assess(
     model : a fitted model of a table
     data : DataFrame or array-like of shape (n_rows, n_columns)
         Training rows in any order, new rows, or both. Training rows are recognised, and scored as if the fit had not
-        seen them, or you are warned that they are too few for that. Each row is scored by itself, in a series too.
-        A DataFrame may have further columns.
+        seen them. If they are too few for that, you are warned, and they have no part in the skill. Each row is scored
+        by itself, in a series too. For a series that drifts, the model is fitted five more times. A DataFrame may have
+        further columns.
     prior_mean, prior_std, covariates, size_factors, inputs
         As in the model's `transform`. Inputs and groups that are columns of `data` are found by their names.
     groups : array-like of shape (n_rows,), optional
@@ -88,10 +86,10 @@ def assess_table(model: LatentModel, data: Any, per_row: PerRow, embedding: np.n
     rows = read_rows(model, data, per_row if description.holds_out_groups else per_row._replace(groups=None))
     training = Estimate(model.embedding_, model.posterior_std_)
     measured = model.map_.cross_validate(rows, training, embedding)
-    if not description.holds_out_groups:
-        measured = _with_dependent_rows_together(model, data, rows, measured, per_row.groups)
-    elif description.inputs and model.map_.is_training_table(rows):
-        measured = _with_drift_refitted(model, data, rows, measured, per_row)
+    if description.holds_out_groups:
+        measured = with_drift_refitted(model, rows, measured, per_row)
+    else:
+        measured = with_groups_refitted(model, data, rows, measured, per_row.groups)
     dimensions = DimensionSummary.of(model, measured.explained)
     index = pd.Index(dimension_names(len(measured.explained)), name="dimension")
     return Assessment(
@@ -108,47 +106,6 @@ def assess_rows(model: LatentModel, data: Any, per_row: PerRow, embedding: np.nd
     """Return only `Assessment.rows`. Every row is taken as new, so that none depends on the others."""
     rows = read_rows(model, data, per_row)
     return _rows_table(model, model.map_.score_rows(rows, embedding), data)
-
-
-def _with_dependent_rows_together(
-    model: LatentModel, data: Any, rows: Any, measured: CrossValidation, groups: Any
-) -> CrossValidation:
-    """Measure the columns again by refits, if the map's own folds split the user's groups, or any that can be found."""
-    n_rows = len(measured.rows.score)
-    subjects = None if groups is None else number_subjects(groups, n_rows)
-    if measured.dependence is None or (subjects is None and measured.dependence.causes):
-        return measured
-    values = model.map_.measured_values(rows, np.arange(n_rows)).values
-    if measured.order is not None:  # a series shows only in the order in which it was fitted
-        data = _safe_indexing(data, measured.order)
-        values = values[measured.order]
-        subjects = None if subjects is None else subjects[measured.order]
-    wanted = find_dependence(values, subjects)
-    if not wanted.causes or measured.dependence.keeps_together(wanted):
-        return measured
-    return measured._replace(columns=refitted_skill(model, data, values, wanted, PerRow()), dependence=wanted)
-
-
-def _with_drift_refitted(
-    model: LatentModel, data: Any, rows: Any, measured: CrossValidation, per_row: PerRow
-) -> CrossValidation:
-    """Measure the columns again by refits, if the rows are a series that drifts and all of them were held out."""
-    n_rows = len(measured.rows.score)
-    dependence = measured.dependence
-    if dependence is None or not dependence.drifts or len(dependence.groups) < n_rows:
-        return measured
-    values = model.map_.measured_values(rows, np.arange(n_rows)).values
-    for training, _ in dependence.folds(np.arange(n_rows)).splits():
-        if np.isnan(values[training]).all(0).any():  # a column that starts late, or ends early, cannot be fitted there
-            return measured
-
-    description = model.map_.description
-    inputs = input_table(per_row.inputs, n_rows)
-    if set(description.inputs) <= set(inputs.columns):
-        classes = dict.fromkeys(description.class_inputs, "category")  # since a fold may have only one of them
-        inputs = inputs[list(description.inputs)].astype(classes)
-    columns = refitted_skill(model, data, values, dependence, per_row._replace(inputs=inputs))
-    return measured._replace(columns=columns)
 
 
 def _column_index(model: LatentModel) -> pd.Index:

@@ -58,7 +58,7 @@ def cross_validate(
         scores = _held_out_scores(fitted, sample, embedding, held_out)
     else:
         scores = _in_sample_scores(fitted, rows, embedding, held_out)
-    return CrossValidation(explained, columns, scores, held_out.dependence)
+    return CrossValidation(explained, columns, scores, held_out.dependence, sample.positions)
 
 
 def _cross_validate_other_table(
@@ -75,15 +75,17 @@ def _cross_validate_other_table(
     is_fitted = positions != NEW
     sampled_positions = positions[sample.positions]
     n_sampled = is_fitted[sample.positions].sum()
+    order = training_order(sampled_positions)
+    fitted_index, new_index = np.split(order, [n_sampled])
+    new_rows = sample.rows.take(new_index)
     if n_sampled < min(len(training.value), _ENOUGH_FITTED) / 2:
         if is_fitted.any():
             warn_of_fitted_rows(is_fitted.sum(), len(positions))
-        return CrossValidation(explained, _skill_on_new_rows(fitted, sample.rows), scores)
+        return CrossValidation(explained, _skill_on_new_rows(fitted, new_rows), scores)
 
     if n_sampled < min(NEARLY_ALL * len(training.value), _ENOUGH_FITTED):
         warn_of_partial_table(is_fitted.sum(), len(training.value))
 
-    fitted_index, new_index = np.split(training_order(sampled_positions), [n_sampled])
     of_training = CalibrationSample(
         positions=sampled_positions[fitted_index],
         rows=sample.rows.take(fitted_index),
@@ -94,7 +96,6 @@ def _cross_validate_other_table(
     held_out = HeldOutRows.of(fitted, of_training, training.value, fitted.dependence(of_training))
     columns = _skill_on_sample(fitted, of_training, held_out, training)
     if len(new_index):
-        new_rows = sample.rows.take(new_index)
         residuals = [_baseline_residuals(fitted, part) for part in (held_out.rows, new_rows)]
         columns = skill.pooled_skill([columns, _skill_on_new_rows(fitted, new_rows)], residuals)
 
@@ -102,7 +103,7 @@ def _cross_validate_other_table(
         scores = scores.with_rows(fitted_index, _held_out_scores(fitted, of_training, training.value, held_out))
     else:
         scores = scores.with_rows(is_fitted, _in_sample_scores(fitted, rows, embedding, held_out).take(is_fitted))
-    return CrossValidation(explained, columns, scores, held_out.dependence)
+    return CrossValidation(explained, columns, scores, held_out.dependence, sample.positions[order])
 
 
 def training_cells(fitted: "NumericMap", rows: NumericRows, embedding: np.ndarray, index: np.ndarray) -> CellEstimates:
@@ -162,6 +163,8 @@ def _measure(fitted: "NumericMap", held_out: HeldOutRows) -> RowFit:
 
 
 def _skill_on_new_rows(fitted: "NumericMap", rows: Batch) -> np.ndarray:
+    if not len(rows.values):
+        return np.full((len(fitted.units.columns.varying), 2), np.nan)
     trials = _trials(fitted, rows)
     shown = _shown(rows, trials)
     mean, var = fitted.predict_missing(fitted.place(shown), shown.values)

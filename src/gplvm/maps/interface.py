@@ -54,7 +54,7 @@ class CrossValidation(NamedTuple):
     columns: np.ndarray  # (C, 2), each column's skill and coverage, as `skill.column_skill` gives them
     rows: RowScores
     dependence: Dependence | None = None  # which of a sample of the training rows were held out together; None if new
-    order: np.ndarray | None = None  # the rows' index in training order, if `dependence` is of them all in that order
+    order: np.ndarray | None = None  # the rows that `dependence` groups, and then any new ones; None for all, as given
 
 
 @dataclass(frozen=True, eq=False)

@@ -102,7 +102,7 @@ def warn_of_fitted_rows(n_fitted: int, n_rows: int) -> None:
     """Warn that some rows were fitted, but cannot be held out."""
     warn(
         f"{n_fitted:,} of these {n_rows:,} rows were fitted, but are too small a part of the training table to be held "
-        f"out. They are taken as new, so their skill and scores may be far too high. {_CURE}"
+        f"out. So they have no part in the skill or the coverage, and their scores may be far too high. {_CURE}"
     )
 
 

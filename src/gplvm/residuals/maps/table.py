@@ -138,11 +138,13 @@ class TableMap(MixedMap):
         if (self.table.centre_indices(cells) >= 0).any():
             embedding = self.embed_mean(rows) if embedding is None else embedding
             positions = self.landing(rows, training, embedding).positions()
-            n_fitted = (positions != NEW).sum()
+            is_new = positions == NEW
+            n_fitted = (~is_new).sum()
             if n_fitted >= NEARLY_ALL * len(training.value):
                 return self._cross_validate_fitted_and_new(rows, embedding, positions)
             if n_fitted:
                 warn_of_fitted_rows(n_fitted, len(positions))
+                cells = cells.take(is_new)
         return CrossValidation(self._explained(rows, embedding), self._skill_on_new_rows(cells), self.score_rows(rows))
 
     def is_training_table(self, rows: MixedRows) -> bool:
@@ -236,6 +238,8 @@ class TableMap(MixedMap):
         return table.distances(cells, left_out), WorstCells.of(is_worst, cells.values, expected)
 
     def _skill_on_new_rows(self, cells: TableCells) -> np.ndarray:
+        if not len(cells.values):
+            return np.full_like(self._checks.columns, np.nan)
         screened = cells.without(self.table.gross_errors(cells))
         return cross_validation.skill_and_coverage([self.table], None, screened, self.table.centre_indices(cells))
 
