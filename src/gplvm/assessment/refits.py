@@ -14,8 +14,8 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
-from gplvm.data.checks import row_prior
-from gplvm.data.dependence import Dependence, find_dependence, number_subjects
+from gplvm.data.checks import row_prior, warn
+from gplvm.data.dependence import find_dependence, number_subjects
 from gplvm.data.folds import Split
 from gplvm.data.input_table import input_table
 from gplvm.data.units import PerRow
@@ -34,7 +34,7 @@ def with_groups_refitted(
     if measured.dependence is None or (subjects is None and measured.dependence.causes):
         return measured
     order = np.arange(n_rows) if measured.order is None else measured.order
-    values = _measured_values(model, rows, order)
+    values = _values_in_order(model, rows, order)
     wanted = find_dependence(values, None if subjects is None else subjects[order])
     if not wanted.causes or measured.dependence.keeps_together(wanted):
         return measured
@@ -46,25 +46,45 @@ def with_groups_refitted(
 
 
 def with_drift_refitted(model: LatentModel, rows: Any, measured: CrossValidation, per_row: PerRow) -> CrossValidation:
-    """Measure the columns of a table of numbers again, if it is a series that drifts."""
+    """Measure the columns of a table of numbers again, if it is a series that drifts. New rows need no refit."""
     dependence = measured.dependence
     if dependence is None or not dependence.drifts:
         return measured
     n_rows = len(measured.rows.score)
     order = np.arange(n_rows) if measured.order is None else measured.order
-    values = _measured_values(model, rows, order)
-    per_row = _take(_for_each_row(per_row, model.map_.description, n_rows), order)
+    values = _values_in_order(model, rows, order)
+    per_row = _take(_indexable(per_row, model.map_.description, n_rows), order)
 
+    is_new = np.arange(len(order)) >= len(dependence.groups)
+    stretches = dependence.folds(np.flatnonzero(~is_new)).splits()
+    splits = [Split._make(np.pad(mask, (0, is_new.sum())) for mask in stretch) for stretch in stretches]
+    figures = _skill_of_stretches(model, values, per_row, splits)
+    if is_new.any():
+        splits.append(Split(training=~is_new, held_out=is_new))
+        figures.append(_skill_on_new_rows(model, values, per_row, is_new))
+    return measured._replace(columns=_pooled(figures, values, splits))
+
+
+def _skill_of_stretches(
+    model: LatentModel, values: np.ndarray, per_row: PerRow, splits: list[Split]
+) -> list[np.ndarray]:
+    """Return each stretch's figures. They are NaN, with a warning, if the model refuses its training rows."""
     figures = []
-    splits = list(_with_new_stretch(dependence, len(order)).folds(np.arange(len(order))).splits())
+    errors = []
     for split in splits:
         # A column that starts late, or ends early, cannot be fitted in every fold. As a constant, it gets no figures.
         is_empty = np.isnan(values[split.training]).all(0)
         try:
             figures.append(_skill_of_refit(model, np.where(is_empty, 0, values), per_row, split))
-        except ValueError:  # the model refuses so short a part of the series, as for its many dimensions
-            figures.append(np.full_like(measured.columns, np.nan))
-    return measured._replace(columns=_pooled(figures, values, splits))
+        except ValueError as error:  # such as more dimensions than so short a part of the series allows
+            figures.append(np.full((values.shape[1], 2), np.nan))
+            errors.append(error)
+    if errors:
+        warn(
+            f"The model could not be fitted again for {len(errors)} of the series' {len(splits)} stretches, so they "
+            f"have no part in the skill or the coverage. {errors[0]}"
+        )
+    return figures
 
 
 def _skill_of_refit(model: LatentModel, table: Any, per_row: PerRow, split: Split) -> np.ndarray:
@@ -73,12 +93,17 @@ def _skill_of_refit(model: LatentModel, table: Any, per_row: PerRow, split: Spli
     arguments = {name: value for name, value in given.items() if has_fit_parameter(model, name)}
     with warnings.catch_warnings(action="ignore"):  # the user has had those of the whole table
         refit = without_refits(clone(model)).fit(_safe_indexing(table, split.training), **arguments)
-        rows = read_rows(refit, _safe_indexing(table, split.held_out), _take(per_row, split.held_out))
-        measured = refit.map_.cross_validate(rows, Estimate(refit.embedding_, refit.posterior_std_))
+    figures = _skill_on_new_rows(refit, table, per_row, split.held_out)
     if not model.map_.description.typed_columns:
-        return measured.columns
+        return figures
     # A fit of mixed columns may set others aside than the model did.
-    return pd.DataFrame(measured.columns, modelled_columns(refit)).reindex(modelled_columns(model)).to_numpy()
+    return pd.DataFrame(figures, modelled_columns(refit)).reindex(modelled_columns(model)).to_numpy()
+
+
+def _skill_on_new_rows(model: LatentModel, table: Any, per_row: PerRow, is_new: np.ndarray) -> np.ndarray:
+    with warnings.catch_warnings(action="ignore"):  # such as those of classes that a refit has not seen
+        rows = read_rows(model, _safe_indexing(table, is_new), _take(per_row, is_new))
+        return model.map_.cross_validate(rows, Estimate(model.embedding_, model.posterior_std_)).columns
 
 
 def _pooled(figures: list[np.ndarray], values: np.ndarray, splits: list[Split]) -> np.ndarray:
@@ -87,33 +112,29 @@ def _pooled(figures: list[np.ndarray], values: np.ndarray, splits: list[Split]) 
     return pooled_skill(figures, residuals)
 
 
-def _measured_values(model: LatentModel, rows: Any, order: np.ndarray) -> np.ndarray:
+def _values_in_order(model: LatentModel, rows: Any, order: np.ndarray) -> np.ndarray:
     """Return some rows as numbers, in this order. A series shows only in the order in which it was fitted."""
     ascending, ranks = np.unique(order, return_inverse=True)
     return model.map_.measured_values(rows, ascending).values[ranks]
 
 
-def _with_new_stretch(dependence: Dependence, n_rows: int) -> Dependence:
-    """Take any rows beyond the fitted ones as the last stretch of the series."""
-    stretches = np.full(n_rows, dependence.n_groups)
-    stretches[: len(dependence.groups)] = dependence.groups
-    return dependence._replace(groups=stretches)
-
-
-def _for_each_row(per_row: PerRow, description: Description, n_rows: int) -> PerRow:
+def _indexable(per_row: PerRow, description: Description, n_rows: int) -> PerRow:
     """Return the arguments in a form from which any rows can be taken, to fit a model of this description."""
     if not description.grouped:  # they were given only to be held out together
         per_row = per_row._replace(groups=None)
-    if per_row.prior_mean is not None:
+    if per_row.prior_mean is not None:  # whose standard deviation may be given for each dimension, and not each row
         mean, var = row_prior(per_row.prior_mean, per_row.prior_std, n_rows)
         per_row = per_row._replace(prior_mean=mean, prior_std=np.sqrt(var))
     if description.inputs:
-        inputs = input_table(per_row.inputs, n_rows)
-        if set(description.inputs) <= set(inputs.columns):
-            classes = dict.fromkeys(description.class_inputs, "category")  # since a fold may have only one of them
-            inputs = inputs[list(description.inputs)].astype(classes)
-        per_row = per_row._replace(inputs=inputs)
+        per_row = per_row._replace(inputs=_typed_inputs(input_table(per_row.inputs, n_rows), description))
     return per_row
+
+
+def _typed_inputs(inputs: pd.DataFrame, description: Description) -> pd.DataFrame:
+    """Name the inputs as the model does, and mark its classes as such, since a fold may have only one of them."""
+    names = list(description.inputs)
+    named = inputs[names] if set(names) <= set(inputs.columns) else inputs.set_axis(names, axis=1)
+    return named.astype(dict.fromkeys(description.class_inputs, "category"))
 
 
 def _take(per_row: PerRow, rows: np.ndarray) -> PerRow:

@@ -47,8 +47,8 @@ def assess(
     data : DataFrame or array-like of shape (n_rows, n_columns)
         Training rows in any order, new rows, or both. Training rows are recognised, and scored as if the fit had not
         seen them. If they are too few for that, you are warned, and they have no part in the skill. Each row is scored
-        by itself, in a series too. For a series that drifts, the model is fitted five more times. A DataFrame may have
-        further columns.
+        by itself, in a series too. For a series that drifts, the model is fitted five more times, with the arguments
+        that are given here. A DataFrame may have further columns.
     prior_mean, prior_std, covariates, size_factors, inputs
         As in the model's `transform`. Inputs and groups that are columns of `data` are found by their names.
     groups : array-like of shape (n_rows,), optional
@@ -86,7 +86,7 @@ def assess_table(model: LatentModel, data: Any, per_row: PerRow, embedding: np.n
     rows = read_rows(model, data, per_row if description.holds_out_groups else per_row._replace(groups=None))
     training = Estimate(model.embedding_, model.posterior_std_)
     measured = model.map_.cross_validate(rows, training, embedding)
-    if description.holds_out_groups:
+    if description.holds_out_groups:  # by an approximation, which only a drifting series defeats
         measured = with_drift_refitted(model, rows, measured, per_row)
     else:
         measured = with_groups_refitted(model, data, rows, measured, per_row.groups)

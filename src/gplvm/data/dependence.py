@@ -94,18 +94,21 @@ class Dependence(NamedTuple):
         return Folds(of_row, folds.all_others(min(self.n_groups, N_FOLDS)), self.groups, self.causes, drifts=False)
 
 
-def find_dependence(values: np.ndarray, subjects: np.ndarray | None = None) -> Dependence:
+def find_dependence(
+    values: np.ndarray, subjects: np.ndarray | None = None, adjusted: np.ndarray | None = None
+) -> Dependence:
     """Group a table's rows, which are in their given order, with NaN for missing values.
 
     `subjects` has a number for each row, if it is known whose they are. Otherwise a series is looked for. That also
-    finds subjects whose rows are adjacent.
+    finds subjects whose rows are adjacent. Batches or sequencing depths can hide a series, so it is looked for in
+    `adjusted`, the values without such known effects, if there are any.
     """
     n_rows = len(values)
     copies = _copies(values)
     if subjects is not None and 1 < len(np.unique(subjects)) < n_rows:
         found = Dependence(np.unique(subjects, return_inverse=True)[1], (SUBJECTS,))
     else:
-        found = _series(values, copies) or Dependence.none(n_rows)
+        found = _series(values if adjusted is None else adjusted, copies) or Dependence.none(n_rows)
     if copies is None or found.drifts:
         return found
 

@@ -58,6 +58,13 @@ class Batch(NamedTuple):
         """Whether each row has a missing value."""
         return np.isnan(self.values).any(1)
 
+    @property
+    def adjusted(self) -> np.ndarray:
+        """The values without the effects of covariates and size factors. Counts are then on a log scale."""
+        if self.offset is None:
+            return self.given - self.shift
+        return np.log1p(self.values * np.exp(-self.offset))
+
     def take(self, index: np.ndarray) -> "Batch":
         """Some of the rows."""
         return jax.tree.map(lambda part: part[index], self)

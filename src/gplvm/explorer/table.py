@@ -69,7 +69,8 @@ def explore(
     size_factors, covariates, inputs, groups : optional
         Those that `fit` was given. Any of the last three that are columns of `data` are found by their names.
     assessment : Assessment, optional
-        That of `data`, if you have it from `gplvm.assess` already.
+        That of `data`, if you have it from `gplvm.assess` already. Otherwise that is called, without any prior, which
+        for a drifting series fits the model five more times.
     title : str, optional
     warnings : sequence of str
         Cautions to show at the top of the page.

@@ -54,7 +54,8 @@ class CrossValidation(NamedTuple):
     columns: np.ndarray  # (C, 2), each column's skill and coverage, as `skill.column_skill` gives them
     rows: RowScores
     dependence: Dependence | None = None  # which of a sample of the training rows were held out together; None if new
-    order: np.ndarray | None = None  # the rows that `dependence` groups, and then any new ones; None for all, as given
+    # An index into the table: the rows that `dependence` groups, and then any new ones. None means all, as given.
+    order: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -91,7 +91,7 @@ class NumericMap(FittedMap):
 
     def dependence(self, sample: CalibrationSample) -> Dependence:
         """Find which of a sample of the training rows must be held out together."""
-        return find_dependence(sample.rows.given, sample.subjects)
+        return find_dependence(sample.rows.given, sample.subjects, sample.rows.adjusted)
 
     @property
     def calibrates_fills(self) -> bool:

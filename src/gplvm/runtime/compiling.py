@@ -88,7 +88,7 @@ _LOADED = _LoadedExecutables()
 class Program(Generic[R]):
     """A JAX function that runs in float64 and returns NumPy, and leaves the user's JAX settings alone.
 
-    It is compiled once for each set of shapes, whichever threads call it, and the result is kept on disk.
+    Each set of shapes has an executable, which all threads share. It is kept on disk, and unloaded if long unused.
     """
 
     def __init__(self, function: Callable[..., R], effort: Effort) -> None:
