@@ -83,7 +83,7 @@ def assess(
 def assess_table(model: LatentModel, data: Any, per_row: PerRow, embedding: np.ndarray | None = None) -> Assessment:
     """Assess a table that has just the model's columns. An `embedding` of its rows spares placing them."""
     description = model.map_.description
-    rows = read_rows(model, data, per_row if description.holds_out_groups else per_row._replace(groups=None))
+    rows = read_rows_to_assess(model, data, per_row)
     training = Estimate(model.embedding_, model.posterior_std_)
     measured = model.map_.cross_validate(rows, training, embedding)
     if description.holds_out_groups:  # by an approximation, which only a drifting series defeats
@@ -106,6 +106,12 @@ def assess_rows(model: LatentModel, data: Any, per_row: PerRow, embedding: np.nd
     """Return only `Assessment.rows`. Every row is taken as new, so that none depends on the others."""
     rows = read_rows(model, data, per_row)
     return _rows_table(model, model.map_.score_rows(rows, embedding), data)
+
+
+def read_rows_to_assess(model: LatentModel, data: Any, per_row: PerRow) -> Any:
+    """Do as `read_rows` does, but keep `groups` from a map that cannot hold them out, and would refuse them."""
+    holds_out_groups = model.map_.description.holds_out_groups
+    return read_rows(model, data, per_row if holds_out_groups else per_row._replace(groups=None))
 
 
 def _column_index(model: LatentModel) -> pd.Index:

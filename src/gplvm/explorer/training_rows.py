@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gplvm.assessment import Assessment
-from gplvm.assessment.tables import assess_table
+from gplvm.assessment.tables import assess_table, read_rows_to_assess
 from gplvm.data.checks import warn
 from gplvm.data.units import PerRow
 from gplvm.explorer.columns import MOST_MEASUREMENTS
@@ -28,8 +28,7 @@ class TrainingRows(NamedTuple):
     def check_order(self, model: LatentModel) -> None:
         """Refuse rows that do not lie at the points of the model's `embedding_`, with which a page pairs them."""
         fitted = model.map_
-        per_row = self.per_row if fitted.description.holds_out_groups else self.per_row._replace(groups=None)
-        rows = read_rows(model, self.data, per_row)
+        rows = read_rows_to_assess(model, self.data, self.per_row)
         if fitted.is_training_table(rows):
             return
         if not self._can_be_placed(model):

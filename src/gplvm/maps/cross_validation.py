@@ -174,67 +174,45 @@ def _skill_on_new_rows(fitted: "NumericMap", rows: Batch) -> np.ndarray:
 def _skill_on_sample(
     fitted: "NumericMap", sample: CalibrationSample, held_out: HeldOutRows, training: Estimate
 ) -> np.ndarray:
-    """Measure the columns on a sample of the training rows, in whichever table they came."""
-    latent_var = training.std[sample.positions] ** 2
-    if fitted.conditions_on_folds and held_out.dependence.causes:
-        return _skill_by_conditioning(fitted, held_out, latent_var, sample.n_table_rows)
-    return _skill_on_training_rows(fitted, held_out, latent_var)
+    """Measure the columns on a sample of the training rows, with each fold filled by a map that lacks it.
 
-
-def _skill_on_training_rows(fitted: "NumericMap", held_out: HeldOutRows, latent_var: np.ndarray) -> np.ndarray:
-    """The map's latent density would lead each row back to its place, so it is fitted anew without each fold.
-
-    So is the baseline's regression, if fills are averaged with one.
+    The map's latent density would lead each row back to its place, so it is fitted anew without each fold. So is the
+    baseline's regression, if fills are averaged with one. The mapping is either conditioned on the other rows, or
+    kept, with the fold's influence on it allowed for in the rows.
     """
-    trials = _trials(fitted, held_out.rows)
-    shown = _shown(held_out.rows, trials)
-    shown_as_new = _shown(held_out.as_new, trials)
-    influence = np.nan_to_num(held_out.as_new.values - held_out.rows.values)[trials.rows]
-    centres = fold_means(held_out.rows.values, held_out.plan)
+    rows = held_out.rows
+    latent_var = training.std[sample.positions] ** 2
+    latents = Latents(held_out.points, latent_var)
+    by_conditioning = fitted.conditions_on_folds and held_out.plan.are_grouped
+    weight = sample.n_table_rows / len(held_out.points)  # the sample stands for the whole table
+    as_new = rows if by_conditioning else held_out.as_new
+
+    trials = _trials(fitted, rows)
+    shown = _shown(rows, trials)
+    shown_as_new = _shown(as_new, trials)
+    influence = np.nan_to_num(as_new.values - rows.values)[trials.rows]
+    centres = fold_means(rows.values, held_out.plan)
     calibration = fitted.fill_calibration
     data = held_out.regression_data(fitted) if calibration and calibration.baseline else None
 
     mean = np.empty(shown.values.shape)
     var = np.empty(shown.values.shape)
-    for centre, (training, in_fold) in zip(centres, held_out.plan.splits(), strict=True):
+    for centre, (kept, in_fold) in zip(centres, held_out.plan.splits(), strict=True):
         tried = in_fold[trials.rows]
         if not tried.any():
             continue
-        without_fold = fitted.with_density_of(held_out.points[training], latent_var[training])
+        without_fold = fitted.conditioned_on(rows, latents, weight * kept) if by_conditioning else fitted
+        without_fold = without_fold.with_density_of(held_out.points[kept], latent_var[kept])
         if calibration and calibration.baseline and data:
             baseline = calibration.baseline.without_fold(centre, held_out.plan)
-            refitted = calibration._replace(regression=data.fit(training), baseline=baseline)
+            refitted = calibration._replace(regression=data.fit(kept), baseline=baseline)
             without_fold = replace(without_fold, fill_calibration=refitted)
         placed = without_fold.place(shown_as_new.take(tried))
         placed = placed._replace(filled=placed.filled - influence[tried])
         mean[tried], var[tried] = without_fold.predict_missing(placed, shown.values[tried])
     fills = Estimate(mean, np.sqrt(var))
     row_centres = centres[held_out.plan.of_row[trials.rows]]
-    return _column_skill(fitted, held_out.rows.take(trials.rows), trials.hidden, fills, row_centres)
-
-
-def _skill_by_conditioning(
-    fitted: "NumericMap", held_out: HeldOutRows, latent_var: np.ndarray, n_table_rows: int
-) -> np.ndarray:
-    """Fill each fold's rows as new ones, under a mapping and a latent density that are of its training rows alone."""
-    rows = held_out.rows
-    trials = _trials(fitted, rows)
-    shown = _shown(rows, trials)
-    latents = Latents(held_out.points, latent_var)
-    weight = n_table_rows / len(held_out.points)  # the sample stands for the whole table
-
-    mean = np.empty(shown.values.shape)
-    var = np.empty(shown.values.shape)
-    for training, in_fold in held_out.plan.splits():
-        tried = in_fold[trials.rows]
-        if not tried.any():
-            continue
-        without_fold = fitted.conditioned_on(rows, latents, weight * training)
-        without_fold = without_fold.with_density_of(held_out.points[training], latent_var[training])
-        placed = without_fold.place(shown.take(tried))
-        mean[tried], var[tried] = without_fold.predict_missing(placed, shown.values[tried])
-    centres = fold_means(rows.values, held_out.plan)[held_out.plan.of_row[trials.rows]]
-    return _column_skill(fitted, rows.take(trials.rows), trials.hidden, Estimate(mean, np.sqrt(var)), centres)
+    return _column_skill(fitted, rows.take(trials.rows), trials.hidden, fills, row_centres)
 
 
 def _baseline_residuals(fitted: "NumericMap", rows: Batch) -> np.ndarray:

@@ -112,10 +112,10 @@ class ViewsMap(MixedMap):
         is_fitted = positions != NEW
         is_given = np.isin(row_digests(self.fitted.training_cells), row_digests(rows.cells))
         keeps_every_row = len(self.fitted.rows) == len(training.value)
-        is_training_table = is_given.all() and (is_fitted.all() or len(positions) == len(training.value))
+        has_same_rows = is_given.all() and (is_fitted.all() or len(positions) == len(training.value))
         shuffled = np.random.default_rng(0).permutation(len(positions))
 
-        if is_training_table:
+        if has_same_rows:
             explained = self._explained(self.fitted.anchors, self.fitted.training_cells)
         else:
             index = shuffled[: skill.MOST_TRIALS]
@@ -129,7 +129,7 @@ class ViewsMap(MixedMap):
         if is_fitted.any():
             parts.append(self._by_view(lambda number: self._leave_one_out_skill(number, is_given)))
             part_residuals.append(residuals[is_fitted])
-        if not is_training_table and not is_fitted.all():
+        if not has_same_rows and not is_fitted.all():
             new_cells = rows.cells.take(shuffled[~is_fitted[shuffled]][: skill.MOST_TRIALS])
             parts.append(self._by_view(lambda number: self._skill_on_new_rows(number, new_cells)))
             part_residuals.append(residuals[~is_fitted])
